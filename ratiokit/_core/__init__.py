@@ -1,0 +1,1 @@
+"""The numeric core. It knows arrays, and nothing of tables, plots or files."""

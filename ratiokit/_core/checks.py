@@ -1,0 +1,81 @@
+"""Checks of users' options, and the warning for doubtful results."""
+
+import inspect
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .types import Array, Seed
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class RatioWarning(UserWarning):
+    """A result was returned, but there is a reason to doubt it."""
+
+
+def warn(message: str) -> None:
+    """Issue a `RatioWarning` that points at the caller's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RatioWarning, stacklevel=level)
+
+
+def check_number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
+    """Return `value` if it lies in an interval, whose `ends` are written as in "[)"."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        above = number >= low if ends[0] == "[" else number > low
+        below = number <= high if ends[1] == "]" else number < high
+        if above and below:
+            return number
+    raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_weights(name: str, values: Any, n_rows: int) -> Array:
+    """Sampling weights as floats: one a row, finite, non-negative and not all zero."""
+    try:
+        weights = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+    if weights.shape != (n_rows,):
+        raise ValueError(f"{name} needs one value for each of {n_rows:,} rows, not shape {weights.shape}.")
+    for fault, found in (("missing or infinite", ~np.isfinite(weights)), ("negative", weights < 0)):
+        if found.any():
+            row = int(found.argmax())
+            raise ValueError(
+                f"{name} has a {fault} weight ({weights[row]:g} in row {row + 1:,}). "
+                "Correct it, or give the row a weight of 0."
+            )
+    if not weights.any():
+        raise ValueError(f"{name} is zero in every row; some weights must be positive.")
+    return weights
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """A generator of our own, so that NumPy's global one is never touched."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = int(random_state.randint(2**31))
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state must be a non-negative integer, a NumPy generator or None, not {random_state!r}."
+        ) from None

@@ -1,0 +1,144 @@
+"""Weighted samples, and the bounded pool of their rows on which models are tuned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .types import Array
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's (Σw)² / Σw²: the size of a plain sample whose mean is as precise."""
+    shares = weights / weights.sum()
+    return float(1 / (shares @ shares))
+
+
+def draw(n_rows: int, limit: int, rng: np.random.Generator, weights: Array | None = None) -> Array:
+    """Positions of at most `limit` rows, in order, drawn evenly from those that have any weight."""
+    if weights is not None and not weights.all():
+        present = np.flatnonzero(weights)
+        return present[draw(len(present), limit, rng)]
+    return np.arange(n_rows) if n_rows <= limit else np.sort(rng.choice(n_rows, limit, replace=False))
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Where each distinct row first stands, and for each row the number of its distinct row."""
+    packed = np.ascontiguousarray(rows + 0.0)  # adding zero turns -0.0 into 0.0
+    keys = packed.view((np.void, packed.itemsize * packed.shape[1])).ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    # Order of appearance, unlike that of the bytes, does not depend on the columns' units.
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[inverse]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows and their sampling weights. None means equal weights, and takes no memory."""
+
+    rows: Array
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: slice | Array) -> "Sample":
+        return Sample(self.rows[index], None if self.weights is None else self.weights[index])
+
+    @property
+    def shares(self) -> Array:
+        return (
+            np.full(len(self), 1 / len(self)) if self.weights is None else self.weights / self.weights.sum()
+        )
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Rows of several samples, as units that can be held out independently of each other.
+
+    Copies of a row are merged into one unit. Otherwise a held-out row would be predicted from its
+    own copy, which rewards a model for memorising. A *common* value, such as a cell of a survey's
+    categories, is different: its rows are separate draws, and holding out all of them would hide
+    the very thing to be learnt. Those stay separate units.
+
+    Attributes
+    ----------
+    rows : (n_units, d)
+    mass : (n_samples, n_units)
+        Each sample's share in each unit. Every row of it sums to 1.
+    members : list of arrays
+        For each sample, the positions of the rows that were drawn.
+    units : list of arrays
+        For each sample, the unit of each drawn row.
+    """
+
+    rows: Array
+    mass: Array
+    members: list[Array]
+    units: list[Array]
+
+    @classmethod
+    def draw(cls, samples: Sequence[Sample], limit: int, rng: np.random.Generator) -> Self:
+        """Pool at most `limit` rows of each sample."""
+        members = [draw(len(sample), limit, rng, sample.weights) for sample in samples]
+        drawn = [sample[at] for sample, at in zip(samples, members, strict=True)]
+        rows = np.vstack([sample.rows for sample in drawn], dtype=float)
+        ends = np.cumsum([len(sample) for sample in drawn])[:-1]
+
+        first, value = distinct_rows(rows)
+        counts = np.array([np.bincount(part, minlength=len(first)) for part in np.split(value, ends)])
+        total, shared = counts.sum(axis=0), (counts > 0).sum(axis=0) > 1
+        common = (total >= 5) & (shared | (total >= len(rows) / 50))
+        leader = np.where(common[value], np.arange(len(rows)), first[value])
+        leaders, unit = np.unique(leader, return_inverse=True)
+
+        units = np.split(unit, ends)
+        mass = [np.bincount(at, sample.shares, len(leaders)) for at, sample in zip(units, drawn, strict=True)]
+        return cls(rows[leaders], np.array(mass), members, units)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def numerator(self) -> Array:
+        return self.mass[0]
+
+    @property
+    def denominator(self) -> Array:
+        return self.mass[1]
+
+    @property
+    def counts(self) -> Array:
+        """`mass`, scaled so that each sample adds up to its effective number of independent rows."""
+        return self.mass / (self.mass**2).sum(axis=1, keepdims=True)
+
+    def with_rows(self, rows: Array) -> "Pool":
+        return replace(self, rows=rows)
+
+    def samples(self, keep: Array) -> list[Sample]:
+        """Each sample's part of the units in the mask `keep`."""
+        return [Sample(self.rows, mass)[keep & (mass > 0)] for mass in self.mass]
+
+    def folds(self, n_folds: int, rng: np.random.Generator) -> list[Array]:
+        """Masks of random held-out folds, each with its share of every sample.
+
+        There are fewer folds if a sample has too few units, and none if it has only one.
+        """
+        present = self.mass > 0
+        n_folds = min(n_folds, present.sum(axis=1).min())
+        # Units that two samples share are dealt between the two samples' own, so that each sample's
+        # units are consecutive in the deal.
+        stratum = np.arange(len(present)) @ present / present.sum(axis=0)
+        fold = np.empty(len(self), int)
+        fold[np.lexsort([rng.random(len(self)), stratum])] = np.arange(len(self)) % n_folds
+        return [fold == k for k in range(n_folds)] if n_folds > 1 else []
+
+    def centers(self, count: int, rng: np.random.Generator, chance: Array | None = None) -> Array:
+        """Up to `count` distinct rows, by default drawn from all samples alike."""
+        chance = self.mass.sum(axis=0) if chance is None else chance
+        possible = np.flatnonzero(chance)
+        # The smallest exponential waiting times are a weighted draw without replacement.
+        waits = rng.exponential(size=len(possible)) / chance[possible]
+        rows = self.rows[possible[np.argsort(waits)[: 4 * count]]]
+        return rows[distinct_rows(rows)[0][:count]]

@@ -1,0 +1,96 @@
+"""Threads of our own over blocks of rows, with BLAS and OpenMP held to one thread each.
+
+The matrices here are small enough to stay in cache, and BLAS threads only slow those down.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_budget: ContextVar[int | None] = ContextVar("thread budget", default=None)
+_cores = cache(joblib.cpu_count)
+
+
+@cache
+def _libraries(api: str) -> ThreadpoolController:
+    # Finding the loaded libraries takes milliseconds, more than a small fit does.
+    return ThreadpoolController().select(user_api=api)
+
+
+class _SerialBlas:
+    """BLAS has one limit for the whole process, so the last caller to leave restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit.enter_context(_libraries("blas").limit(limits=1))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.close()
+
+
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Let `in_threads` use `n_jobs` threads: -1 is every core, -2 all but one.
+
+    None keeps the budget of an enclosing call, and is every core where there is none.
+    """
+    if n_jobs is None:
+        count = _budget.get() or _cores()
+    elif isinstance(n_jobs, Integral) and n_jobs != 0:
+        count = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+    else:
+        raise ValueError(f"n_jobs must be a number of threads, or -1 for every core, not {n_jobs!r}.")
+    token = _budget.set(count)
+    try:
+        with _serial_blas, _libraries("openmp").limit(limits=1):
+            yield
+    finally:
+        _budget.reset(token)
+
+
+def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+    """`map`, in order and on threads. Only a few answers wait in memory at any time."""
+    jobs, count = list(items), _budget.get() or 1
+    if count == 1 or len(jobs) < 2:
+        yield from map(work, jobs)
+        return
+
+    def alone(item: Item) -> Answer:
+        with threads(1):
+            return work(item)
+
+    with ThreadPoolExecutor(count) as executor:
+        waiting: deque[Future[Answer]] = deque()
+        for job in jobs:
+            waiting.append(executor.submit(copy_context().run, alone, job))
+            if len(waiting) > 3 * count:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def blocks(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

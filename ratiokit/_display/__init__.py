@@ -1,0 +1,1 @@
+"""How results show themselves: text, plots and HTML."""

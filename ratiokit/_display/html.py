@@ -1,0 +1,41 @@
+"""A `View` as HTML, with its plots embedded."""
+
+import base64
+import io
+import warnings
+from functools import cache
+
+import jinja2
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from .plots import axes
+from .view import Chart, View, number
+
+
+def page(view: View) -> str:
+    """A whole, self-contained page."""
+    return _template().render(view=view, whole=True)
+
+
+def fragment(view: View) -> str:
+    """The summary alone, for a notebook."""
+    return _template().render(view=view, whole=False)
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader("ratiokit._display", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(number=number, image=_image)
+    return environment.get_template("report.html")
+
+
+def _image(chart: Chart) -> str:
+    figure, svg = Figure(figsize=chart.size, layout="constrained"), io.BytesIO()
+    chart.draw(axes(figure.subplots()))
+    # Text stays text, so the browser's fonts draw the scripts that Matplotlib's lack.
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none", "svg.hashsalt": "ratiokit"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,0 +1,20 @@
+"""A progress bar over the stages of long work."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+
+
+@contextmanager
+def stages(show: bool, total: int) -> Iterator[Callable[[str], object]]:
+    """Yield a function to call with each stage's name as it begins. The bar is on standard error."""
+    if not show:
+        yield lambda name: None
+        return
+    from rich.console import Console  # a slow import
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = "{task.description}", BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task, done = bar.add_task("", total=total), count()
+        yield lambda name: bar.update(task, description=name, completed=next(done), refresh=True)

@@ -1,0 +1,64 @@
+"""The base of every task function's result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
+
+import numpy as np
+import pandas as pd
+
+from .view import View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Class = TypeVar("Class")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def result(cls: type[Class]) -> type[Class]:
+    """Make a subclass of `Result` a frozen dataclass that keeps its summary as its repr."""
+    return dataclass(frozen=True, repr=False, eq=False)(cls)
+
+
+@result
+class Result(ABC):
+    """A subclass gives its fields, a `View` and a plot, and gets text, JSON and HTML from them."""
+
+    @abstractmethod
+    def _view(self) -> View: ...
+
+    @abstractmethod
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the result's main picture, on `ax` or on a new figure."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as strict JSON data, with None for what is not finite. Fitted models are omitted."""
+        names = [each.name for each in fields(self) if each.name[0] != "_" and each.name != "estimator"]
+        return {name: plain(getattr(self, name)) for name in names}
+
+    def __repr__(self) -> str:
+        return self._view().text()
+
+    def _repr_html_(self) -> str:
+        from .html import fragment  # jinja2 and matplotlib are slow imports
+
+        return fragment(self._view())
+
+
+def plain(value: Any) -> Any:
+    """Dicts, lists, text, finite numbers and None. A table becomes a list of its rows."""
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, np.bool_ | np.number):
+        value = value.item()
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,0 +1,102 @@
+"""What a result has to show, apart from how: the terminal, a notebook and a report all render a `View`."""
+
+import textwrap
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`draw` fills one axes. In a report, `size` is in inches."""
+
+    draw: Callable[["Axes"], object]
+    size: tuple[float, float] = (7.5, 3.4)
+
+
+@dataclass(frozen=True)
+class Section:
+    """The head of a section's table is part of the short summary, unless the section is `detail`."""
+
+    title: str
+    text: str = ""
+    table: pd.DataFrame | None = None
+    charts: Sequence[Chart] = ()
+    detail: bool = False
+    summary_rows: int = 8
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    headline: str
+    explanation: str = ""
+    tone: Literal["plain", "good", "caution", "bad"] = "plain"
+    facts: Mapping[str, str] = field(default_factory=dict)
+    sections: Sequence[Section] = ()
+
+    def text(self) -> str:
+        lines = [f"{self.title}: {self.headline}", *textwrap.wrap(self.explanation, 100)]
+        width = max(map(len, self.facts), default=0)
+        lines += [""] * bool(self.facts)
+        for name, value in self.facts.items():
+            indent = f"  {name:<{width}}  "
+            lines += textwrap.wrap(value, 100, initial_indent=indent, subsequent_indent=" " * len(indent))
+        for section in self.sections:
+            if section.table is not None and not section.detail:
+                lines += ["", section.title, *_text_table(section.table, section.summary_rows)]
+        # Control characters in a user's cells would be commands to the terminal.
+        return "\n".join("".join(c if c.isprintable() else " " for c in line).rstrip() for line in lines)
+
+
+def number(value: Any) -> str:
+    """A cell for reading: about four significant digits, and no exponent at everyday sizes."""
+    if not isinstance(value, float | np.floating):
+        return (
+            f"{value:,}"
+            if isinstance(value, int | np.integer) and not isinstance(value, bool)
+            else str(value)
+        )
+    if np.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+
+
+def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]) -> dict[str, str]:
+    """How each column was understood, or why it was not used."""
+    facts = {}
+    for kind, plural in (
+        ("number", "Numbers"),
+        ("category", "Categories"),
+        ("flag", "Flags"),
+        ("date", "Dates"),
+    ):
+        if names := [str(name) for name, found in kinds.items() if found == kind]:
+            facts[plural] = listing(names)
+    if left_out:
+        facts["Left out"] = listing([f"{name} ({reason})" for name, reason in left_out.items()])
+    return facts
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def listing(items: Sequence[str], limit: int = 20) -> str:
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
+
+
+def _text_table(table: pd.DataFrame, limit: int) -> list[str]:
+    columns = []
+    for name, cells in table.head(limit).items():
+        texts = [str(name), *(shorten(number(cell), 40) for cell in cells)]
+        justify = str.rjust if cells.dtype.kind in "fiu" else str.ljust
+        columns.append([justify(text, max(map(len, texts))) for text in texts])
+    lines = ["  " + "  ".join(row) for row in zip(*columns, strict=True)]
+    return lines + [f"  … and {len(table) - limit:,} more"] * (len(table) > limit)

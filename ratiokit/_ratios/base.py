@@ -1,0 +1,189 @@
+"""What every ratio estimator shares: input checks, scaling, prediction in blocks, and the score."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.checks import check_count, check_weights, generator
+from .._core.least_squares import squared_loss
+from .._core.samples import Pool, Sample, distinct_rows
+from .._core.losses import LogisticLoss
+from .._core.stacking import stack
+from .._core.scaling import Scaler
+from .._core.threads import blocks, in_threads, threads
+from .._core.types import Array, Seed
+
+FLOATS = [np.float64, np.float32]
+MAX_CENTERS = 5000
+# Rows of each sample on which models are tuned, and on which iterative ones are fitted.
+TUNING_ROWS = 5000
+FITTING_ROWS = 20_000
+# Nats of held-out gain that a shift must show before it is believed.
+MIN_EVIDENCE = 4.0
+# Ratios fitted on the log scale are kept within exp(±30), so that their squares stay finite.
+MAX_LOG_RATIO = 30.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each row's ratio from a fit that did not see the row, and the nats that they gain over 1."""
+
+    numerator: Array
+    denominator: Array
+    evidence: float
+
+    @classmethod
+    def of(cls, pool: Pool, ratio: Array, evidence: float) -> Self:
+        """From the ratio of each unit. Equal rows of one sample get equal values."""
+        value = distinct_rows(pool.rows)[1]
+        sides = [(value[units], ratio[units]) for units in pool.units]
+        top, bottom = (np.bincount(at, found)[at] / np.bincount(at)[at] for at, found in sides)
+        return cls(top, bottom, evidence)
+
+
+class TwoSampleEstimator(BaseEstimator, ABC):
+    """A function of x that is learnt from a numerator sample and a denominator sample."""
+
+    standardize: bool
+    random_state: Seed
+    n_jobs: int | None
+
+    @abstractmethod
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        """Fit to checked samples in the caller's units. Must set `_scaler`, as `_pool` does."""
+
+    @abstractmethod
+    def _evaluate(self, rows: Array) -> Array:
+        """The fitted function on a block of scaled rows."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to both samples, stacked.
+
+        Parameters
+        ----------
+        X : (n_rows, n_columns) array
+        y : (n_rows,) array
+            Two labels. The greater marks the numerator's rows, as 1 does against 0.
+        sample_weight : (n_rows,) array, optional
+            Sampling weights. Only their proportions within each sample matter.
+        """
+        return self._fit_checked(*self._two_samples(X, y, sample_weight, reset=True))
+
+    def fit_samples(self, numerator: ArrayLike, denominator: ArrayLike) -> Self:
+        """Fit to two arrays with the same columns. A one-dimensional array is a single column."""
+        samples = []
+        for name, rows in (("numerator", numerator), ("denominator", denominator)):
+            table = np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows
+            try:
+                samples.append(Sample(validate_data(self, table, dtype=FLOATS, reset=not samples)))
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+        return self._fit_checked(*samples)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The fitted function at each row of `X`."""
+        return self._in_blocks(self._evaluate, self._rows(X))
+
+    def _fit_checked(self, numerator: Sample, denominator: Sample) -> Self:
+        with threads(self.n_jobs):
+            self._fit(numerator, denominator, generator(self.random_state))
+        return self
+
+    def _rows(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=FLOATS, reset=False)
+
+    def _in_blocks(self, function: Callable[[Array], Array], rows: Array) -> Array:
+        values, parts = np.empty(len(rows)), blocks(len(rows), 8192)
+        with threads(self.n_jobs):
+            found = in_threads(lambda at: function(self._scaler(rows[at])), parts)
+            for at, part in zip(parts, found, strict=True):
+                values[at] = part
+        return values
+
+    def _by_label(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool, at_least: int = 2
+    ) -> dict[Any, Sample]:
+        """Each label's rows, from the greatest label down. A label without any weight is absent."""
+        X, y = validate_data(self, X, y, dtype=FLOATS, reset=reset)
+        weights = None if sample_weight is None else check_weights("sample_weight", sample_weight, len(X))
+        labels = np.unique(y if weights is None else y[weights > 0])
+        if len(labels) < at_least:
+            raise ValueError(
+                "y holds one class, but rows of both the numerator and the denominator are needed. "
+                "In cross-validation, use stratified folds such as StratifiedKFold(shuffle=True)."
+            )
+        return {label: Sample(X, weights)[y == label] for label in labels[::-1].tolist()}
+
+    def _two_samples(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Sample, Sample]:
+        numerator, denominator, *others = self._by_label(X, y, sample_weight, reset=reset).values()
+        if others:
+            raise ValueError(f"y must hold two labels, the greater for the numerator, not {len(others) + 2}.")
+        return numerator, denominator
+
+    def _pool(self, samples: list[Sample], limit: int, rng: np.random.Generator) -> Pool:
+        """Draw at most `limit` rows of each sample, fit the scaler to them, and scale them."""
+        pool = Pool.draw(samples, limit, rng)
+        self._scaler = Scaler.fit(pool.rows, self.standardize)
+        return pool.with_rows(self._scaler(pool.rows))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_scaler")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.classifier_tags = ClassifierTags(multi_class=False)  # y holds two labels
+        return tags
+
+
+class RatioEstimator(TwoSampleEstimator):
+    """An estimator of numerator density / denominator density. `predict` is finite and never negative."""
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """E_nu[r] − ½ E_de[r²] − ½ on held-out rows, labelled as in `fit`. Higher is better.
+
+        This is the Pearson divergence less half the mean squared error of r, so it is 0 for the constant
+        ratio 1, and comparable between estimators. A relative ratio has its mixture in place of E_de.
+        """
+        check_is_fitted(self)
+        return self._score(self._evaluate, *self._two_samples(X, y, sample_weight, reset=False))
+
+    def _score(self, evaluate: Callable[[Array], Array], numerator: Sample, denominator: Sample) -> float:
+        ratio = self._in_blocks(evaluate, np.vstack([numerator.rows, denominator.rows]))
+        top = np.r_[numerator.shares, np.zeros(len(denominator))]
+        bottom = np.r_[np.zeros(len(numerator)), denominator.shares]
+        return -float(squared_loss(ratio, top, self._mixing * top + (1 - self._mixing) * bottom))
+
+    def _cross_fit(self, numerator: Sample, denominator: Sample) -> HeldOut:
+        """Fit to samples of at most `FITTING_ROWS` rows with positive weights, and hold out each row."""
+        self._fit_checked(numerator, denominator)
+        rng = generator(self.random_state)
+        pool = Pool.draw([numerator, denominator], FITTING_ROWS, rng)
+        ratio = np.ones(len(pool))
+        for fold in pool.folds(5, rng):
+            model = clone(self)._fit_checked(*pool.samples(~fold))
+            ratio[fold] = model._in_blocks(model._evaluate, pool.rows[fold])
+        # A ratio clipped at 0 would lose without bound on a single numerator row.
+        stacked = stack(np.log(np.maximum(ratio, 0.02))[:, None], LogisticLoss.on(pool), np.zeros(1))
+        return HeldOut.of(pool, ratio, stacked.gain)
+
+    @property
+    def _mixing(self) -> float:
+        """β, for an estimator of the relative ratio."""
+        return 0.0
+
+
+def check_centers(n_centers: Any) -> int:
+    return check_count("n_centers", n_centers, 1, MAX_CENTERS)
+
+
+def bounded_exp(log_ratio: Array) -> Array:
+    return np.exp(np.clip(log_ratio, -MAX_LOG_RATIO, MAX_LOG_RATIO))

@@ -1,0 +1,188 @@
+"""Ratios from a probabilistic classifier, by Bayes' rule."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_expit
+from sklearn.base import clone
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._core.checks import generator, warn
+from .._core.kernels import KernelBasis, median_distance
+from .._core.losses import LogisticLoss
+from .._core.newton import LogLinearFit, newton_path
+from .._core.samples import Pool, Sample
+from .._core.selection import Trial, grid, select, while_improving
+from .._core.threads import threads
+from .._core.types import Array, Seed, Tunable
+from .._core.weighted_fit import fit_weighted
+from .base import FITTING_ROWS, RatioEstimator, bounded_exp, check_centers
+
+_N_CENTERS = 100
+_BANDWIDTHS = np.array([1 / 8, 1 / 4, 1 / 2, 1, 2])  # in median distances
+_PENALTIES = np.logspace(-7, 0, 11)
+
+
+class ClassifierRatio(RatioEstimator):
+    """The ratio p(numerator | x) / p(denominator | x), divided by the ratio of the samples' sizes.
+
+    The default classifier is kernel logistic regression, tuned by approximate leave-one-out on at most
+    20,000 rows of each sample. `fit` also takes more than two labels (each is then fitted against the
+    rest), and `predict` gives the ratio between any two of them.
+
+    Parameters
+    ----------
+    classifier : scikit-learn classifier, optional
+        Anything with `predict_proba`. It is cloned, and sees every row. Its probabilities are kept above
+        1 / (number of rows), so that the ratio stays finite.
+    bandwidth, regularization, n_centers
+        As for `ULSIF`, with λ/2 times the squared kernel norm added to the mean log-loss. They belong to
+        the default classifier, and are refused beside another.
+    standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, in increasing order.
+    bandwidth_, regularization_ : float
+        The default classifier's chosen values.
+    classifier_
+        The fitted clone, if a classifier was given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ratiokit import ClassifierRatio
+    >>> X = np.random.default_rng(0).normal(np.repeat([0, 1, 2], 300))[:, None]
+    >>> model = ClassifierRatio().fit(X, np.repeat(["north", "south", "west"], 300))
+    >>> model.predict([[1.0]], numerator="west", denominator="north").round()
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        n_centers: int = _N_CENTERS,
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.classifier = classifier
+        self.bandwidth = bandwidth
+        self.regularization = regularization
+        self.n_centers = n_centers
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to stacked samples, with a label in `y` for each. There may be more than two."""
+        samples = self._by_label(X, y, sample_weight, reset=True)
+        check_classification_targets(y)
+        with threads(self.n_jobs):
+            self._fit_labels(list(samples.values()), generator(self.random_state))
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X: ArrayLike, *, numerator: Any = None, denominator: Any = None) -> Array:
+        """The density of the label `numerator` over that of `denominator`.
+
+        With two labels, the greater over the lesser is the default.
+        """
+        rows, labels = self._rows(X), self.classes_[::-1].tolist()
+        if len(labels) == 2 and numerator is None and denominator is None:
+            numerator, denominator = labels
+        for name, label in (("numerator", numerator), ("denominator", denominator)):
+            if label not in labels:
+                raise ValueError(f"{name} must be one of the labels {labels[::-1]}, not {label!r}.")
+        pair = labels.index(numerator), labels.index(denominator)
+        return self._in_blocks(lambda block: self._evaluate(block, *pair), rows)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """As for every ratio estimator. With more than two labels, the mean over their pairs in `y`."""
+        self._rows(X)
+        samples, labels = self._by_label(X, y, sample_weight, reset=False), self.classes_[::-1].tolist()
+        if len(labels) == 2:
+            return super().score(X, y, sample_weight)
+        if unknown := [label for label in samples if label not in labels]:
+            raise ValueError(f"y holds the label {unknown[0]!r}, which is not among {labels[::-1]}.")
+
+        def pair_score(top: Any, bottom: Any) -> float:
+            pair = labels.index(top), labels.index(bottom)
+            return self._score(lambda rows: self._evaluate(rows, *pair), samples[top], samples[bottom])
+
+        return float(
+            np.mean([pair_score(top, bottom) for top in samples for bottom in samples if top > bottom])
+        )
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        self._fit_labels([numerator, denominator], rng)
+        self.classes_ = np.array([0, 1])
+
+    def _fit_labels(self, samples: list[Sample], rng: np.random.Generator) -> None:
+        pool = self._pool(samples, FITTING_ROWS, rng)
+        if self.classifier is None:
+            self._fit_kernels(pool, rng)
+        else:
+            self._fit_given(samples)
+
+    def _fit_kernels(self, pool: Pool, rng: np.random.Generator) -> None:
+        centers, counts = pool.centers(check_centers(self.n_centers), rng), pool.counts
+        penalties = grid("regularization", self.regularization, _PENALTIES)
+        # With two labels, one model against the rest says it all.
+        owners = counts[:1] if len(counts) == 2 else counts
+        losses = [LogisticLoss.between(own, counts.sum(axis=0) - own) for own in owners]
+
+        def path(bandwidth: float) -> Iterator[Trial[tuple[KernelBasis, list[LogLinearFit]]]]:
+            basis = KernelBasis.on(centers, bandwidth)
+            features = basis(pool.rows)
+            paths = [newton_path(features, loss, penalties, tolerance=1e-3 / loss.size) for loss in losses]
+            for penalty, *fits in zip(penalties, *paths, strict=True):
+                held_out = sum(loss(fit.held_out) for loss, fit in zip(losses, fits, strict=True))
+                yield Trial(bandwidth, float(penalty), held_out, (basis, fits))
+
+        bandwidths = grid("bandwidth", self.bandwidth, median_distance(centers) * _BANDWIDTHS)
+        best = select(lambda bandwidth: while_improving(path(bandwidth), patience=3), bandwidths)
+        self.bandwidth_, self.regularization_, (self._basis, fits) = (
+            best.bandwidth,
+            best.regularization,
+            best.model,
+        )
+        if not all(fit.converged for fit in fits):
+            warn("Kernel logistic regression stopped before it converged. Try a larger regularization.")
+        self._theta = np.column_stack([fit.coefficients for fit in fits])
+        self._intercepts = np.array(
+            [fit.intercept + loss.offset for fit, loss in zip(fits, losses, strict=True)]
+        )
+        self._log_sizes = np.log(counts.sum(axis=1))
+
+    def _fit_given(self, samples: list[Sample]) -> None:
+        for name, default in (("bandwidth", "auto"), ("regularization", "auto"), ("n_centers", _N_CENTERS)):
+            if not np.array_equal(getattr(self, name), default):
+                raise ValueError(
+                    f"{name} belongs to the default classifier. Set it on your classifier instead."
+                )
+        if not hasattr(self.classifier, "predict_proba"):
+            raise TypeError(f"classifier must have predict_proba, which {self.classifier!r} lacks.")
+        sizes = [len(sample) for sample in samples]
+        rows = self._scaler(np.vstack([sample.rows for sample in samples]))
+        weights = np.concatenate([sample.shares * len(sample) for sample in samples])
+        # As in `fit`, the numerator has the greater label.
+        labels = np.repeat(np.arange(len(samples))[::-1], sizes)
+        self.classifier_ = fit_weighted(clone(self.classifier), rows, labels, weights)
+        self._log_sizes, self._floor = np.log(sizes), 1 / len(rows)
+
+    def _evaluate(self, rows: Array, top: int = 0, bottom: int = 1) -> Array:
+        if self.classifier is None:
+            logits = self._intercepts + self._basis.dot(rows, self._theta)
+            log_chances = log_expit(np.hstack([logits, -logits]) if logits.shape[1] == 1 else logits)
+        else:
+            log_chances = np.log(np.maximum(self.classifier_.predict_proba(rows)[:, ::-1], self._floor))
+        log_densities = log_chances - self._log_sizes
+        return bounded_exp(log_densities[:, top] - log_densities[:, bottom])

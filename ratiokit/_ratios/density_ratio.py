@@ -1,0 +1,160 @@
+"""The ratio of two raw tables' densities."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._core.checks import check_number, generator, warn
+from .._core.samples import Sample, draw
+from .._core.threads import threads
+from .._core.types import Array, Seed
+from .._display import plots
+from .._display.result import Result, result
+from .._display.view import Chart, Section, View, column_facts
+from .._tables.encoding import Encoding
+from .._tables.table import Names, Table, TableLike, aligned
+from .auto import AutoRatio
+from .base import FITTING_ROWS, HeldOut, RatioEstimator
+from .methods import Method, build, describe
+from .overlap import NO_OVERLAP, uncovered_share
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHOWN_ROWS = 5000
+
+
+@result
+class DensityRatio(Result):
+    """The result of `density_ratio`.
+
+    Attributes
+    ----------
+    mixing : float
+        β of the relative ratio, or 0 for the plain one.
+    n_numerator, n_denominator : int
+        The tables' numbers of rows.
+    columns, left_out : dict
+        Each used column's kind, and the reason why each other column was left out.
+    estimator
+        The fitted ratio estimator, on the encoded columns.
+    """
+
+    mixing: float
+    n_numerator: int
+    n_denominator: int
+    columns: dict[Hashable, str]
+    left_out: dict[Hashable, str]
+    estimator: RatioEstimator
+    _encoding: Encoding
+    _shown: HeldOut
+    _n_jobs: int | None
+
+    def predict(self, X: TableLike) -> Array:
+        """The ratio at each row of a raw table."""
+        table = self._encoding.conform(self._encoding.align(X))
+        with threads(self._n_jobs):
+            return self._relative(self._encoding.apply(table, self.estimator.predict))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw how the ratio is distributed over each sample's rows."""
+        ax = plots.axes(ax)
+        sides = {"denominator": self._shown.denominator, "numerator": self._shown.numerator}
+        logs = {name: np.log2(np.maximum(self._relative(ratio), 2**-10)) for name, ratio in sides.items()}
+        plots.overlay(ax, {name: (values, None) for name, values in logs.items()})
+        ax.set_title("log₂ of the ratio, at each sample's rows", loc="left")
+        return ax
+
+    def _relative(self, ratio: Array) -> Array:
+        # p / (βp + (1 − β)q) is r / (βr + 1 − β), unless the estimator is already relative.
+        mixing = self.mixing - self.estimator._mixing
+        return ratio / (mixing * ratio + 1 - mixing)
+
+    def _view(self) -> View:
+        low, high = np.quantile(self._relative(self._shown.denominator), [0.05, 0.95])
+        headline = f"{low:.3g} to {high:.3g} on the central 90% of the denominator's rows"
+        facts = {
+            "Rows": f"{self.n_numerator:,} in the numerator, {self.n_denominator:,} in the denominator",
+            "Method": type(self.estimator).__name__ + (f", mixing {self.mixing:g}" if self.mixing else ""),
+        }
+        return View(
+            "Density ratio",
+            "1 everywhere, as no difference was found" if low == high == 1 else headline,
+            facts=facts | column_facts(self.columns, self.left_out),
+            sections=[
+                Section("The ratio", charts=[Chart(self.plot)]),
+                describe(self.estimator, self._encoding),
+            ],
+        )
+
+
+def density_ratio(
+    numerator: TableLike,
+    denominator: TableLike,
+    *,
+    mixing: float | None = None,
+    method: Method = "auto",
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> DensityRatio:
+    """Estimate numerator density / denominator density from a sample of each.
+
+    Parameters
+    ----------
+    numerator, denominator : tables or arrays
+        At least 10 rows each. Columns are matched by name, and encoded as by `TableEncoder`.
+    mixing : float in [0, 1), optional
+        β, for the relative ratio p_nu / (β p_nu + (1 − β) p_de), which never exceeds 1/β. By default
+        the method's own: 0 for all but `RuLSIF`.
+    method : str or ratio estimator
+        "auto", a lower-case class name such as "ulsif", or an instance.
+    columns, exclude : name or list of names, optional
+        Use only these columns, or all but these.
+    random_state : int, Generator or None
+        Seeds every random choice, except those of a `method` instance, which has its own.
+    n_jobs : int, optional
+        Threads. By default, every core.
+
+    Examples
+    --------
+    >>> from ratiokit import datasets, density_ratio
+    >>> numerator, denominator, true_ratio = datasets.make_gaussian_shift(3000, 3000)
+    >>> density_ratio(numerator, denominator).predict([[-1.0], [1.0]]).round()
+    array([0., 2.])
+    >>> true_ratio([[-1.0], [1.0]]).round()
+    array([0., 2.])
+    """
+    estimator, rng = build(method, random_state), generator(random_state)
+    if mixing is not None:
+        mixing = check_number("mixing", mixing, 0, 1, "[)")
+        if isinstance(method, str) and "mixing" in estimator.get_params():
+            estimator.set_params(mixing=mixing)
+        if estimator._mixing not in (0, mixing):
+            raise ValueError(
+                f"mixing is {mixing:g}, but the method's own is {estimator._mixing:g}. Give only one."
+            )
+    tables = aligned([Table.read(numerator, "numerator"), Table.read(denominator, "denominator")])
+    encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
+
+    def encoded(table: Table, limit: int) -> Sample:
+        return Sample(encoding(encoding.conform(table[draw(len(table), limit, rng)])))
+
+    with threads(n_jobs):
+        if isinstance(estimator, AutoRatio):
+            samples = [encoded(table, FITTING_ROWS) for table in tables]
+            shown = estimator._cross_fit(*samples)
+        else:  # least squares sees every row
+            estimator.fit_samples(*(encoded(table, len(table)).rows for table in tables))
+            samples = [encoded(table, _SHOWN_ROWS) for table in tables]
+            shown = HeldOut(estimator.predict(samples[0].rows), estimator.predict(samples[1].rows), np.nan)
+    mixing = estimator._mixing if mixing is None else mixing
+    if not mixing and (uncovered := uncovered_share(shown, *samples)) > NO_OVERLAP:
+        warn(
+            f"{uncovered:.0%} of the numerator lies where the denominator has almost no rows, so the ratio "
+            "cannot be estimated there. A relative ratio, such as mixing=0.1, stays bounded."
+        )
+    sizes = len(tables[0]), len(tables[1])
+    return DensityRatio(mixing, *sizes, encoding.kinds, encoding.left_out, estimator, encoding, shown, n_jobs)

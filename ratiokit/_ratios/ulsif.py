@@ -1,0 +1,185 @@
+"""Unconstrained least-squares importance fitting, plain and relative."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core import least_squares
+from .._core.checks import check_number
+from .._core.kernels import KernelBasis, median_distance
+from .._core.moments import Moments, kernel_moments
+from .._core.samples import Pool, Sample
+from .._core.selection import Trial, grid, select
+from .._core.threads import threads
+from .._core.types import Array, Seed, Tunable
+from .base import TUNING_ROWS, RatioEstimator, check_centers
+
+_BANDWIDTHS = np.array([1 / 8, 1 / 4, 0.4, 0.6, 1, 2])  # in median distances
+_PENALTIES = np.logspace(-5, 1, 13)
+
+
+class ULSIF(RatioEstimator):
+    """Unconstrained least-squares importance fitting (Kanamori, Hido and Sugiyama, 2009).
+
+    Fits r(x) = b + Σₗ αₗ k(x, cₗ), with Gaussian kernels k, by minimising
+
+        ½ E_de[r²] − E_nu[r] + ½ λ αᵀKα.
+
+    The solution and its leave-one-out loss are both in closed form. Tuning uses at most 5,000 rows of
+    each sample. The fit then sees every row, in constant memory.
+
+    It departs from the paper in four ways. The free intercept b makes the penalty shrink toward "no
+    shift". The penalty is the kernel norm, K being the centres' kernel matrix. Centres come from both
+    samples. And the output is clipped at 0, not the coefficients.
+
+    Parameters
+    ----------
+    bandwidth : "auto", float or sequence of float
+        σ in exp(−‖x − x′‖² / 2σ²): tuned, fixed, or chosen from a grid.
+    regularization : "auto", float or sequence of float
+        λ, likewise.
+    n_centers : int
+        The number of kernels, at most 5,000.
+    standardize : bool
+        Scale each column to unit spread. If False, `bandwidth` is in the data's own units.
+    random_state : int, Generator or None
+        Seeds the choice of centres and of tuning rows.
+    n_jobs : int, optional
+        Threads. By default, every core.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+        The values used.
+
+    Examples
+    --------
+    >>> from ratiokit import ULSIF, datasets
+    >>> numerator, denominator, true_ratio = datasets.make_gaussian_shift(2000, 3000)
+    >>> ratio = ULSIF().fit_samples(numerator, denominator).predict(denominator)
+    >>> bool(abs(ratio - true_ratio(denominator)).mean() < 0.1)
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        n_centers: int = 100,
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.regularization = regularization
+        self.n_centers = n_centers
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Add a batch of rows, labelled as in `fit`.
+
+        The first batch must hold both labels, and fixes the scaling, centres, bandwidth and penalty.
+        Later ones may hold either label. Weights must be on one scale across batches.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        batch = self._by_label(X, y, sample_weight, reset=False, at_least=1)
+        if unknown := [label for label in batch if label not in self._labels]:
+            raise ValueError(f"y holds the label {unknown[0]!r}, but the first batch had {self._labels}.")
+        with threads(self.n_jobs):
+            for label, sample in batch.items():
+                side = self._labels.index(label)
+                self._sums[side] += self._moments(sample, side)
+            self._solve()
+        return self
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        super().fit(X, y, sample_weight)
+        self._labels = np.unique(y)[::-1].tolist()
+        return self
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        n_centers = check_centers(self.n_centers)
+        pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
+        centers = pool.centers(n_centers, rng)
+        bandwidths = grid("bandwidth", self.bandwidth, median_distance(centers) * _BANDWIDTHS)
+        penalties = grid("regularization", self.regularization, _PENALTIES)
+        if len(bandwidths) == len(penalties) == 1:
+            self._basis, self.regularization_ = KernelBasis.on(centers, bandwidths[0]), float(penalties[0])
+        else:
+            best = select(
+                lambda width: self._path(pool, KernelBasis.on(centers, width), penalties), bandwidths
+            )
+            self._basis, self.regularization_ = best.model, best.regularization
+        self.bandwidth_ = float(self._basis.kernel.bandwidth)
+        self._labels = [1, 0]
+        self._sums = [self._moments(numerator, 0), self._moments(denominator, 1)]
+        self._solve()
+
+    def _path(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Iterator[Trial[KernelBasis]]:
+        base = self._mixing * pool.numerator + (1 - self._mixing) * pool.denominator
+        held_out = least_squares.leave_one_out(basis(pool.rows), pool.numerator, base, penalties)
+        losses = least_squares.squared_loss(self._clip(held_out), pool.numerator, base)
+        for penalty, loss in zip(penalties, losses, strict=True):
+            yield Trial(basis.kernel.bandwidth, float(penalty), loss, basis)
+
+    def _moments(self, sample: Sample, side: int) -> Moments:
+        # The numerator's second moment enters only through the mixture.
+        return kernel_moments(self._basis, self._scaler, sample, second=side == 1 or self._mixing > 0)
+
+    def _solve(self) -> None:
+        numerator, denominator = self._sums
+        base = numerator.with_weight(self._mixing) + denominator.with_weight(1 - self._mixing)
+        self._intercept, self._theta = least_squares.solve(numerator.mean, base, self.regularization_)
+
+    def _evaluate(self, rows: Array) -> Array:
+        return self._clip(self._intercept + self._basis.dot(rows, self._theta))
+
+    def _clip(self, ratio: Array) -> Array:
+        return np.clip(ratio, 0, 1 / self._mixing if self._mixing else np.inf)
+
+
+class RuLSIF(ULSIF):
+    """Relative uLSIF (Yamada, Suzuki, Kanamori, Hachiya and Sugiyama, 2011).
+
+    Estimates p_nu / (β p_nu + (1 − β) p_de). That never exceeds 1/β, so it stays easy to estimate
+    where the plain ratio diverges. The objective is `ULSIF`'s, with β E_nu[r²] + (1 − β) E_de[r²] in
+    place of E_de[r²], and the output is clipped to [0, 1/β].
+
+    Parameters
+    ----------
+    mixing : float in [0, 1)
+        β. With 0 this is `ULSIF`.
+    bandwidth, regularization, n_centers, standardize, random_state, n_jobs
+        As for `ULSIF`.
+    """
+
+    def __init__(
+        self,
+        *,
+        mixing: float = 0.1,
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        n_centers: int = 100,
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            bandwidth=bandwidth,
+            regularization=regularization,
+            n_centers=n_centers,
+            standardize=standardize,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.mixing = mixing
+
+    @property
+    def _mixing(self) -> float:
+        return check_number("mixing", self.mixing, 0, 1, "[)")

@@ -1,0 +1,1 @@
+"""Importance weights, and learning under covariate shift."""

@@ -1,0 +1,148 @@
+"""The pictures and the report of importance weights."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .._core.types import Array
+from .._display import plots
+from .._display.view import Chart, Section, View, column_facts
+from .._ratios.methods import describe
+from .._tables.column import GAP, Column
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .weights import ImportanceWeights
+
+_PLOTTED_GAPS = 20
+_PLOTTED_LEVELS = 12
+
+
+def view(found: "ImportanceWeights") -> View:
+    weights, balance = found.weights, _widest_first(found.balance)
+    facts = {
+        "Rows": f"{len(weights):,} in the source, {found.n_target:,} in the target",
+        "Effective size": f"{found.effective_size:,.0f} ({found.effective_size / len(weights):.0%} of the source)",
+        "Weights": f"{weights.min():.3g} to {weights.max():.3g}, median {np.median(weights):.3g}",
+    }
+    shifted = list(dict.fromkeys(balance.column[balance.fitted]))[:4]
+    sections = [
+        Section(
+            "Balance, widest gaps first",
+            "Means and shares. A gap is the distance from the target in standard deviations; under 0.1 is "
+            "usually called balanced. Columns that were not fitted are a check on the weights.",
+            _readable(balance, found._source.table.columns),
+            [Chart(found.plot, balance_size(balance))],
+        ),
+        Section("The weights", "They average 1.", charts=[Chart(partial(plot_weights, weights), (7.5, 2.6))]),
+        Section(
+            "The most shifted columns",
+            charts=[Chart(partial(plot_column, found, name), (3.8, 2.9)) for name in shifted],
+        ),
+        describe(found.estimator, found._fit.rule.encoding),
+    ]
+    return View(
+        "Importance weights",
+        found.verdict,
+        found.reason,
+        "bad" if found.verdict == "no overlap" else "caution" if found.verdict == "fragile" else "good",
+        facts | column_facts(found.columns, found.left_out),
+        sections,
+    )
+
+
+def balance_size(balance: pd.DataFrame) -> tuple[float, float]:
+    return 7.5, 1.2 + 0.25 * min(len(balance), _PLOTTED_GAPS)
+
+
+def plot_balance(balance: pd.DataFrame, ax: "Axes") -> None:
+    ordered = _widest_first(balance)
+    # Columns that were not fitted are the honest check, so the first few of them always find a place.
+    checks = ordered[~ordered.fitted].head(5)
+    shown = pd.concat([ordered[ordered.fitted].head(_PLOTTED_GAPS - len(checks)), checks])
+    labels = [
+        ("" if row.fitted else "(not fitted) ") + _label(row.column, row.category)
+        for row in shown.itertuples()
+    ]
+    rows = plots.label_rows(ax, labels)
+    ax.axvspan(-0.1, 0.1, color=plots.GREY, alpha=0.15, linewidth=0)
+    ax.axvline(0, color=plots.GREY, linewidth=0.8)
+    ax.hlines(rows, shown.gap_before, shown.gap_after, color=plots.GREY, linewidth=0.8)
+    ax.plot(shown.gap_before, rows, "o", color=plots.ORANGE, label="before")
+    ax.plot(shown.gap_after, rows, "o", color=plots.BLUE, label="after weighting")
+    ax.set_xlabel("source − target, in standard deviations")
+    plots.legend_above(ax)
+
+
+def plot_weights(weights: Array, ax: "Axes") -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = max(weights[weights > 0].min(), 1e-3), weights.max()
+    ax.hist(np.maximum(weights[weights > 0], low), np.geomspace(low / 1.1, high * 1.1, 42), color=plots.BLUE)
+    ax.axvline(1, color=plots.GREY, linewidth=0.8)
+    ax.set(xscale="log", xlabel="weight", ylabel="rows")
+    ax.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)),
+        minor_formatter=NullFormatter(),
+    )
+    ax.xaxis.set_major_formatter("{x:g}")
+
+
+def plot_column(found: "ImportanceWeights", name: Hashable, ax: "Axes") -> None:
+    source, target, levels = found._source, found._target, None
+    columns = [found._fit.rule.encoding.conform(each.table).columns[name] for each in (target, source)]
+    values = [column.values for column in columns]
+    if columns[0].kind in ("category", "flag"):
+        values, levels = _common_codes([column.as_category() for column in columns])
+    elif columns[0].kind == "date":
+        ax.xaxis_date()
+        ax.tick_params(axis="x", labelrotation=30)
+    samples = {
+        "target": (values[0], target.design),
+        "before": (values[1], source.design),
+        "after": (values[1], found.weights),
+    }
+    plots.overlay(ax, samples, levels)
+    ax.set_title(plots.literal(name), loc="left", fontsize="medium")
+
+
+def _common_codes(columns: list[Column]) -> tuple[list[Array], list[str]]:
+    """Codes into the commonest levels of several columns, with −1 for the others."""
+    cells = [
+        pd.Categorical.from_codes(each.values, each.levels).add_categories(GAP).fillna(GAP)
+        for each in columns
+    ]
+    shares = pd.concat([pd.Series(each).value_counts(normalize=True) for each in cells], axis=1).sum(axis=1)
+    levels = sorted(shares[shares > 0].nlargest(_PLOTTED_LEVELS).index)
+    return [each.set_categories(levels).codes.astype(int) for each in cells], levels
+
+
+def _label(column: Hashable, category: str) -> str:
+    return f"{column} = {category}" if category else str(column)
+
+
+def _widest_first(balance: pd.DataFrame) -> pd.DataFrame:
+    widest = balance[["gap_before", "gap_after"]].abs().max(axis=1)
+    return balance.loc[widest.sort_values(ascending=False, kind="stable").index]
+
+
+def _readable(balance: pd.DataFrame, columns: dict[Hashable, Column]) -> pd.DataFrame:
+    table = balance[["target", "before", "after", "gap_before", "gap_after"]].round(
+        {"gap_before": 2, "gap_after": 2}
+    )
+    is_date = [columns[row.column].kind == "date" and not row.category for row in balance.itertuples()]
+    if any(is_date):
+        means = ["target", "before", "after"]
+        table = table.astype(dict.fromkeys(means, object))
+        table.loc[is_date, means] = table.loc[is_date, means].map(
+            lambda days: str(np.datetime64(round(days), "D")), na_action="ignore"
+        )
+    labels = [
+        _label(row.column, row.category) + " (not fitted)" * (not row.fitted) for row in balance.itertuples()
+    ]
+    table.insert(0, "column", labels)
+    return table.rename(columns=lambda name: name.replace("_", " "))

@@ -1,0 +1,121 @@
+"""One column of a raw table, understood as numbers, flags, dates or categories."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from .._core.types import Array
+
+Kind = Literal["number", "flag", "date", "category"]
+GAP = "(missing)"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+
+
+def label(value: Any) -> str:
+    """A cell as a category's name. 2 and 2.0 are one category, and so are "a" and "a "."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` are numbers with NaN for a gap, or for a category positions in `levels` with −1 for a gap.
+
+    Flags are 0 and 1, and dates are days since 1970.
+    """
+
+    kind: Kind
+    values: Array
+    levels: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, cells: Any) -> "Column":
+        if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu":
+            return cls("number", cells)  # no copy, however long it is
+        series = pd.Series(cells, copy=False)
+        found = pd.api.types.infer_dtype(series, skipna=True)
+        if found in _NUMBERS or found == "boolean":
+            return cls("flag" if found == "boolean" else "number", series.to_numpy(float, na_value=np.nan))
+        if found in ("datetime64", "datetime", "date"):
+            return cls("date", _days(pd.to_datetime(series, utc=True)))
+        if found in ("timedelta64", "timedelta"):
+            return cls(
+                "number", (pd.to_timedelta(series) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+            )
+        try:
+            codes, distinct = pd.factorize(series)
+        except TypeError:  # lists and other cells that cannot be hashed
+            codes, distinct = pd.factorize(series.map(str, na_action="ignore"))
+        column = cls.of_labels(codes, [label(value) for value in distinct])
+        return column if found == "categorical" else column._dates_if_iso()
+
+    @classmethod
+    def of_labels(cls, codes: Array, labels: list[str]) -> Self:
+        """A category with sorted levels, from labels that may repeat. A blank label is a gap."""
+        levels = tuple(sorted(set(labels) - {""}))
+        position = {level: at for at, level in enumerate(levels)}
+        recode = np.array([*(position.get(each, -1) for each in labels), -1], np.int32)
+        return cls("category", recode[codes], levels)
+
+    def __getitem__(self, rows: slice | Array) -> "Column":
+        return replace(self, values=self.values[rows])
+
+    @property
+    def gaps(self) -> Array:
+        return self.values < 0 if self.kind == "category" else np.isnan(self.values)
+
+    @property
+    def counts(self) -> Array:
+        """The number of rows at each level of a category."""
+        return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
+
+    @property
+    def level_numbers(self) -> Array:
+        """Each level as a number, or NaN where it is not one."""
+        numbers = pd.to_numeric(pd.Series(self.levels, dtype=object), errors="coerce").to_numpy(float)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def first_text(self) -> tuple[int, str] | None:
+        """The first row of a category whose cell is not a number, and that cell."""
+        rows = np.flatnonzero(np.r_[np.isnan(self.level_numbers), False][self.values])
+        return (int(rows[0]), self.levels[self.values[rows[0]]]) if len(rows) else None
+
+    def as_category(self) -> "Column":
+        if self.kind == "category":
+            return self
+        codes, distinct = pd.factorize(self.values)
+        return Column.of_labels(codes, [self.spell(value) for value in distinct])
+
+    def spell(self, value: float) -> str:
+        """A numeric value as the user would write it."""
+        if self.kind == "date":
+            return str(pd.Timestamp(round(value * 86_400), unit="s")).removesuffix(" 00:00:00")
+        return str(bool(value)) if self.kind == "flag" else label(value)
+
+    def as_kind(self, kind: Kind) -> "Column | None":
+        """The same cells as another kind of column, or None if they cannot be."""
+        if kind == self.kind or {kind, self.kind} == {"number", "flag"}:
+            return self
+        if kind == "category":
+            return self.as_category()
+        if self.gaps.all():
+            return Column(kind, np.full(len(self.values), np.nan))
+        if kind == "number" and self.kind == "category" and self.first_text() is None:
+            return Column(kind, np.r_[self.level_numbers, np.nan][self.values])
+        return None
+
+    def _dates_if_iso(self) -> "Column":
+        if self.levels and all(map(_ISO_DATE.fullmatch, self.levels)):
+            days = _days(pd.to_datetime(pd.Series(self.levels), format="ISO8601", utc=True, errors="coerce"))
+            if np.isfinite(days).all():
+                return Column("date", np.r_[days, np.nan][self.values])
+        return self
+
+
+def _days(moments: pd.Series) -> Array:
+    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

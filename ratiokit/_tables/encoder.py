@@ -1,0 +1,97 @@
+"""The table encoding as a scikit-learn transformer."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.types import Array
+from .encoding import Encoding
+from .table import Names, Table, TableLike, aligned
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """A raw table as numbers, just as the task functions encode it.
+
+    Numbers keep their units, booleans become 0 and 1, and dates (ISO text included) become days since
+    1970. Their gaps are filled with the median and marked by a further feature. A text column gets an
+    indicator for each of its 100 commonest categories that has at least 3 rows, one for all others, and
+    one for gaps. Columns are matched by name.
+
+    Constant columns are left out, and so, with a warning, are identifiers.
+
+    Parameters
+    ----------
+    columns : name or list of names, optional
+        Use only these, even if they look like identifiers.
+    exclude : name or list of names, optional
+        Use all but these.
+
+    Attributes
+    ----------
+    columns_ : dict
+        Each used column's kind: "number", "flag", "date" or "category".
+    left_out_ : dict
+        The reason why each other column was left out.
+
+    Examples
+    --------
+    >>> from ratiokit import TableEncoder
+    >>> table = {"age": [31, 58, None, 44, 27, 60], "plan": ["free", "paid"] * 3}
+    >>> TableEncoder().fit(table).get_feature_names_out().tolist()
+    ['age', 'age=(missing)', 'plan=free', 'plan=paid']
+    """
+
+    def __init__(self, *, columns: Names | None = None, exclude: Names | None = None) -> None:
+        self.columns = columns
+        self.exclude = exclude
+
+    def fit(self, X: TableLike, y: Any = None) -> Self:
+        """Learn the encoding of one table. `y` is ignored, as in any unsupervised transformer."""
+        return self._fit([Table.read(X, "X", min_rows=2)])
+
+    def fit_samples(self, numerator: TableLike, denominator: TableLike) -> Self:
+        """Learn one encoding for two tables.
+
+        A category that only one has gets its indicator. Columns that only one has are left out, and so,
+        with a warning, are timestamps whose two ranges do not meet.
+        """
+        return self._fit(
+            aligned([Table.read(numerator, "numerator", 1), Table.read(denominator, "denominator", 1)])
+        )
+
+    def transform(self, X: TableLike) -> Array:
+        check_is_fitted(self)
+        return self._encoding.encode(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The features' names. `input_features` names the columns of a table that had no names."""
+        check_is_fitted(self)
+        encoding = self._encoding
+        if input_features is not None:
+            given = list(input_features)
+            if len(given) != len(encoding.layout) or (encoding.named and given != encoding.layout):
+                raise ValueError(
+                    f"input_features must match the fitted columns {encoding.layout}, not {given}."
+                )
+            names = dict(zip(encoding.layout, given, strict=True))
+            encoding = encoding.with_features(
+                [replace(each, name=names[each.name]) for each in encoding.features]
+            )
+        return np.array(encoding.feature_names, dtype=object)
+
+    def _fit(self, tables: list[Table]) -> Self:
+        self._encoding = Encoding.fit(tables, columns=self.columns, exclude=self.exclude)
+        self.columns_, self.left_out_ = self._encoding.kinds, self._encoding.left_out
+        self.n_features_in_ = len(self._encoding.layout)
+        if self._encoding.named and all(isinstance(name, str) for name in self._encoding.layout):
+            self.feature_names_in_ = np.array(self._encoding.layout, dtype=object)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

@@ -1,0 +1,150 @@
+"""Which columns of some tables are used, and the numbers that they become."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+
+from .._core.checks import warn
+from .._core.threads import blocks, in_threads
+from .._core.types import Array
+from .features import Features, fit_features
+from .screening import check_finite, common_kind, convert, giveaway, is_constant, warn_of_stray_text
+from .table import Names, Table, TableLike, as_names, hint
+
+Answer = TypeVar("Answer")
+
+MAX_LEVELS = 100
+MIN_LEVEL_ROWS = 3
+MAX_FEATURES = 2000
+_BLOCK_ENTRIES = 2**18
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The features of each used column, and the reason why each other column was left out."""
+
+    features: list[Features]
+    left_out: dict[Hashable, str]
+    # The first table's columns, to which a table without names is matched by position.
+    layout: list[Hashable]
+    named: bool
+
+    @classmethod
+    def fit(
+        cls,
+        tables: Sequence[Table],
+        *,
+        columns: Names | None = None,
+        exclude: Names | None = None,
+        keep: Sequence[Hashable] = (),
+        reserved: dict[Hashable, str] | None = None,
+    ) -> Self:
+        """Encode the columns that `aligned` tables share.
+
+        Columns named in `columns` or `keep` are used even if they look like identifiers. Those in
+        `reserved` have another role, which is given as the reason for leaving them out.
+        """
+        everywhere = list(dict.fromkeys(name for table in tables for name in table.columns))
+        wanted, unwanted = as_names(columns), as_names(exclude)
+        for name in wanted:
+            for table in tables:
+                table.column(name, "columns")
+        for name in unwanted:
+            if name not in everywhere:
+                raise ValueError(f"exclude names {name!r}, which no table has.{hint(name, everywhere)}")
+
+        features, left_out = [], dict(reserved or {})
+        for name in (name for name in everywhere if name not in left_out):
+            holders = [table.role for table in tables if name in table.columns]
+            if len(holders) < len(tables):
+                left_out[name] = f"only in {holders[0]}"
+            elif name in unwanted or (columns is not None and name not in wanted):
+                left_out[name] = "excluded"
+            elif is_constant(cells := common_kind(name, tables)):
+                left_out[name] = "constant"
+            elif name not in wanted and name not in keep and (reason := giveaway(name, cells)):
+                left_out[name] = reason
+                warn(f"Column {name!r} was left out ({reason}). To use it anyway, name it in columns.")
+            else:
+                for table, column in zip(tables, cells, strict=True):
+                    warn_of_stray_text(name, column, table.role)
+                features.append(fit_features(name, cells, MAX_LEVELS, MIN_LEVEL_ROWS))
+        if not features:
+            raise ValueError(_nothing_left(tables, left_out))
+        return cls(features, left_out, list(tables[0].columns), all(table.named for table in tables))
+
+    def with_features(self, features: list[Features]) -> "Encoding":
+        return replace(self, features=features)
+
+    @property
+    def labels(self) -> list[tuple[Hashable, str]]:
+        """Each feature's column, and its category ("" for a number's own value)."""
+        return [(each.name, label) for each in self.features for label in each.labels]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{name}={label}" if label else str(name) for name, label in self.labels]
+
+    @property
+    def kinds(self) -> dict[Hashable, str]:
+        return {each.name: each.kind for each in self.features}
+
+    def check_width(self, limit: int = MAX_FEATURES) -> Self:
+        """Refuse more features than a method whose cost is cubic in them can take."""
+        if len(self.labels) > limit:
+            raise ValueError(
+                f"The columns make {len(self.labels):,} features (one for each number or category), and the "
+                f"limit is {limit:,}. Choose fewer with columns or exclude."
+            )
+        return self
+
+    def align(self, data: TableLike, role: str = "X") -> Table:
+        """A further table, with its columns named as the fitted ones were."""
+        table = Table.read(data, role, min_rows=0)
+        return table if table.named and self.named else table.named_like(self.layout, "the fitted table")
+
+    def conform(self, table: Table) -> Table:
+        """The used columns of an aligned table, checked and of the fitted kinds."""
+        columns = {}
+        for each in self.features:
+            if each.name not in table.columns:
+                raise ValueError(
+                    f"{table.role} lacks the column {each.name!r}.{hint(each.name, table.columns)}"
+                )
+            check_finite(each.name, table.columns[each.name], table.role)
+            columns[each.name] = convert(each.name, table.columns[each.name], each.kind, table.role)
+        return replace(table, columns=columns)
+
+    def __call__(self, table: Table) -> Array:
+        """The (n_rows, n_features) matrix of a conforming table."""
+        widths = [len(each.labels) for each in self.features]
+        out = np.empty((sum(widths), len(table)))
+        for each, end, width in zip(self.features, np.cumsum(widths, dtype=int), widths, strict=True):
+            each.write(table.columns[each.name], out[end - width : end])
+        return out.T
+
+    def encode(self, data: TableLike, role: str = "X") -> Array:
+        return self(self.conform(self.align(data, role)))
+
+    def scan(self, table: Table, work: Callable[[slice, Array], Answer], width: int = 1) -> Iterator[Answer]:
+        """One pass over a conforming table: `work` on each block's place and features, on threads.
+
+        Blocks are sized for the features, or for `width` columns if `work` builds more than those.
+        """
+        size = max(_BLOCK_ENTRIES // max(len(self.labels), width), 1024)
+        return in_threads(lambda at: work(at, self(table[at])), blocks(len(table), size))
+
+    def apply(self, table: Table, function: Callable[[Array], Array]) -> Array:
+        """`function` of the features at every row of a conforming table, a block at a time."""
+        parts = list(self.scan(table, lambda _, features: function(features)))
+        return np.concatenate(parts) if parts else np.empty(0)
+
+
+def _nothing_left(tables: Sequence[Table], left_out: dict[Hashable, str]) -> str:
+    if len(tables) > 1 and all(reason.startswith("only in") for reason in left_out.values()):
+        lists = [f"{table.role} has {', '.join(map(repr, list(table.columns)[:6]))}" for table in tables]
+        return f"The tables have no column in common: {'; '.join(lists)}."
+    reasons = ", ".join(f"{name!r} ({reason})" for name, reason in list(left_out.items())[:8])
+    return f"No column is left to use. Left out: {reasons or 'none, as there were none'}."

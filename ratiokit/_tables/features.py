@@ -1,0 +1,74 @@
+"""How one column becomes numeric features."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.types import Array
+from .column import GAP, Column, Kind
+
+OTHER = "(other)"
+
+
+@dataclass(frozen=True)
+class NumberFeatures:
+    """The value in its own units. Gaps are filled with the median, and marked in a second feature."""
+
+    name: Hashable
+    kind: Kind
+    fill: float
+    has_gaps: bool
+
+    @property
+    def labels(self) -> list[str]:
+        return ["", GAP] if self.has_gaps else [""]
+
+    def write(self, column: Column, out: Array) -> None:
+        out[0] = column.values
+        gaps = np.isnan(out[0])
+        out[0, gaps] = self.fill
+        out[1:] = gaps
+
+
+@dataclass(frozen=True)
+class CategoryFeatures:
+    """An indicator for each level, then one for the pooled rare levels and one for gaps, if any."""
+
+    name: Hashable
+    labels: list[str]
+    kind: Kind = "category"
+
+    def write(self, column: Column, out: Array) -> None:
+        position = {level: at for at, level in enumerate(self.labels)}
+        # A level that was never seen is one of the rare ones; without those, it sets no indicator.
+        other = position.get(OTHER, -1)
+        feature = np.array([*(position.get(level, other) for level in column.levels), position.get(GAP, -1)])
+        out[:] = feature[column.values] == np.arange(len(out))[:, None]
+
+
+Features = NumberFeatures | CategoryFeatures
+
+
+def fit_features(name: Hashable, columns: Sequence[Column], max_levels: int, min_count: int) -> Features:
+    """Features for one column of several tables, where it is of one kind in all."""
+    has_gaps = any(column.gaps.any() for column in columns)
+    if columns[0].kind != "category":
+        seen = [column.values[~column.gaps] if has_gaps else column.values for column in columns]
+        thinned = np.concatenate([values[:: len(values) // 2000 + 1] for values in seen])
+        return NumberFeatures(
+            name, columns[0].kind, float(np.median(thinned)) if len(thinned) else 0.0, has_gaps
+        )
+    counts: dict[str, int] = {}
+    shares: dict[str, float] = {}
+    for column in columns:
+        for level, count in zip(column.levels, column.counts.tolist(), strict=True):
+            if count:
+                counts[level] = counts.get(level, 0) + count
+                shares[level] = shares.get(level, 0) + count / len(column.values)
+    # Ranking by shares lets a small table's levels compete with a large one's.
+    ranked = sorted(counts, key=lambda level: (-shares[level], level))
+    kept = sorted([level for level in ranked if counts[level] >= min_count][:max_levels])
+    return CategoryFeatures(
+        name, list(dict.fromkeys(kept + [OTHER] * (len(kept) < len(counts)) + [GAP] * has_gaps))
+    )

@@ -1,0 +1,127 @@
+"""Columns that must not silently decide a comparison, and columns that cannot be compared."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from .._core.checks import warn
+from .column import Column, Kind
+from .table import Table
+
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|key|uuid|no|nr)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^Unnamed: 0$")
+_TIME_NAME = re.compile(r"(?i)timestamp|(^|[\W_])(date|datetime|epoch|ts)($|[\W_])|_at$")
+_FEW = 20  # below this many distinct values, a column may be a code, and is no identifier
+
+
+def common_kind(name: Hashable, tables: Sequence[Table]) -> list[Column]:
+    """One column of several tables, as the same kind in all."""
+    columns = [table.columns[name] for table in tables]
+    for table, column in zip(tables, columns, strict=True):
+        check_finite(name, column, table.role)
+    kinds: set[Kind] = {column.kind for column in columns}
+    if len(kinds) > 1:
+        kinds = {column.kind for column in columns if not column.gaps.all()} or {"number"}
+    kind: Kind = next(iter(kinds)) if len(kinds) == 1 else "number"
+    if "category" in kinds and len(kinds) > 1:
+        # One table's answers may all happen to be digits, where the other also has "3 or more".
+        numeric = [column for column in columns if column.kind != "category"]
+        if all(len(np.unique(each.values)) <= _FEW and _shares_a_level(each, columns) for each in numeric):
+            kind = "category"
+    return [convert(name, column, kind, table.role) for table, column in zip(tables, columns, strict=True)]
+
+
+def _shares_a_level(column: Column, others: Sequence[Column]) -> bool:
+    return not set(column.as_category().levels).isdisjoint(
+        level for other in others for level in other.levels
+    )
+
+
+def convert(name: Hashable, column: Column, kind: Kind, role: str) -> Column:
+    converted = column.as_kind(kind)
+    if converted is None:
+        text = column.first_text() if column.kind == "category" else None
+        found = f"text ({text[1]!r} in row {text[0] + 1:,})" if text else f"{column.kind}s"
+        raise ValueError(
+            f"Column {name!r} holds {found} in {role}, but {kind}s elsewhere. "
+            "Give it one type in both tables, or exclude it."
+        )
+    return converted
+
+
+def check_finite(name: Hashable, column: Column, role: str) -> None:
+    if column.values.dtype.kind == "f" and (infinite := np.isinf(column.values)).any():
+        raise ValueError(
+            f"Column {name!r} of {role} is infinite in row {infinite.argmax() + 1:,}. "
+            "Replace that value, make it missing, or exclude the column."
+        )
+
+
+def warn_of_stray_text(name: Hashable, column: Column, role: str) -> None:
+    """Say so when a few text cells have turned a column of numbers into categories."""
+    if column.kind == "category" and (text := column.first_text()):
+        counts = column.counts
+        if counts[np.isfinite(column.level_numbers)].sum() >= 0.8 * counts.sum():
+            warn(
+                f"Column {name!r} of {role} is mostly numbers, but {text[1]!r} in row {text[0] + 1:,} makes it "
+                "a category. If such cells are gaps, make them missing values."
+            )
+
+
+def is_constant(columns: Sequence[Column]) -> bool:
+    if columns[0].kind == "category":
+        levels = {
+            each.levels[code] if code >= 0 else None for each in columns for code in np.unique(each.values)
+        }
+        return len(levels) == 1
+    first = columns[0].values[0]
+    # The first rows settle nearly every column without a pass over the rest.
+    return all(
+        (np.isnan(values) if np.isnan(first) else values == first).all()
+        for rows in (slice(100), slice(None))
+        for values in (column.values[rows] for column in columns)
+    )
+
+
+def giveaway(name: Hashable, columns: Sequence[Column]) -> str | None:
+    """Why a column would tell rows or tables apart without saying anything about them, if it would."""
+    if _is_identifier(str(name), columns):
+        return "identifier"
+    is_time = columns[0].kind == "date" or (columns[0].kind == "number" and _TIME_NAME.search(str(name)))
+    return "time ranges do not meet" if is_time and len(columns) == 2 and _apart(*columns) else None
+
+
+def _is_identifier(name: str, columns: Sequence[Column]) -> bool:
+    named = bool(_ID_NAME.search(name))
+    if columns[0].kind == "category":
+        counts = [column.counts[column.counts > 0] for column in columns]
+        distinct = [len(each) / max(each.sum(), 1) for each in counts if len(each) >= _FEW // 2]
+        if named and len(columns) == 2 and distinct and set(columns[0].levels).isdisjoint(columns[1].levels):
+            return True
+        return len(distinct) == len(columns) and min(distinct) > (0.2 if named else 0.5)
+    if columns[0].kind != "number":
+        return False
+    heads = [column.values[:20_000] for column in columns]
+    heads = [values[~np.isnan(values)] for values in heads]
+    if any(len(values) < _FEW // 2 or (values != np.round(values)).any() for values in heads):
+        return False
+    distinct = [len(np.unique(values)) / len(values) for values in heads]
+    if named:
+        return min(distinct) > 0.5 or (len(columns) == 2 and min(distinct) > 0.05 and _apart(*columns))
+    # An unnamed row number counts upward, or fills its range.
+    return min(distinct) == 1 and all(
+        len(values) >= _FEW
+        and (
+            (np.diff(values) > 0).all()
+            or np.nanmax(column.values) - np.nanmin(column.values) < 1.5 * len(column.values)
+        )
+        for values, column in zip(heads, columns, strict=True)
+    )
+
+
+def _apart(first: Column, second: Column) -> bool:
+    """Whether two ranges do not meet, beyond the few rows of a shared boundary day."""
+    if first.gaps.all() or second.gaps.all():
+        return False
+    (low, high), (start, end) = (np.nanquantile(each.values, [0.05, 0.95]) for each in (first, second))
+    return bool(high <= start or end <= low) and (low, high) != (start, end)

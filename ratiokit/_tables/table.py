@@ -1,0 +1,149 @@
+"""Whatever a user holds, as named columns."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any, TypeAlias
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from .._core.checks import check_weights
+from .._core.types import Array
+from .column import Column
+
+# An array, a list, a dict of columns, or a pandas, Polars or Arrow table or column.
+TableLike: TypeAlias = Any
+Names: TypeAlias = Hashable | Iterable[Hashable]
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns by name, or by position if not `named`. Messages call the table by its `role`."""
+
+    columns: dict[Hashable, Column]
+    n_rows: int
+    role: str
+    named: bool = True
+
+    @classmethod
+    def read(cls, data: TableLike, role: str, min_rows: int = MIN_ROWS) -> "Table":
+        if isinstance(data, Table):
+            table = replace(data, role=role)
+        else:
+            cells, named = _cells(data, role)
+            names = [name for name, _ in cells]
+            if repeated := pd.Index(names)[pd.Index(names).duplicated()].tolist():
+                raise ValueError(f"{role} has several columns named {repeated[0]!r}. Rename or drop one.")
+            columns = {name: Column.read(column) for name, column in cells}
+            table = cls(columns, len(cells[0][1]) if cells else 0, role, named)
+        if len(table) < min_rows:
+            raise ValueError(f"{role} has {len(table)} row(s), and at least {min_rows} are needed.")
+        return table
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: slice | Array) -> "Table":
+        size = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return replace(self, columns={name: each[rows] for name, each in self.columns.items()}, n_rows=size)
+
+    def column(self, name: Hashable, option: str) -> Column:
+        """The column that the user named in `option`."""
+        if name not in self.columns:
+            raise ValueError(f"{option} names {name!r}, which {self.role} lacks.{hint(name, self.columns)}")
+        return self.columns[name]
+
+    def named_like(self, names: Sequence[Hashable], other: str) -> "Table":
+        """The table with its columns matched to `names` by position."""
+        if len(names) != len(self.columns):
+            raise ValueError(
+                f"{self.role} has {len(self.columns)} column(s) and {other} has {len(names)}. "
+                "Without names on both, columns are matched by position."
+            )
+        return replace(self, columns=dict(zip(names, self.columns.values(), strict=True)))
+
+    def per_row(self, values: Any, option: str) -> Column:
+        """An option that is a column's name, or one value for each row."""
+        if is_name(values):
+            return self.column(values, option)
+        found = Table.read(values, option, min_rows=0)
+        if len(found.columns) != 1 or len(found) != len(self):
+            raise ValueError(
+                f"{option} must be a column's name, or one value for each of the {len(self):,} rows of "
+                f"{self.role}. It has {len(found):,} row(s) and {len(found.columns)} column(s)."
+            )
+        return next(iter(found.columns.values()))
+
+    def weights(self, values: Any, option: str) -> Array | None:
+        """Checked sampling weights, from an option as for `per_row`."""
+        if values is None:
+            return None
+        name = f"{option} (column {values!r})" if is_name(values) else option
+        column = self.per_row(values, option).as_kind("number")
+        if column is None:
+            raise ValueError(f"{name} must hold numbers.")
+        return check_weights(name, column.values, len(self))
+
+
+def is_name(option: Any) -> bool:
+    return isinstance(option, str | int | np.integer)
+
+
+def as_names(option: Names | None) -> list[Hashable]:
+    """An option that takes one column's name or several."""
+    if option is None:
+        return []
+    return list(option) if isinstance(option, Iterable) and not isinstance(option, str) else [option]
+
+
+def hint(name: Hashable, known: Iterable[Hashable]) -> str:
+    close = get_close_matches(str(name), [str(each) for each in known], n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def aligned(tables: Sequence[Table]) -> list[Table]:
+    """Tables whose columns can be matched by name: if any lacks names, they are matched by position."""
+    if all(table.named for table in tables):
+        return list(tables)
+    model = max(tables, key=lambda table: table.named)
+    return [table.named_like(list(model.columns), model.role) for table in tables]
+
+
+def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool]:
+    """Each column's name and cells, and whether those names are the user's own."""
+    if issparse(data):
+        raise TypeError(f"{role} is a sparse matrix. Pass a dense array, as from .toarray().")
+    if isinstance(data, Mapping) or (isinstance(data, list) and data and isinstance(data[0], Mapping)):
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame):
+        return list(data.items()), not isinstance(data.columns, pd.RangeIndex)
+    # A lone column keeps its name for display, but is matched by position.
+    if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return [(getattr(data, "name", None) or 0, data)], False
+    frame = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{role} is a lazy table. Collect it first.")
+    if isinstance(frame, nw.DataFrame):
+        return [(each.name, _from_narwhals(each)) for each in frame.iter_columns()], True
+    if isinstance(frame, nw.Series):
+        return [(frame.name or 0, _from_narwhals(frame))], False
+    # Lists go through objects, or one text cell would turn every number into text.
+    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.ndim not in (1, 2):
+        found = f"an array of {array.ndim} dimensions" if array.ndim else type(data).__name__
+        raise TypeError(f"{role} must be a table, or an array of one or two dimensions, not {found}.")
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {role} must hold real numbers.")
+    if array.dtype.names:
+        return [(name, array[name]) for name in array.dtype.names], True
+    return list(enumerate(array.T if array.ndim == 2 else [array])), False
+
+
+def _from_narwhals(series: nw.Series[Any]) -> Any:
+    if series.dtype in (nw.Categorical, nw.Enum):
+        return pd.Categorical(series.to_numpy())
+    return series.to_numpy()
