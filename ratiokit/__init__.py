@@ -10,12 +10,12 @@ from ._shift.weights import importance_weights
 from ._tables.encoder import TableEncoder
 
 __all__ = [
+    "ULSIF",
     "AutoRatio",
     "ClassifierRatio",
     "RatioWarning",
     "RuLSIF",
     "TableEncoder",
-    "ULSIF",
     "datasets",
     "density_ratio",
     "importance_weights",

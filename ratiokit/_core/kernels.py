@@ -13,8 +13,8 @@ from .types import Array
 # Rows in, features out.
 Basis: TypeAlias = Callable[[Array], Array]
 
-# Entries in a block of kernel values: half a megabyte, which stays in a core's own cache.
-_BLOCK_ENTRIES = 2**17
+# Entries in a block of kernel values: a megabyte, which stays in cache.
+_BLOCK_ENTRIES = 2**18
 # exp(−40) is as good as zero, and its square is not yet subnormal, on which processors crawl.
 _LOWEST_EXPONENT = -40.0
 # Single precision errs by about 1e-7 ‖c‖²/σ² in the exponent. Past this ‖c‖²/σ² we use double.

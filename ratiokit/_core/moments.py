@@ -14,7 +14,7 @@ from .scaling import Scaler
 from .threads import blocks, in_threads
 from .types import Array
 
-_ROWS_PER_TASK = 8192
+_ROWS_PER_TASK = 10_000
 
 
 @dataclass(frozen=True)

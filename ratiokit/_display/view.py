@@ -65,7 +65,7 @@ def number(value: Any) -> str:
         )
     if np.isnan(value):
         return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e12 else f"{value + 0.0:.4g}"
 
 
 def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]) -> dict[str, str]:

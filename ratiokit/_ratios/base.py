@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.checks import check_count, check_weights, generator
 from .._core.least_squares import squared_loss
-from .._core.samples import Pool, Sample, distinct_rows
 from .._core.losses import LogisticLoss
-from .._core.stacking import stack
+from .._core.samples import Pool, Sample, distinct_rows
 from .._core.scaling import Scaler
+from .._core.stacking import stack
 from .._core.threads import blocks, in_threads, threads
 from .._core.types import Array, Seed
 
@@ -78,7 +78,7 @@ class TwoSampleEstimator(BaseEstimator, ABC):
 
     def fit_samples(self, numerator: ArrayLike, denominator: ArrayLike) -> Self:
         """Fit to two arrays with the same columns. A one-dimensional array is a single column."""
-        samples = []
+        samples: list[Sample] = []
         for name, rows in (("numerator", numerator), ("denominator", denominator)):
             table = np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows
             try:

@@ -127,7 +127,7 @@ class Workbench:
             for width in widths:
                 basis = KernelBasis.on(centers, width * yardstick)
                 # A narrower kernel needs no weaker a penalty than a wider one did.
-                best = self._ridge(basis(scores), _PRECISIONS[_PRECISIONS <= 16 * precision][:7])
+                best = self._ridge(basis(scores), _PRECISIONS[16 * precision >= _PRECISIONS][:7])
                 precision = min(best.regularization, precision)
                 yield Trial(width, best.regularization, best.loss, (basis, best.model))
 

@@ -35,7 +35,7 @@ class Screen:
             # Cholesky orthogonalises the cosines in order, so partial sums test the nested sets.
             root = np.linalg.cholesky(information + (1e-4 * information[0, 0] + 0.1) * np.eye(len(waves)))
             terms = np.linalg.solve(root, waves @ slope)[1:] ** 2
-            orders = _ORDERS[_ORDERS <= len(terms)]
+            orders = _ORDERS[len(terms) >= _ORDERS]
             found[j] = _surprise(np.cumsum(terms)[orders - 1], orders).max() - np.log(len(orders))
         return found
 

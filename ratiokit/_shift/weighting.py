@@ -18,11 +18,9 @@ from .._tables.screening import common_kind
 from .._tables.table import Table
 from .tilt import Margins, Tilt
 
-import os
-
 # The soft tilt's ridge, times the effective size: a prior precision on its coefficients.
-_TILT_PRECISION = float(os.environ.get("TP", 4))
-_TILT_REACH = float(os.environ.get("TR", 10))
+_TILT_PRECISION = 4.0
+_TILT_REACH = 10.0
 # Least squares clips ratios at 0, and no tilt could lift such a row again.
 _LEAST_RATIO = 1e-6
 _MAX_CALIBRATED = 1000

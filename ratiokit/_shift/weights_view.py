@@ -82,7 +82,11 @@ def plot_weights(weights: Array, ax: "Axes") -> None:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     low, high = max(weights[weights > 0].min(), 1e-3), weights.max()
-    ax.hist(np.maximum(weights[weights > 0], low), np.geomspace(low / 1.1, high * 1.1, 42), color=plots.BLUE)
+    ax.hist(
+        np.maximum(weights[weights > 0], low),
+        np.geomspace(low / 1.1, high * 1.1, 42).tolist(),
+        color=plots.BLUE,
+    )
     ax.axvline(1, color=plots.GREY, linewidth=0.8)
     ax.set(xscale="log", xlabel="weight", ylabel="rows")
     ax.xaxis.set(

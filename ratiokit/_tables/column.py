@@ -52,7 +52,7 @@ class Column:
         except TypeError:  # lists and other cells that cannot be hashed
             codes, distinct = pd.factorize(series.map(str, na_action="ignore"))
         column = cls.of_labels(codes, [label(value) for value in distinct])
-        return column if found == "categorical" else column._dates_if_iso()
+        return column if found == "categorical" else column.dates_if_iso()
 
     @classmethod
     def of_labels(cls, codes: Array, labels: list[str]) -> Self:
@@ -109,7 +109,7 @@ class Column:
             return Column(kind, np.r_[self.level_numbers, np.nan][self.values])
         return None
 
-    def _dates_if_iso(self) -> "Column":
+    def dates_if_iso(self) -> "Column":
         if self.levels and all(map(_ISO_DATE.fullmatch, self.levels)):
             days = _days(pd.to_datetime(pd.Series(self.levels), format="ISO8601", utc=True, errors="coerce"))
             if np.isfinite(days).all():

@@ -1,0 +1,44 @@
+"""The entry point: it runs a command, and turns bad input into one line and exit status 2."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from .._core.checks import RatioWarning
+from .weights import weights
+
+app = App(
+    name="ratiokit",
+    help="Direct density-ratio estimation on CSV, TSV and Parquet files.",
+    version=lambda: version("ratiokit"),
+    default_parameter=Parameter(negative=()),
+)
+for command in (weights,):
+    app.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", RatioWarning)
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            run, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+            status = run(*bound.args, **bound.kwargs)
+            sys.stdout.flush()
+            return status or 0
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (CycloptsError, ValueError, TypeError, OSError) as error:
+        _say("error", error)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _say(level: str, message: object) -> None:
+    print(f"ratiokit: {level}: {' '.join(str(message).split())}", file=sys.stderr)

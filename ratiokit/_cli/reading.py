@@ -1,0 +1,196 @@
+"""From a file's cells to a table: what counts as a number, a date, a flag or a gap."""
+
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .._tables.column import Column
+from .._tables.table import Table
+from .options import Reading, fold, names
+from .sheet import Sheet
+
+_GAPS = ["", "na", "n/a", "#n/a", "nan", "null"]
+_NUMBER_GAPS = ["-", "–", "—", "?", ".", "none"]  # in a text column these could be answers
+_FLAGS = {"true": 1.0, "false": 0.0}
+_UNITS = "[$€£¥%' \u00a0\u202f]"
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+−]?((\d+|[1-9]\d{{0,2}}(\{group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_DAYS = [
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d.%m.%y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+]
+_DAYS += [f"%{a}{by}%{b}{by}%{year}" for by in "/-" for year in "Yy" for a, b in ("dm", "md")]
+_DATE_FORMATS = [
+    day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+]
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class File:
+    sheet: Sheet
+    table: Table
+    decimal: str
+
+
+def read(path: Path, reading: Reading, like: File | None = None) -> File:
+    """Read a file. Names and categories that differ from those of `like` only in case or spacing take its."""
+    sheet = Sheet.open(path, reading)
+    header = [" ".join(cell.split()) or f"Unnamed: {at}" for at, cell in enumerate(sheet.header)]
+    if repeated := pd.Index(header)[pd.Index(header).duplicated()].tolist():
+        raise ValueError(f"{path} has several columns named {repeated[0]!r}. Rename or remove one.")
+    codes = names(reading.categories, pd.DataFrame(columns=header))
+    if sheet.separator is None:
+        stored = [Column.read(cells) for _, cells in sheet.database.table("cells").df().items()]
+        columns = {
+            name: each.as_category() if name in codes else each
+            for name, each in zip(header, stored, strict=True)
+        }
+        decimal = "."
+    else:
+        cells = [_Cells(sheet, at, name, reading) for at, name in enumerate(header)]
+        decimal = reading.decimal or _decimal_mark([each for each in cells if each.name not in codes], sheet)
+        columns = {each.name: each.text() if each.name in codes else each.parse(decimal) for each in cells}
+    table = Table(dict(columns.items()), len(sheet), str(path))
+    return File(sheet, table if like is None else _respelled(table, like.table), decimal)
+
+
+def read_all(paths: Iterable[Path], reading: Reading) -> list[File]:
+    """Read files that are to be compared, all spelled like the first."""
+    files: list[File] = []
+    for path in paths:
+        files.append(read(path, reading, like=files[0] if files else None))
+    tables = [file.table for file in files]
+    for name in names(reading.categories, *tables):
+        next((table for table in tables if name in table.columns), tables[0]).column(name, "--categories")
+    return files
+
+
+class _Cells:
+    """One column of text. A sample of it decides whether it holds numbers; every cell is then checked."""
+
+    def __init__(self, sheet: Sheet, at: int, name: str, reading: Reading) -> None:
+        self.name, self._sheet, self._cell, self._reading = name, sheet, f"c{at}", reading
+        self._gaps = _GAPS + [fold(each) for each in reading.na]
+        self._present = f"coalesce(NOT list_contains($gaps, lower(trim({self._cell}))), false)"
+        query = f"SELECT lower(trim({self._cell})) FROM cells WHERE {self._present} LIMIT {_SAMPLE}"
+        rows = sheet.database.execute(query, {"gaps": self._gaps + _NUMBER_GAPS}).fetchall()
+        self.sample = [re.sub(_UNITS, "", cell) for (cell,) in rows]
+        # Leading zeros mark codes, such as postal ones.
+        is_code = any(re.fullmatch(r"0\d\d+", cell) for cell in self.sample)
+        self.shares = {
+            mark: 0.0
+            if is_code
+            else float(np.mean([bool(pattern.fullmatch(cell)) for cell in self.sample] or [True]))
+            for mark, pattern in _NUMBER.items()
+        }
+
+    def parse(self, decimal: str) -> Column:
+        return self._numbers(decimal) if max(self.shares.values()) >= 0.8 else self._typed(self.text())
+
+    def text(self) -> Column:
+        codes, labels = pd.factorize(
+            self._sheet.database.sql(f"SELECT {self._cell} FROM cells").df().iloc[:, 0]
+        )
+        return Column.of_labels(
+            codes, ["" if fold(each) in self._gaps else " ".join(each.split()) for each in labels]
+        )
+
+    def _numbers(self, decimal: str) -> Column:
+        cell, group = self._cell, "," if decimal == "." else "."
+        bare = f"lower(regexp_replace({cell}, $units, '', 'g'))"
+        spelled = f"""
+            CASE WHEN NOT {self._present} THEN 'nan'::DOUBLE WHEN regexp_full_match({bare}, $number) THEN
+            replace(replace(replace({bare}, '{group}', ''), ',', '.'), '−', '-')::DOUBLE
+            / if(contains({cell}, '%'), 100, 1) END"""
+        # A plain cast settles most cells, far faster than the pattern does.
+        plain = (
+            f"coalesce(try_cast({cell} AS DOUBLE), {spelled})"
+            if decimal == "." and not self._reading.na
+            else spelled
+        )
+        values = {"gaps": self._gaps + _NUMBER_GAPS, "units": _UNITS, "number": _NUMBER[decimal].pattern}
+        found = self._sheet.database.execute(f"SELECT {plain} AS x FROM cells", values).fetchnumpy()["x"]
+        if np.ma.is_masked(found):
+            row = int(np.ma.getmaskarray(found).argmax())
+            text = self._sheet.database.sql(f"SELECT {cell} FROM cells LIMIT 1 OFFSET {row}").fetchall()[0][0]
+            raise ValueError(
+                f"Column {self.name!r} of {self._sheet.path} holds numbers, but row {row + 1:,} has {text!r}. "
+                "Pass --na if that marks a gap, --categories if the column holds codes, or --decimal."
+            )
+        return Column("number", np.asarray(found))
+
+    def _typed(self, column: Column) -> Column:
+        """Flags or dates, if every level is one."""
+        if all(fold(level) in _FLAGS for level in column.levels):
+            return Column(
+                "flag", np.array([*(_FLAGS[fold(level)] for level in column.levels), np.nan])[column.values]
+            )
+        column = column.dates_if_iso()
+        if column.kind == "date" or not all(re.search(r"\d", level) for level in column.levels):
+            return column
+        formats = [self._reading.date_format] if self._reading.date_format else _DATE_FORMATS
+        levels = pd.Series(column.levels)
+        possible = [
+            form for form in formats if pd.notna(pd.to_datetime(levels[0], format=form, errors="coerce"))
+        ]
+        readings = {form: pd.to_datetime(levels, format=form, errors="coerce", utc=True) for form in possible}
+        readings = {form: dates for form, dates in readings.items() if dates.notna().all()}
+        if not readings:
+            return column
+        (form, dates), *others = readings.items()
+        for other, rival in others:
+            if not rival.equals(dates):
+                raise ValueError(
+                    f"Column {self.name!r} of {self._sheet.path} has dates such as {levels[rival != dates].iloc[0]!r}, "
+                    f"which can be read in two ways. Pass --date-format '{form}' or '{other}'."
+                )
+        return Column("date", np.r_[Column.read(dates).values, np.nan][column.values])
+
+
+def _decimal_mark(columns: list[_Cells], sheet: Sheet) -> str:
+    """The mark that the file's own numbers bear out."""
+    numeric = [each for each in columns if max(each.shares.values()) >= 0.8]
+    if lead := sum(np.sign(each.shares[","] - each.shares["."]) for each in numeric):
+        return "," if lead > 0 else "."
+    # A file separated by commas all but surely means a decimal point by "1.234".
+    doubtful = "," if sheet.separator != ";" else ",."
+    for each in numeric:
+        if cell := next((cell for cell in each.sample if set(cell) & set(doubtful)), None):
+            raise ValueError(
+                f"In column {each.name!r} of {sheet.path}, {cell!r} may have a decimal mark or a thousands "
+                "separator. Pass --decimal . or --decimal , to say which the decimal mark is."
+            )
+    return "."
+
+
+def _spellings(own: Iterable[Hashable], model: Iterable[Hashable]) -> list[str]:
+    """Each of `own`, replaced by a text of `model` where the two match in no other way than by folding."""
+    mine, theirs = list(map(str, own)), set(map(str, model))
+    folded = {fold(each): each for each in sorted(theirs)}
+    return [each if each in theirs else folded.get(fold(each), each) for each in mine]
+
+
+def _respelled(table: Table, model: Table) -> Table:
+    columns: dict[Hashable, Column] = {}
+    spelled = _spellings(table.columns, [name for name in model.columns if name not in table.columns])
+    for name, column in zip(spelled, table.columns.values(), strict=True):
+        if column.kind == "category" and name in model.columns:
+            column = Column.of_labels(column.values, _spellings(column.levels, model.columns[name].levels))
+        columns[name] = column
+    return replace(table, columns=columns)

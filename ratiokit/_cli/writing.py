@@ -1,0 +1,110 @@
+"""Results to the terminal and to files: all of the files, or none."""
+
+import json
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+
+from .._core.types import Array
+from .._display.result import plain
+from .._display.view import View
+from .options import Outputs, fold
+from .reading import File
+from .sheet import identifier, is_parquet
+
+# Cells that a spreadsheet would run: a sign counts only before something other than a number.
+_FORMULA = r"(?s)^[\t\r ]*([=@]|[-+].*([(!|=]|[A-DF-Za-df-z]|[eE]([^-+\d]|$)))"
+
+
+def check_outputs(outputs: Outputs, inputs: Sequence[Path | None]) -> None:
+    """Refuse, before any work is done, a destination that cannot or must not be written."""
+    taken = {path.resolve() for path in inputs if path}
+    for flag, path in (("--output", outputs.output), ("--report", outputs.report)):
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise ValueError(
+                f"{flag} {path} would overwrite another file of this command. Choose a new name."
+            )
+        if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+            raise ValueError(f"{flag} {path} must be a file in a folder that exists.")
+        taken.add(path.resolve())
+    if outputs.output and outputs.output.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
+        raise ValueError(f"--output {outputs.output} must end in .csv, .tsv or .parquet.")
+
+
+def check_new_columns(file: File, added: Sequence[str], remedy: str) -> None:
+    for name in added:
+        if fold(name) in map(fold, file.sheet.header):
+            raise ValueError(f"{file.sheet.path} already has a column {name!r}. {remedy}")
+
+
+def deliver(
+    outputs: Outputs, view: View, data: Callable[[], Any], file: File, added: Mapping[str, Array]
+) -> None:
+    """Write the rows of `file` with the `added` columns, and the report; then print the summary or JSON."""
+    writers: dict[Path, Callable[[Path], object]] = {}
+    if outputs.output:
+        writers[outputs.output] = partial(_write_rows, file, added)
+    if outputs.report:
+        from .._display.html import page  # a slow import
+
+        writers[outputs.report] = lambda path: path.write_text(page(view), encoding="utf-8")
+    _write_all(writers)
+    if outputs.json:
+        print(json.dumps(plain(data()), allow_nan=False))
+    else:
+        print(view.text(), *[""] * bool(writers), *(f"Wrote {path}" for path in writers), sep="\n")
+
+
+def _write_all(writers: Mapping[Path, Callable[[Path], object]]) -> None:
+    """Write each file beside its destination, and move them into place only when all are complete."""
+    with ExitStack() as cleanup:
+        drafts = {}
+        for path, write in writers.items():
+            try:
+                folder = cleanup.enter_context(
+                    tempfile.TemporaryDirectory(".part", ".", path.resolve().parent)
+                )
+                drafts[path] = Path(folder, path.name)
+                write(drafts[path])
+            except (OSError, duckdb.Error) as error:
+                raise ValueError(f"{path} cannot be written: {error}") from None
+        for path, draft in drafts.items():
+            draft.replace(path.resolve())
+
+
+def _write_rows(file: File, added: Mapping[str, Array], path: Path) -> None:
+    sheet = file.sheet
+    sheet.database.register(
+        "added", pd.DataFrame({f"a{at}": values for at, values in enumerate(added.values())})
+    )
+    rows = sheet.database.sql("FROM cells POSITIONAL JOIN added")
+    header = [*sheet.header, *added]
+    if is_parquet(path):
+        named = [
+            f"{old} AS {identifier(new or f'Unnamed: {at}')}"
+            for at, (old, new) in enumerate(zip(rows.columns, header, strict=True))
+        ]
+        rows.select(", ".join(named)).write_parquet(str(path))
+        return
+    separator = "\t" if path.suffix.lower() == ".tsv" else ";" if sheet.separator == ";" else ","
+    cells = [
+        _inert(name) if kind == "VARCHAR" else f"replace({name}::VARCHAR, '.', '{file.decimal}')"
+        for name, kind in zip(rows.columns, map(str, rows.types), strict=True)
+    ]
+    # The header goes out as a row, so that its cells keep their spelling and get the same care.
+    titles = [_inert(f"nullif({duckdb.ConstantExpression(name)}, '')") for name in header]
+    query = f"SELECT {', '.join(titles)} UNION ALL SELECT {', '.join(cells)} FROM cells POSITIONAL JOIN added"
+    sheet.database.sql(query).write_csv(str(path), sep=separator, header=False)
+
+
+def _inert(cell: str) -> str:
+    """SQL for a text cell, led by an apostrophe if a spreadsheet would take it for a formula."""
+    return f"if(regexp_matches({cell}, '{_FORMULA}'), '''' || {cell}, {cell})"
