@@ -1,7 +1,7 @@
 """The Gaussian kernel, and the bases built on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -19,6 +19,7 @@ _BLOCK_ENTRIES = 2**18
 _LOWEST_EXPONENT = -40.0
 # Single precision errs by about 1e-7 ‖c‖²/σ² in the exponent. Past this ‖c‖²/σ² we use double.
 _SINGLE_REACH = 2e3
+_MAX_STORED_BYTES = 4e8
 
 
 class GaussianKernel:
@@ -31,6 +32,7 @@ class GaussianKernel:
         self.centers, self.bandwidth = centers, bandwidth
         scaled = centers / bandwidth
         squares = np.einsum("ij,ij->i", scaled, scaled)
+        self._block_rows = max(_BLOCK_ENTRIES // len(centers), 32)
         self._reach = float(squares.max())
         self.dtype = np.float64 if double or self._reach > _SINGLE_REACH else np.float32
         # −½‖x − c‖² = [x, −½‖x‖², 1] · [c, 1, −½‖c‖²], so one product gives every exponent.
@@ -47,7 +49,7 @@ class GaussianKernel:
     def blocks(self, rows: Array) -> Iterator[tuple[slice, Array]]:
         """The kernel values a cache-sized block of rows at a time, each with its place in `rows`."""
         left, reach = self._extend(rows)
-        for at in blocks(len(rows), max(_BLOCK_ENTRIES // len(self), 32)):
+        for at in blocks(len(rows), self._block_rows):
             yield at, self._values(left[at], reach)
 
     def dot(self, rows: Array, coefficients: Array) -> Array:
@@ -57,8 +59,18 @@ class GaussianKernel:
         def part(at: slice) -> Array:
             return np.concatenate([values @ coefficients for _, values in self.blocks(rows[at])])
 
-        parts = blocks(len(rows), max(16 * _BLOCK_ENTRIES // len(self), 128))
+        parts = blocks(len(rows), 8 * self._block_rows)
         return np.concatenate(list(in_threads(part, parts)), dtype=float)
+
+    def log_dot(self, rows: Array, weights: Array) -> Array:
+        """log(K @ weights) for positive weights, accurate however far the rows are from the centres."""
+        left, weights, logs = self._extend(rows)[0], weights.astype(self.dtype), []
+        for at in blocks(len(rows), self._block_rows):
+            exponent = self._exponents(left[at])
+            peak = exponent.max(axis=1)
+            exponent -= peak[:, None]
+            logs.append(peak + np.log(np.exp(np.maximum(exponent, _LOWEST_EXPONENT, out=exponent)) @ weights))
+        return np.concatenate(logs, dtype=float)
 
     def _extend(self, rows: Array) -> tuple[Array, float]:
         left = np.empty((len(rows), rows.shape[1] + 2), self.dtype)
@@ -67,11 +79,13 @@ class GaussianKernel:
         left[:, -1] = 1
         return left, -2 * float(left[:, -2].min())
 
-    def _values(self, left: Array, reach: float) -> Array:
+    def _exponents(self, left: Array) -> Array:
         if self._reach > _SINGLE_REACH**3:  # a wild centre, for which even double precision cancels
-            exponent = cdist(left[:, :-2], self._right[:-2].T, "sqeuclidean") / -2
-        else:
-            exponent = left @ self._right
+            return cdist(left[:, :-2], self._right[:-2].T, "sqeuclidean") / -2
+        return left @ self._right
+
+    def _values(self, left: Array, reach: float) -> Array:
+        exponent = self._exponents(left)
         if (reach**0.5 + self._reach**0.5) ** 2 / -2 < _LOWEST_EXPONENT:
             np.clip(exponent, _LOWEST_EXPONENT, 0, out=exponent)
         return np.exp(exponent, out=exponent)
@@ -97,10 +111,21 @@ class KernelBasis:
         kernel = GaussianKernel(centers, bandwidth)
         return cls(kernel, gram.mean(axis=0).astype(kernel.dtype), vectors[:, keep] / np.sqrt(values[keep]))
 
+    @classmethod
+    def plain(cls, centers: Array, bandwidth: float) -> Self:
+        """The kernel values themselves, in double precision since nothing centres them."""
+        return cls(
+            GaussianKernel(centers, bandwidth, double=True), np.zeros(len(centers)), np.eye(len(centers))
+        )
+
     def __call__(self, rows: Array) -> Array:
         values = self.kernel(rows)
         values -= self.offset
         return values @ self.whitener.astype(values.dtype)
+
+    def uncentred(self) -> "KernelBasis":
+        """Without the offset, for a model that has no intercept to absorb it."""
+        return replace(self, offset=np.zeros_like(self.offset))
 
     def dot(self, rows: Array, coefficients: Array) -> Array:
         """φ(rows) @ coefficients, without forming φ."""
@@ -113,3 +138,30 @@ def median_distance(rows: Array) -> float:
     distances = pdist(rows[:: -(-len(rows) // 200)])
     distances = distances[distances > 0]
     return float(np.median(distances)) if len(distances) else 1.0
+
+
+class KernelMatrix:
+    """The kernel matrix of some rows, to multiply by: stored if it is small, else recomputed in blocks."""
+
+    def __init__(self, rows: Array, bandwidth: float, *, double: bool = False) -> None:
+        self._rows, self._kernel = rows, GaussianKernel(rows, bandwidth, double=double)
+        self._dtype: np.dtype[np.floating] = np.dtype(self._kernel.dtype)
+        self._blocks: list[Array] = []
+        if len(rows) ** 2 * self._dtype.itemsize <= _MAX_STORED_BYTES:
+            # Blocks this large are each worth a thread.
+            parts = blocks(len(rows), 16 * _BLOCK_ENTRIES // len(rows))
+            self._blocks = list(in_threads(lambda at: self._kernel(rows[at]), parts))
+
+    def __matmul__(self, vector: Array) -> Array:
+        if not self._blocks:
+            return self._kernel.dot(self._rows, vector)
+        vector = vector.astype(self._dtype)
+        return np.concatenate(list(in_threads(lambda block: block @ vector, self._blocks)), dtype=float)
+
+    def dense(self) -> Array:
+        return np.vstack(self._blocks) if self._blocks else self._kernel(self._rows)
+
+    @property
+    def rounding(self) -> float:
+        """The relative error to expect in a product."""
+        return 10 * float(np.finfo(self._dtype).eps)

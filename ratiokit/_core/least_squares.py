@@ -11,32 +11,35 @@ from .moments import Moments
 from .types import Array
 
 
-def _eigen(base: Moments) -> tuple[Array, Array]:
-    values, vectors = np.linalg.eigh(base.covariance)
+def _eigen(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(matrix)
     return np.maximum(values, 0), vectors
 
 
 def solve(numerator_mean: Array, base: Moments, penalty: float) -> tuple[float, Array]:
     """The intercept and θ = (Cov_q[φ] + λI)⁻¹ (E_nu[φ] − μ), from the moments `base` of q."""
-    values, vectors = _eigen(base)
+    values, vectors = _eigen(base.covariance)
     theta = vectors @ ((numerator_mean - base.mean) @ vectors / (values + penalty))
     return float(1 - base.mean @ theta), theta
 
 
-def leave_one_out(features: Array, numerator: Array, base: Array, penalties: Array) -> Array:
+def leave_one_out(
+    features: Array, numerator: Array, base: Array, penalties: Array, *, intercept: bool = True
+) -> Array:
     """Each row's ratio as fitted without that row, for every penalty: (n_rows, n_penalties).
 
     `numerator` and `base` are the rows' masses b and a in E_nu and E_q. Dropping row i takes a rank-one
     term from the normal equations, so by Sherman and Morrison its value becomes
     (rᵢ − bᵢ ℓᵢ) / (1 − aᵢ ℓᵢ), with the leverage ℓᵢ = 1 + (φᵢ − μ)ᵀ(Cov_q[φ] + λI)⁻¹(φᵢ − μ).
+    Without `intercept` the model is θᵀφ, and both μ and the leading 1 drop out.
     """
     dtype, in_base = features.dtype, base > 0
-    centred = features - (base.astype(dtype) @ features)
-    values, vectors = _eigen(Moments.of(centred[in_base], base[in_base]))
+    centred = features - (base.astype(dtype) @ features) if intercept else features
+    values, vectors = _eigen(Moments.of(centred[in_base], base[in_base]).second)
     rotated = centred @ vectors.astype(dtype)
     shrink = (1 / (values[:, None] + penalties)).astype(dtype)
-    fitted = 1 + rotated @ ((numerator.astype(dtype) @ rotated)[:, None] * shrink)
-    leverage = 1 + np.square(rotated, out=rotated) @ shrink
+    fitted = intercept + rotated @ ((numerator.astype(dtype) @ rotated)[:, None] * shrink)
+    leverage = intercept + np.square(rotated, out=rotated) @ shrink
     return (fitted - numerator[:, None] * leverage) / np.maximum(1 - base[:, None] * leverage, 1e-9)
 
 

@@ -1,4 +1,4 @@
-"""Bregman losses of a log-ratio. Each both fits a model and scores it on held-out rows.
+"""Bregman losses of a ratio or of its logarithm. Each both fits a model and scores it on held-out rows.
 
 A convex function g gives the loss E_de[g′(r) r − g(r)] − E_nu[g′(r)], which the true ratio minimises
 (Sugiyama, Suzuki and Kanamori, 2012). A loss here holds its rows' masses in the two expectations.
@@ -8,22 +8,23 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+from scipy.special import boxcox
 
 from .samples import Pool
 from .types import Array
 
 
 class Loss(Protocol):
-    def __call__(self, log_ratio: Array) -> float:
-        """The loss, given the log-ratio of each row."""
+    def __call__(self, fitted: Array, /) -> float:
+        """The loss, given the model's value at each row."""
 
-    def derivatives(self, log_ratio: Array) -> tuple[Array, Array]:
-        """Its slope and its (non-negative) curvature in each row's log-ratio."""
+    def derivatives(self, fitted: Array, /) -> tuple[Array, Array]:
+        """Its slope and its (non-negative) curvature in each row's value."""
 
 
 @dataclass(frozen=True)
 class LogisticLoss:
-    """The mean log-loss of telling the samples apart: g(t) = t log t − (1 + t) log(1 + t).
+    """Of the log-ratio: the mean log-loss of telling the samples apart, g(t) = t log t − (1 + t) log(1 + t).
 
     Each sample counts by its effective size, as maximum likelihood would have it. The odds of the
     numerator are then the ratio times `exp(offset)`, and `size` times a fall in loss is a gain in nats.
@@ -58,3 +59,55 @@ class LogisticLoss:
     def gain(self, log_ratio: Array) -> float:
         """Nats of log-likelihood gained over the constant ratio 1."""
         return self.size * (self(np.zeros(len(log_ratio))) - self(log_ratio))
+
+
+@dataclass(frozen=True)
+class PowerLoss:
+    """Of the ratio itself: g(t) = (t¹⁺ᵃ − t) / a(1 + a), the KL loss at a = 0 and the squared loss at a = 1."""
+
+    numerator: Array
+    denominator: Array
+    exponent: float
+
+    def __call__(self, ratio: Array) -> float:
+        a = self.exponent
+        return float(self.denominator @ ratio ** (1 + a) / (1 + a) - self.numerator @ boxcox(ratio, a))
+
+    def derivatives(self, ratio: Array) -> tuple[Array, Array]:
+        a, influence = self.exponent, ratio ** (self.exponent - 1)
+        slope = influence * (self.denominator * ratio - self.numerator)
+        return slope, influence * (a * self.denominator + (1 - a) * self.numerator / ratio)
+
+
+@dataclass(frozen=True)
+class RatioLogisticLoss:
+    """The logistic loss as a function of the ratio itself, with the samples counting equally."""
+
+    numerator: Array
+    denominator: Array
+
+    def __call__(self, ratio: Array) -> float:
+        return float((self.numerator + self.denominator) @ np.log1p(ratio) - self.numerator @ np.log(ratio))
+
+    def derivatives(self, ratio: Array) -> tuple[Array, Array]:
+        # The denominator's term is concave. With E_de[r f] = E_nu[f] it leaves this in expectation.
+        curvature = self.numerator / (ratio**2 * (1 + ratio))
+        return (self.denominator * ratio - self.numerator) / (ratio * (1 + ratio)), curvature
+
+
+@dataclass(frozen=True)
+class LogLinearKLLoss:
+    """Of the log-ratio: E_de[r] − E_nu[log r], from g(t) = t log t − t."""
+
+    numerator: Array
+    denominator: Array
+
+    def __call__(self, log_ratio: Array) -> float:
+        return float(self._expected(log_ratio).sum() - self.numerator @ log_ratio)
+
+    def derivatives(self, log_ratio: Array) -> tuple[Array, Array]:
+        expected = self._expected(log_ratio)
+        return expected - self.numerator, expected
+
+    def _expected(self, log_ratio: Array) -> Array:
+        return self.denominator * np.exp(np.minimum(log_ratio, 300))

@@ -19,6 +19,7 @@ class LogLinearFit:
     intercept: float
     coefficients: Array
     held_out: Array
+    n_iter: int
     converged: bool
 
 
@@ -51,7 +52,7 @@ def newton_path(
     for penalty in penalties:
         ridge = np.r_[0, np.full(len(theta) - 1, penalty)]
         root, last_gain, converged = _inverse_root(design, curvature, ridge), np.inf, False
-        for _ in range(_MAX_STEPS):
+        for n_iter in range(_MAX_STEPS):  # noqa: B007
             gradient = slope.astype(design.dtype) @ design + ridge * theta
             step = -root @ (gradient @ root)
             gain = -gradient @ step / 2
@@ -73,4 +74,4 @@ def newton_path(
         whitened = design @ root.astype(design.dtype)
         leverage = np.einsum("ij,ij->i", whitened, whitened)
         held_out = fitted + slope * leverage / np.maximum(1 - curvature * leverage, 1e-3)
-        yield LogLinearFit(float(theta[0]), theta[1:], held_out, bool(converged))
+        yield LogLinearFit(float(theta[0]), theta[1:], held_out, n_iter, bool(converged))

@@ -116,9 +116,16 @@ class Pool:
     def with_rows(self, rows: Array) -> "Pool":
         return replace(self, rows=rows)
 
-    def samples(self, keep: Array) -> list[Sample]:
-        """Each sample's part of the units in the mask `keep`."""
-        return [Sample(self.rows, mass)[keep & (mass > 0)] for mass in self.mass]
+    def part(self, keep: Array) -> "Pool":
+        """The units in the mask `keep`, as a pool of their own."""
+        mass, renumbered = self.mass[:, keep], np.cumsum(keep) - 1
+        members = [at[keep[units]] for at, units in zip(self.members, self.units, strict=True)]
+        units = [renumbered[units[keep[units]]] for units in self.units]
+        return Pool(self.rows[keep], mass / mass.sum(axis=1, keepdims=True), members, units)
+
+    def samples(self) -> list[Sample]:
+        """Each sample's units, weighted by their mass."""
+        return [Sample(self.rows, mass)[mass > 0] for mass in self.mass]
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> list[Array]:
         """Masks of random held-out folds, each with its share of every sample.

@@ -14,6 +14,7 @@ from .screening import Screen
 
 _MAX_CHOSEN = 5
 _MAX_INTERACTING = 12
+_MAX_ROTATED = 50
 _MIN_SURPRISE = 3.0  # −log of a 5% significance level
 
 
@@ -21,7 +22,8 @@ class AutoRatio(RatioEstimator):
     """The default estimator, with nothing to tune.
 
     It fits logistic models of the log-ratio on linear, quadratic and kernel features, and shallow
-    boosted trees: on all columns, and again on the few that score tests single out. Their held-out
+    boosted trees: on all columns, and again on the few that score tests single out. A last candidate
+    searches for a rotated subspace, as `SubspaceRatio` does. The candidates' held-out
     predictions are stacked with non-negative weights that minimise log-loss. Unless the stack gains
     4 nats over no shift, the estimate is the constant 1.
 
@@ -97,13 +99,14 @@ class AutoRatio(RatioEstimator):
 
 def _candidates(bench: Workbench) -> list[Candidate]:
     every, screen = np.arange(bench.pool.rows.shape[1]), Screen(bench)
-    leading = np.argsort(-screen.columns(np.zeros(len(bench.pool))))[:_MAX_INTERACTING]
+    leading = np.argsort(-screen.columns(np.zeros(len(bench.pool))))
     jobs: list[Callable[[], list[Candidate]]] = [
         lambda: _on_few_columns(bench, screen),
         lambda: bench.trees(every),
+        lambda: bench.subspace(np.sort(leading[~bench.two_valued[leading]][:_MAX_ROTATED])),
         lambda: [bench.kernel(every, [1, 0.5, 0.25], n_centers=100)],
         lambda: [bench.linear(every), bench.quadratic(every, interacting=every[:0])],
-        lambda: [bench.quadratic(every, interacting=leading)] if len(every) > 1 else [],
+        lambda: [bench.quadratic(every, interacting=leading[:_MAX_INTERACTING])] if len(every) > 1 else [],
     ]
     return [candidate for found in in_threads(lambda job: job(), jobs) for candidate in found]
 

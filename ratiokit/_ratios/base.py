@@ -11,17 +11,18 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.checks import check_count, check_weights, generator
+from .._core.checks import check_weights, generator
 from .._core.least_squares import squared_loss
 from .._core.losses import LogisticLoss
 from .._core.samples import Pool, Sample, distinct_rows
 from .._core.scaling import Scaler
+from .._core.selection import cross_fitted
 from .._core.stacking import stack
 from .._core.threads import blocks, in_threads, threads
 from .._core.types import Array, Seed
+from .tuning import floored_log
 
 FLOATS = [np.float64, np.float32]
-MAX_CENTERS = 5000
 # Rows of each sample on which models are tuned, and on which iterative ones are fitted.
 TUNING_ROWS = 5000
 FITTING_ROWS = 20_000
@@ -100,8 +101,8 @@ class TwoSampleEstimator(BaseEstimator, ABC):
         check_is_fitted(self)
         return validate_data(self, X, dtype=FLOATS, reset=False)
 
-    def _in_blocks(self, function: Callable[[Array], Array], rows: Array) -> Array:
-        values, parts = np.empty(len(rows)), blocks(len(rows), 8192)
+    def _in_blocks(self, function: Callable[[Array], Array], rows: Array, *width: int) -> Array:
+        values, parts = np.empty((len(rows), *width)), blocks(len(rows), 8192)
         with threads(self.n_jobs):
             found = in_threads(lambda at: function(self._scaler(rows[at])), parts)
             for at, part in zip(parts, found, strict=True):
@@ -134,6 +135,24 @@ class TwoSampleEstimator(BaseEstimator, ABC):
         self._scaler = Scaler.fit(pool.rows, self.standardize)
         return pool.with_rows(self._scaler(pool.rows))
 
+    def _scaled(self, sample: Sample) -> Sample:
+        """All the rows of a sample that have any weight, scaled."""
+        present = sample[sample.shares > 0]
+        return Sample(self._scaler(present.rows), present.weights)
+
+    def _refuse_past(self, limit: int, *samples: Sample, what: str = "") -> None:
+        if (size := max(map(len, samples))) > limit:
+            raise ValueError(
+                f"{what or type(self).__name__} takes at most {limit:,} rows in a sample, not {size:,}, as its "
+                "cost grows at least with their square. Use ULSIF or AutoRatio, which take any number."
+            )
+
+    def _refuse_options(self, setting: str, **defaults: Any) -> None:
+        """Refuse options that `setting` cannot honour, unless they are at their defaults."""
+        for name, default in defaults.items():
+            if not np.array_equal(getattr(self, name), default):
+                raise ValueError(f"{name} has no meaning with {setting}. Leave it at {default!r}.")
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_scaler")
 
@@ -163,16 +182,16 @@ class RatioEstimator(TwoSampleEstimator):
         return -float(squared_loss(ratio, top, self._mixing * top + (1 - self._mixing) * bottom))
 
     def _cross_fit(self, numerator: Sample, denominator: Sample) -> HeldOut:
-        """Fit to samples of at most `FITTING_ROWS` rows with positive weights, and hold out each row."""
+        """Fit to samples of at most `_fitting_rows` rows with positive weights, and hold out each row."""
         self._fit_checked(numerator, denominator)
         rng = generator(self.random_state)
         pool = Pool.draw([numerator, denominator], FITTING_ROWS, rng)
-        ratio = np.ones(len(pool))
-        for fold in pool.folds(5, rng):
-            model = clone(self)._fit_checked(*pool.samples(~fold))
-            ratio[fold] = model._in_blocks(model._evaluate, pool.rows[fold])
-        # A ratio clipped at 0 would lose without bound on a single numerator row.
-        stacked = stack(np.log(np.maximum(ratio, 0.02))[:, None], LogisticLoss.on(pool), np.zeros(1))
+
+        def fit(part: Pool) -> Callable[[Array], Array]:
+            return clone(self)._fit_checked(*part.samples()).predict
+
+        ratio = cross_fitted(pool, pool.folds(5, rng), fit)
+        stacked = stack(floored_log(ratio)[:, None], LogisticLoss.on(pool), np.zeros(1))
         return HeldOut.of(pool, ratio, stacked.gain)
 
     @property
@@ -180,9 +199,10 @@ class RatioEstimator(TwoSampleEstimator):
         """β, for an estimator of the relative ratio."""
         return 0.0
 
-
-def check_centers(n_centers: Any) -> int:
-    return check_count("n_centers", n_centers, 1, MAX_CENTERS)
+    @property
+    def _fitting_rows(self) -> int:
+        """The most rows of a sample that a task function gives this estimator, where it may choose."""
+        return FITTING_ROWS
 
 
 def bounded_exp(log_ratio: Array) -> Array:

@@ -14,10 +14,13 @@ from .._core.samples import Pool, distinct_rows
 from .._core.scaling import Ranker
 from .._core.selection import Trial, best_of, while_improving
 from .._core.types import Array
+from .base import MIN_EVIDENCE
+from .subspace_search import Search, choose_dimension, whitened, whitener
 
 # Polynomials level off this many standard deviations out, so that one wild row cannot steer them.
 _REACH = 5.0
-_MIN_TREE_ROWS = 30
+_MIN_ROWS = 30  # of each sample, for the candidates that are held out by folds
+_SEARCH_ROWS = 5000
 # Penalties on the summed log-loss, for features of unit scale: precisions of a Gaussian prior.
 _PRECISIONS = 4.0 ** np.arange(4, -5, -1)
 
@@ -57,6 +60,15 @@ class _OfScores:
 
     def __call__(self, rows: Array) -> Array:
         return self.basis(normal_scores(rows, self.ranker(rows), self.two_valued))
+
+
+@dataclass(frozen=True)
+class _OfProjection:
+    projection: Array
+    basis: Basis
+
+    def __call__(self, rows: Array) -> Array:
+        return self.basis(rows @ self.projection)
 
 
 @dataclass(frozen=True)
@@ -104,7 +116,8 @@ class Workbench:
         self.scores = normal_scores(rows, self.ranks, self.two_valued)
         # Drawn here once, so that candidates can be fitted on threads in any order.
         self._centers = pool.with_rows(self.scores).centers(300, rng)
-        self._folds = pool.folds(3, rng)
+        self._folds = pool.folds(3, rng) if (pool.mass > 0).sum(axis=1).min() >= _MIN_ROWS else []
+        self._seed = rng.integers(2**32)
 
     def linear(self, columns: Array) -> Candidate:
         return self._polynomial("linear", columns, Polynomial(np.arange(0), np.empty((0, 2), int)))
@@ -119,26 +132,16 @@ class Workbench:
     def kernel(self, columns: Array, widths: list[float], n_centers: int) -> Candidate:
         """Kernels at the best of `widths`, in median distances, tried from the widest down."""
         centers = self._centers[:, columns]
-        centers = centers[distinct_rows(centers)[0][:n_centers]]
-        yardstick, scores = median_distance(centers), self.scores[:, columns]
-
-        def trials() -> Iterator[Trial[tuple[Basis, LogLinearFit]]]:
-            precision = _PRECISIONS[3]
-            for width in widths:
-                basis = KernelBasis.on(centers, width * yardstick)
-                # A narrower kernel needs no weaker a penalty than a wider one did.
-                best = self._ridge(basis(scores), _PRECISIONS[16 * precision >= _PRECISIONS][:7])
-                precision = min(best.regularization, precision)
-                yield Trial(width, best.regularization, best.loss, (basis, best.model))
-
-        basis, fit = best_of(while_improving(trials())).model
+        basis, fit = self._kernels(
+            self.scores[:, columns], centers[distinct_rows(centers)[0][:n_centers]], widths
+        )
         basis = _OfScores(self._ranker.select(columns), self.two_valued[columns], basis)
         model = _LogLinear(basis, fit.intercept, fit.coefficients)
         return Candidate("kernel", columns, model, fit.held_out, optimism=1.0)
 
     def trees(self, columns: Array) -> list[Candidate]:
         """Shallow boosted trees for each fold, stopped when the fold no longer gains; none on few rows."""
-        if (self.pool.mass > 0).sum(axis=1).min() < _MIN_TREE_ROWS:
+        if not self._folds:
             return []
         from sklearn.ensemble import HistGradientBoostingClassifier  # a slow import
 
@@ -170,6 +173,40 @@ class Workbench:
             models.append(model)
         forest = _Forest(self._ranker.select(columns), models, self.loss.offset)
         return [Candidate("trees", columns, forest, held_out, optimism=5.0)]
+
+    def subspace(self, columns: Array) -> list[Candidate]:
+        """Kernels on one or two rotated directions, if those gain on rows that their search did not see."""
+        if len(columns) < 2 or not self._folds:
+            return []
+        rng, pool = np.random.default_rng(self._seed), self.pool.with_rows(self.pool.rows[:, columns])
+        if len(pool) > _SEARCH_ROWS:  # the larger sample is thinned the more
+            chance = (pool.mass > 0).T @ (_SEARCH_ROWS / 2 / (pool.mass > 0).sum(axis=1))
+            pool = pool.part(rng.random(len(pool)) < chance)
+        matrix = whitener(pool)
+        pool = whitened(pool, matrix)
+        found = choose_dimension(pool, pool.folds(3, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
+        if found.gain < MIN_EVIDENCE:
+            return []
+        projection = matrix @ Search(pool, rng).refine([found.frame], max_iter=20).point
+        projected = self.pool.with_rows(self.pool.rows[:, columns] @ projection)
+        basis, fit = self._kernels(projected.rows, projected.centers(60, rng), [1, 0.5, 0.25])
+        model = _LogLinear(_OfProjection(projection, basis), fit.intercept, fit.coefficients)
+        # The directions saw the held-out rows, which is worth about a nat for each of their parameters.
+        return [Candidate("subspace", columns, model, fit.held_out, optimism=1.0 + found.frame.size)]
+
+    def _kernels(self, rows: Array, centers: Array, widths: list[float]) -> tuple[Basis, LogLinearFit]:
+        yardstick = median_distance(centers)
+
+        def trials() -> Iterator[Trial[tuple[Basis, LogLinearFit]]]:
+            precision = _PRECISIONS[3]
+            for width in widths:
+                basis = KernelBasis.on(centers, width * yardstick)
+                # A narrower kernel's best penalty is seldom much stronger than a wider one's.
+                best = self._ridge(basis(rows), _PRECISIONS[16 * precision >= _PRECISIONS][:7])
+                precision = min(best.regularization, precision)
+                yield Trial(width, best.regularization, best.loss, (basis, best.model))
+
+        return best_of(while_improving(trials())).model
 
     def _polynomial(self, name: str, columns: Array, basis: Polynomial) -> Candidate:
         fit = self._ridge(basis(self.pool.rows[:, columns]), _PRECISIONS[:7]).model

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._core.checks import generator, warn
-from .._core.kernels import KernelBasis, median_distance
+from .._core.kernels import KernelBasis
 from .._core.losses import LogisticLoss
 from .._core.newton import LogLinearFit, newton_path
 from .._core.samples import Pool, Sample
@@ -18,14 +18,13 @@ from .._core.selection import Trial, grid, select, while_improving
 from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
 from .._core.weighted_fit import fit_weighted
-from .base import FITTING_ROWS, RatioEstimator, bounded_exp, check_centers
+from .base import FITTING_ROWS, RatioEstimator, bounded_exp
+from .tuning import N_CENTERS, KernelTuning, check_centers
 
-_N_CENTERS = 100
-_BANDWIDTHS = np.array([1 / 8, 1 / 4, 1 / 2, 1, 2])  # in median distances
 _PENALTIES = np.logspace(-7, 0, 11)
 
 
-class ClassifierRatio(RatioEstimator):
+class ClassifierRatio(KernelTuning, RatioEstimator):
     """The ratio p(numerator | x) / p(denominator | x), divided by the ratio of the samples' sizes.
 
     The default classifier is kernel logistic regression, tuned by approximate leave-one-out on at most
@@ -68,7 +67,7 @@ class ClassifierRatio(RatioEstimator):
         *,
         bandwidth: Tunable = "auto",
         regularization: Tunable = "auto",
-        n_centers: int = _N_CENTERS,
+        n_centers: int = N_CENTERS,
         standardize: bool = True,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -147,13 +146,9 @@ class ClassifierRatio(RatioEstimator):
                 held_out = sum(loss(fit.held_out) for loss, fit in zip(losses, fits, strict=True))
                 yield Trial(bandwidth, float(penalty), held_out, (basis, fits))
 
-        bandwidths = grid("bandwidth", self.bandwidth, median_distance(centers) * _BANDWIDTHS)
-        best = select(lambda bandwidth: while_improving(path(bandwidth), patience=3), bandwidths)
-        self.bandwidth_, self.regularization_, (self._basis, fits) = (
-            best.bandwidth,
-            best.regularization,
-            best.model,
-        )
+        best = select(lambda width: while_improving(path(width), patience=3), self._bandwidths(centers))
+        self.bandwidth_, self.regularization_ = best.bandwidth, best.regularization
+        self._basis, fits = best.model
         if not all(fit.converged for fit in fits):
             warn("Kernel logistic regression stopped before it converged. Try a larger regularization.")
         self._theta = np.column_stack([fit.coefficients for fit in fits])
@@ -163,11 +158,9 @@ class ClassifierRatio(RatioEstimator):
         self._log_sizes = np.log(counts.sum(axis=1))
 
     def _fit_given(self, samples: list[Sample]) -> None:
-        for name, default in (("bandwidth", "auto"), ("regularization", "auto"), ("n_centers", _N_CENTERS)):
-            if not np.array_equal(getattr(self, name), default):
-                raise ValueError(
-                    f"{name} belongs to the default classifier. Set it on your classifier instead."
-                )
+        self._refuse_options(
+            "a classifier of your own", bandwidth="auto", regularization="auto", n_centers=N_CENTERS
+        )
         if not hasattr(self.classifier, "predict_proba"):
             raise TypeError(f"classifier must have predict_proba, which {self.classifier!r} lacks.")
         sizes = [len(sample) for sample in samples]

@@ -16,7 +16,7 @@ from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
 from .auto import AutoRatio
 from .base import FITTING_ROWS, HeldOut, RatioEstimator
-from .methods import Method, build, describe
+from .methods import Components, Method, build, describe
 from .overlap import NO_OVERLAP, uncovered_share
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ def density_ratio(
     *,
     mixing: float | None = None,
     method: Method = "auto",
+    n_components: Components = None,
     columns: Names | None = None,
     exclude: Names | None = None,
     random_state: Seed = 0,
@@ -111,6 +112,8 @@ def density_ratio(
         the method's own: 0 for all but `RuLSIF`.
     method : str or ratio estimator
         "auto", a lower-case class name such as "ulsif", or an instance.
+    n_components : int or "auto", optional
+        Fit `method` in a subspace of this dimension, as `SubspaceRatio` finds it.
     columns, exclude : name or list of names, optional
         Use only these columns, or all but these.
     random_state : int, Generator or None
@@ -127,15 +130,8 @@ def density_ratio(
     >>> true_ratio([[-1.0], [1.0]]).round()
     array([0., 2.])
     """
-    estimator, rng = build(method, random_state), generator(random_state)
-    if mixing is not None:
-        mixing = check_number("mixing", mixing, 0, 1, "[)")
-        if isinstance(method, str) and "mixing" in estimator.get_params():
-            estimator.set_params(mixing=mixing)
-        if estimator._mixing not in (0, mixing):
-            raise ValueError(
-                f"mixing is {mixing:g}, but the method's own is {estimator._mixing:g}. Give only one."
-            )
+    mixing = None if mixing is None else check_number("mixing", mixing, 0, 1, "[)")
+    estimator, rng = build(method, random_state, n_components, mixing), generator(random_state)
     tables = aligned([Table.read(numerator, "numerator"), Table.read(denominator, "denominator")])
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
 

@@ -1,6 +1,5 @@
 """Unconstrained least-squares importance fitting, plain and relative."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -8,19 +7,18 @@ from numpy.typing import ArrayLike
 
 from .._core import least_squares
 from .._core.checks import check_number
-from .._core.kernels import KernelBasis, median_distance
+from .._core.kernels import KernelBasis
 from .._core.moments import Moments, kernel_moments
 from .._core.samples import Pool, Sample
-from .._core.selection import Trial, grid, select
 from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
-from .base import TUNING_ROWS, RatioEstimator, check_centers
+from .base import TUNING_ROWS, RatioEstimator
+from .tuning import N_CENTERS, KernelOptions, check_centers
 
-_BANDWIDTHS = np.array([1 / 8, 1 / 4, 0.4, 0.6, 1, 2])  # in median distances
 _PENALTIES = np.logspace(-5, 1, 13)
 
 
-class ULSIF(RatioEstimator):
+class ULSIF(KernelOptions, RatioEstimator):
     """Unconstrained least-squares importance fitting (Kanamori, Hido and Sugiyama, 2009).
 
     Fits r(x) = b + Σₗ αₗ k(x, cₗ), with Gaussian kernels k, by minimising
@@ -63,23 +61,6 @@ class ULSIF(RatioEstimator):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        bandwidth: Tunable = "auto",
-        regularization: Tunable = "auto",
-        n_centers: int = 100,
-        standardize: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.regularization = regularization
-        self.n_centers = n_centers
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
     def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add a batch of rows, labelled as in `fit`.
 
@@ -104,29 +85,18 @@ class ULSIF(RatioEstimator):
         return self
 
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
-        n_centers = check_centers(self.n_centers)
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
-        centers = pool.centers(n_centers, rng)
-        bandwidths = grid("bandwidth", self.bandwidth, median_distance(centers) * _BANDWIDTHS)
-        penalties = grid("regularization", self.regularization, _PENALTIES)
-        if len(bandwidths) == len(penalties) == 1:
-            self._basis, self.regularization_ = KernelBasis.on(centers, bandwidths[0]), float(penalties[0])
-        else:
-            best = select(
-                lambda width: self._path(pool, KernelBasis.on(centers, width), penalties), bandwidths
-            )
-            self._basis, self.regularization_ = best.model, best.regularization
-        self.bandwidth_ = float(self._basis.kernel.bandwidth)
+        centers = pool.centers(check_centers(self.n_centers), rng)
+        self._tune_on_features(pool, centers, _PENALTIES, self._held_out_losses)
+        self._basis = KernelBasis.on(centers, self.bandwidth_)
         self._labels = [1, 0]
         self._sums = [self._moments(numerator, 0), self._moments(denominator, 1)]
         self._solve()
 
-    def _path(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Iterator[Trial[KernelBasis]]:
+    def _held_out_losses(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Array:
         base = self._mixing * pool.numerator + (1 - self._mixing) * pool.denominator
         held_out = least_squares.leave_one_out(basis(pool.rows), pool.numerator, base, penalties)
-        losses = least_squares.squared_loss(self._clip(held_out), pool.numerator, base)
-        for penalty, loss in zip(penalties, losses, strict=True):
-            yield Trial(basis.kernel.bandwidth, float(penalty), loss, basis)
+        return least_squares.squared_loss(self._clip(held_out), pool.numerator, base)
 
     def _moments(self, sample: Sample, side: int) -> Moments:
         # The numerator's second moment enters only through the mixture.
@@ -165,7 +135,7 @@ class RuLSIF(ULSIF):
         mixing: float = 0.1,
         bandwidth: Tunable = "auto",
         regularization: Tunable = "auto",
-        n_centers: int = 100,
+        n_centers: int = N_CENTERS,
         standardize: bool = True,
         random_state: Seed = 0,
         n_jobs: int | None = None,

@@ -1,0 +1,131 @@
+"""General solvers. Each says how it ended, and leaves any warning to its caller."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+from scipy.sparse.linalg import LinearOperator, cg
+
+from .checks import warn
+from .losses import Loss
+from .moments import Moments
+from .types import Array
+
+# A point in; the value and the gradient out. The value is infinite outside the domain.
+Objective = Callable[[Array], tuple[float, Array]]
+
+
+@dataclass(frozen=True)
+class Solution:
+    point: Array
+    n_iter: int
+    converged: bool
+
+    def checked(self, owner: object, remedy: str) -> Array:
+        """The point, with a warning in the name of the estimator `owner` if it is not the optimum."""
+        if not self.converged:
+            warn(f"{type(owner).__name__} stopped after {self.n_iter:,} steps, before it converged. {remedy}")
+        return self.point
+
+
+def conjugate_gradients(
+    product: Callable[[Array], Array], right: Array, tol: float, max_iter: int
+) -> Solution:
+    """Solve Ax = right, for the positive definite A that `product` applies, to a relative residual."""
+    steps: list[None] = []
+    operator = LinearOperator((len(right), len(right)), product, dtype=float)
+    point, failed = cg(operator, right, rtol=tol, maxiter=max_iter, callback=lambda _: steps.append(None))
+    return Solution(point, len(steps), not failed)
+
+
+def descend(objective: Objective, start: Array, tol: float, max_iter: int, memory: int) -> Solution:
+    """Limited-memory BFGS, or steepest descent if `memory` is 0, until the gradient has shrunk by `tol`.
+
+    Unlike SciPy's, this one stays inside a domain, and goes on where values no longer differ in double
+    precision but slopes do.
+    """
+    point, (value, gradient) = start, objective(start)
+    goal, length = tol * np.linalg.norm(gradient), 1 / max(float(np.linalg.norm(gradient)), 1)
+    history: deque[tuple[Array, Array]] = deque(maxlen=memory)
+    for n_iter in range(max_iter):
+        if np.linalg.norm(gradient) <= goal:
+            return Solution(point, n_iter, True)
+        direction = -_inverse_hessian_times(gradient, history)
+        found = _line_search(
+            objective, point, direction, value, float(gradient @ direction), 1 if history else length
+        )
+        if found is None:
+            return Solution(point, n_iter, False)
+        length, value, reached = found
+        if (reached - gradient) @ direction > 0:
+            history.append((length * direction, reached - gradient))
+        point, gradient = point + length * direction, reached
+    return Solution(point, max_iter, bool(np.linalg.norm(gradient) <= goal))
+
+
+def _inverse_hessian_times(vector: Array, history: deque[tuple[Array, Array]]) -> Array:
+    """Nocedal's two-loop recursion over past steps s and changes of gradient y."""
+    pulls = []
+    for s, y in reversed(history):
+        pulls.append(s @ vector / (s @ y))
+        vector = vector - pulls[-1] * y
+    if history:
+        s, y = history[-1]
+        vector = vector * (s @ y) / (y @ y)
+    for (s, y), pull in zip(history, reversed(pulls), strict=True):
+        vector = vector + (pull - y @ vector / (s @ y)) * s
+    return vector
+
+
+def _line_search(
+    objective: Objective, point: Array, direction: Array, value: float, slope: float, length: float
+) -> tuple[float, float, Array] | None:
+    """A step near which the slope vanishes, by secants: exact for a quadratic at the second try."""
+    low, low_slope, high, best = 0.0, slope, np.inf, None
+    for _ in range(60):
+        found, gradient = objective(point + length * direction)
+        if not np.isfinite(found):
+            high, length = length, (low + length) / 2
+            continue
+        reached, gained = float(gradient @ direction), found <= value + 1e-12 * abs(value)
+        if gained:
+            best = length, found, gradient
+            if abs(reached) <= -0.1 * slope:
+                break
+        secant = low + (length - low) * low_slope / (low_slope - reached) if reached > low_slope else np.inf
+        if gained and reached < 0:
+            low, low_slope = length, reached
+        else:
+            high = length
+        length = secant if low < secant < min(high, 100 * length) else min((low + high) / 2, 10 * length)
+    return best
+
+
+def nonnegative_fit(design: Array, loss: Loss, penalty: float, start: Array, floor: float) -> Solution:
+    """Minimise loss(floor + design @ α) + ½ penalty ‖α‖² over α ≥ 0, by Newton steps that respect the bound."""
+
+    def objective(alpha: Array) -> float:
+        return loss(floor + design @ alpha) + penalty * float(alpha @ alpha) / 2
+
+    alpha, value = start, objective(start)
+    for n_iter in range(100):
+        slope, curvature = loss.derivatives(floor + design @ alpha)
+        gradient, bent = slope @ design + penalty * alpha, curvature > 0
+        hessian = Moments.of(design[bent], curvature[bent]).second
+        root = np.linalg.cholesky(hessian + np.diag(penalty + 1e-9 * np.diag(hessian) + 1e-12))
+        # The quadratic model ½‖Lᵀ(α′ − α) + L⁻¹g‖² is a non-negative least-squares problem.
+        right = root.T @ alpha - solve_triangular(root, gradient, lower=True)
+        step = nnls(root.T, right, maxiter=50 * len(alpha))[0] - alpha
+        if -gradient @ step < 1e-7:
+            return Solution(alpha, n_iter, True)
+        # Stopping short of the bound keeps ratios off 0, from where Newton's method climbs only slowly.
+        for length in 0.99 * 0.5 ** np.arange(40):
+            if (trial := objective(alpha + length * step)) < value:
+                break
+        else:
+            break
+        alpha, value = alpha + length * step, trial
+    return Solution(alpha, n_iter + 1, False)

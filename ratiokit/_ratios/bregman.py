@@ -1,0 +1,108 @@
+"""Ratio fitting under a choice of Bregman divergences."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+
+from .._core.checks import check_choice, check_number
+from .._core.kernels import GaussianKernel
+from .._core.losses import Loss, PowerLoss, RatioLogisticLoss
+from .._core.samples import Pool, Sample
+from .._core.selection import cross_fitted, grid
+from .._core.solvers import Solution, nonnegative_fit
+from .._core.types import Array, Seed, Tunable
+from .base import FITTING_ROWS, RatioEstimator
+from .tuning import N_CENTERS, KernelOptions, check_centers
+
+_FLOOR = 1e-3
+_PENALTIES = np.logspace(-4, -1, 4)
+
+
+class BregmanRatio(KernelOptions, RatioEstimator):
+    """Ratio fitting under a Bregman divergence (Sugiyama, Suzuki and Kanamori, 2012).
+
+    Fits r(x) = 0.001 + Σₗ αₗ k(x, cₗ), with α ≥ 0 and centres from both samples, by minimising
+
+        E_de[g′(r) r − g(r)] − E_nu[g′(r)] + ½λ‖α‖².
+
+    The small constant keeps every loss finite. Tuning is by three-fold cross-validation of the same loss.
+    The fit uses at most 20,000 rows of each sample.
+
+    Parameters
+    ----------
+    loss : {"power", "squared", "kl", "logistic"}
+        g(t) is (t¹⁺ᵃ − t) / a(1 + a), (t − 1)²/2, t log t − t, or t log t − (1 + t) log(1 + t). The power
+        loss runs from "kl" at a = 0 to "squared" at a = 1. It weighs each row's pull by rᵃ, so it resists
+        numerator rows that stray to where the ratio is small.
+    exponent : float in (0, 1]
+        a. It belongs to the power loss, and is refused beside another.
+    bandwidth, regularization, n_centers, standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: Literal["power", "squared", "kl", "logistic"] = "power",
+        exponent: float = 0.5,
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        n_centers: int = N_CENTERS,
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            bandwidth=bandwidth,
+            regularization=regularization,
+            n_centers=n_centers,
+            standardize=standardize,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.loss = loss
+        self.exponent = exponent
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
+        centers, loss = pool.centers(check_centers(self.n_centers), rng), self._loss_on(pool)
+        penalties, folds = grid("regularization", self.regularization, _PENALTIES), pool.folds(3, rng)
+
+        def losses(bandwidth: float) -> list[float]:
+            kernel = GaussianKernel(centers, bandwidth, double=True)
+
+            def fit(part: Pool) -> Callable[[Array], Array]:
+                alphas = np.column_stack([each.point for each in self._path(part, kernel, penalties)])
+                return lambda rows: _FLOOR + kernel(rows) @ alphas
+
+            return [loss(ratio) for ratio in cross_fitted(pool, folds, fit).T]
+
+        self._tune(centers, penalties, losses)
+        self._kernel = GaussianKernel(centers, self.bandwidth_, double=True)
+        *_, found = self._path(pool, self._kernel, penalties[penalties >= self.regularization_])
+        self._alpha = found.checked(self, "Try a larger regularization.")
+
+    def _path(self, pool: Pool, kernel: GaussianKernel, penalties: Array) -> Iterator[Solution]:
+        design, loss = kernel(pool.rows), self._loss_on(pool)
+        alpha = np.full(len(kernel), 1 / max(pool.denominator @ design.sum(axis=1), 1))
+        for penalty in penalties:
+            found = nonnegative_fit(design, loss, penalty, alpha, _FLOOR)
+            alpha = found.point
+            yield found
+
+    def _loss_on(self, pool: Pool) -> Loss:
+        name = check_choice("loss", self.loss, ("power", "squared", "kl", "logistic"))
+        if name != "power":
+            self._refuse_options(f"loss={name!r}", exponent=0.5)
+        if name == "logistic":
+            return RatioLogisticLoss(*pool.mass)
+        exponents = {"kl": 0.0, "squared": 1.0, "power": check_number("exponent", self.exponent, 0, 1, "(]")}
+        return PowerLoss(pool.numerator, pool.denominator, exponents[name])
+
+    def _evaluate(self, rows: Array) -> Array:
+        return _FLOOR + self._kernel.dot(rows, self._alpha)

@@ -1,0 +1,89 @@
+"""The two-step baseline: estimate both densities, then divide."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._core.kernels import GaussianKernel, median_distance
+from .._core.samples import Pool, Sample
+from .._core.selection import Trial, cross_fitted, grid, select
+from .._core.types import Array, Seed, Tunable
+from .base import TUNING_ROWS, RatioEstimator, bounded_exp
+
+_MAX_ROWS = 50_000
+_TUNING_ROWS = 2000
+_BANDWIDTHS = 2.0 ** np.arange(-6, 0.5, 0.5)  # in median distances
+
+
+class KDERatio(RatioEstimator):
+    """The quotient of two Gaussian kernel density estimates: the baseline that direct methods beat.
+
+    Each sample gets its own bandwidth, by five-fold likelihood cross-validation on up to 2,000 rows.
+    Prediction visits every training row, and the limit is 50,000 in each sample. `ULSIF` has none.
+
+    Parameters
+    ----------
+    bandwidth, standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    bandwidth_ : array
+        The numerator's, and the denominator's.
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Tunable = "auto",
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def _fitting_rows(self) -> int:
+        return TUNING_ROWS
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        self._refuse_past(_MAX_ROWS, numerator, denominator)
+        self._pool([numerator, denominator], TUNING_ROWS, rng)
+        self._samples = [self._scaled(numerator), self._scaled(denominator)]
+        self.bandwidth_ = np.array(
+            [self._choose(Pool.draw([each], _TUNING_ROWS, rng), rng) for each in self._samples]
+        )
+
+    def _choose(self, pool: Pool, rng: np.random.Generator) -> float:
+        folds = pool.folds(5, rng)
+
+        def path(bandwidth: float) -> list[Trial[None]]:
+            def fit(part: Pool) -> Callable[[Array], Array]:
+                return lambda rows: _log_density(part.samples()[0], bandwidth, rows)
+
+            logs = cross_fitted(pool, folds, fit)
+            # A far outlier would otherwise set the bandwidth by itself.
+            return [
+                Trial(
+                    bandwidth,
+                    0,
+                    -pool.mass[0] @ np.maximum(logs, np.quantile(logs, 0.02, method="higher")),
+                    None,
+                )
+            ]
+
+        return select(
+            path, grid("bandwidth", self.bandwidth, median_distance(pool.rows) * _BANDWIDTHS)
+        ).bandwidth
+
+    def _evaluate(self, rows: Array) -> Array:
+        top, bottom = (_log_density(*each, rows) for each in zip(self._samples, self.bandwidth_, strict=True))
+        return bounded_exp(top - bottom)
+
+
+def _log_density(sample: Sample, bandwidth: float, rows: Array) -> Array:
+    log_volume = rows.shape[1] * np.log(np.sqrt(2 * np.pi) * bandwidth)
+    return GaussianKernel(sample.rows, bandwidth).log_dot(rows, sample.shares) - log_volume

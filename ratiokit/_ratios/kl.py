@@ -1,0 +1,112 @@
+"""The kernel M-estimator of the Kullback-Leibler divergence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.kernels import KernelBasis, KernelMatrix
+from .._core.newton import newton_path
+from .._core.samples import Pool
+from .._core.solvers import Solution
+from .._core.types import Array
+from .full_kernel import RepresenterRatio
+from .tuning import held_out_log_loss
+
+
+@dataclass(frozen=True)
+class _ConjugateLoss:
+    """E_de[−log(−w)] − E_nu[w] as a function of w + 1 at each row, up to a constant."""
+
+    numerator: Array
+    denominator: Array
+
+    def __call__(self, fitted: Array) -> float:
+        gap = self._gap(fitted)
+        return float(-self.denominator @ np.log(gap) - self.numerator @ fitted) if gap.min() > 0 else np.inf
+
+    def derivatives(self, fitted: Array) -> tuple[Array, Array]:
+        gap = self._gap(fitted)
+        return self.denominator / gap - self.numerator, self.denominator / gap**2
+
+    def _gap(self, fitted: Array) -> Array:
+        return np.where(self.denominator > 0, 1 - fitted, 1)
+
+
+class KLRatio(RepresenterRatio):
+    """The unconstrained KL estimator (Nguyen, Wainwright and Jordan, 2010; Kanamori and others, 2012).
+
+    Minimises E_de[−1 − log(−w)] − E_nu[w] + ½λ‖w + 1‖² over the Gaussian kernel space. The ratio is −1/w,
+    and the Hessian K diag(r²) K / n + λK.
+
+    The paper penalises ‖w‖, so that far from the data w tends to 0 and the ratio to infinity. Here it
+    tends to 1. Between rows w can still come near 0, so the ratio is capped at its largest value on the
+    denominator's rows.
+
+    Time is quadratic in rows, and the limit is 50,000 in each sample. `KLIEP` scales further.
+
+    Parameters
+    ----------
+    solver : {"auto", "direct", "cg", "bfgs", "gradient"}
+        "bfgs" and "gradient" minimise the objective in α, as the paper does. "direct" and "cg" take Newton
+        steps on its far better conditioned dual, solving each as `KuLSIF` solves its reduced form.
+    bandwidth, regularization, tol, max_iter, standardize, random_state, n_jobs
+        As for `KuLSIF`.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+    n_iter_ : int
+    """
+
+    def _held_out_losses(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Array:
+        features, losses = basis(pool.rows), []
+        for fit in newton_path(features, _ConjugateLoss(*pool.mass), penalties, tolerance=1e-5):
+            nearest = (1 - fit.intercept - features @ fit.coefficients)[pool.denominator > 0].min()
+            losses.append(held_out_log_loss(pool, 1 / np.maximum(1 - fit.held_out, max(nearest, 1e-9))))
+        return np.array(losses)
+
+    def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+        return (
+            self._primal(gram, pull, solver)
+            if solver in ("bfgs", "gradient")
+            else self._dual(gram, pull, solver)
+        )
+
+    def _primal(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+        shares, penalty = self._shares, self.regularization_
+
+        def objective(alpha: Array) -> tuple[float, Array]:
+            # The terms of −E_nu[w] and of the penalty that are linear in α cancel.
+            spread = gram @ alpha
+            if (gap := 1 - spread - pull).min() <= 0:
+                return np.inf, alpha
+            return penalty * alpha @ spread / 2 - shares @ np.log(gap), gram @ (
+                shares / gap + penalty * alpha
+            )
+
+        # This multiple of the shares cancels `pull` at every row, which puts w at −1 or below.
+        found = self._descend(objective, -shares * (pull / (gram @ shares)).max(), solver)
+        self._ratio = 1 / (1 - gram @ found.point - pull)
+        return found
+
+    def _dual(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+        """Newton's method on the optimality condition r = −1/w, where α = −shares · r / λ."""
+        shares, penalty, root = self._shares, self.regularization_, np.sqrt(self._shares)
+        ratio, converged, tol = np.ones(len(pull)), False, max(self.tol, gram.rounding / penalty)
+        for n_iter in range(1, min(self.max_iter, 200) + 1):  # noqa: B007
+            misfit = 1 - ratio * (1 + gram @ (shares * ratio) / penalty - pull)  # 1 + r w
+            if converged := bool(np.sqrt(shares @ misfit**2) <= tol * ratio.max()):
+                break
+            change = (
+                self._solve_reduced(gram, root * ratio, penalty * root * misfit, solver, 1e-4).point / root
+            )
+            # `change` is relative. A fall is taken as a rise of 1/r, which keeps r positive.
+            ratio = ratio * np.where(change > 0, 1 + change, 1 / (1 + np.abs(change)))
+        self._ratio = ratio
+        return Solution(-shares * ratio / penalty, n_iter, converged)
+
+    def _hessian(self, gram: Array) -> Array:
+        return (gram * self._shares * self._ratio**2) @ gram + self.regularization_ * gram
+
+    def _evaluate(self, rows: Array) -> Array:
+        return 1 / np.maximum(1 - self._expansion(rows), 1 / self._ratio.max())

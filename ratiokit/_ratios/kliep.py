@@ -1,0 +1,191 @@
+"""The Kullback-Leibler importance estimation procedure."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from .._core.checks import check_choice, check_count
+from .._core.kernels import GaussianKernel, KernelBasis
+from .._core.losses import LogLinearKLLoss, PowerLoss
+from .._core.newton import newton_path
+from .._core.samples import Pool, Sample
+from .._core.selection import Trial, best_of, cross_fitted, grid, while_improving
+from .._core.solvers import Solution, nonnegative_fit
+from .._core.types import Array, Seed, Tunable
+from .base import FITTING_ROWS, RatioEstimator, bounded_exp
+from .kliep_mixtures import Mixture, log_mean_exp
+from .tuning import N_CENTERS, KernelTuning, check_centers
+
+_MODELS = ("kernel", "log-linear", "gaussian-mixture", "pca-mixture")
+_MAX_MIXTURE_COLUMNS = 100
+_REACH = 10.0  # standard deviations, past which a mixture's bumps level off
+
+
+class KLIEP(KernelTuning, RatioEstimator):
+    """KLIEP (Sugiyama, Nakajima, Kashima, von Bünau and Kawanabe, 2007), with four models of the ratio.
+
+    Maximises E_nu[log r] subject to E_de[r] = 1, on at most 20,000 rows of each sample. Tuning is by
+    likelihood cross-validation. Denominator rows are held out too, so that the constraint is also checked
+    on rows that the fit did not see.
+
+    Parameters
+    ----------
+    model : {"kernel", "log-linear", "gaussian-mixture", "pca-mixture"}
+        "kernel" is Σₗ αₗ k(x, cₗ), with α ≥ 0 and centres from the numerator. "log-linear" is the exponential
+        of a kernel expansion (Tsuboi and others, 2009). "gaussian-mixture" learns each Gaussian's centre
+        and covariance (Yamada and Sugiyama, 2009), and "pca-mixture" keeps those covariances to a low rank
+        plus a multiple of the identity (Yamada and others, 2010). The mixtures take up to 100 columns, and
+        are fitted by L-BFGS, not by the papers' fixed-point updates.
+    bandwidth
+        As for `ULSIF`. The mixtures learn their own, and refuse it.
+    regularization
+        A ridge on the log-ratio's coefficients, which we add to the last three models, whose likelihood
+        is otherwise unbounded. The kernel model has none, and refuses it.
+    n_centers : "auto" or int
+        The number of kernels or Gaussians. "auto" is 100 kernels, or 1 to 8 Gaussians by cross-validation.
+    n_components : int
+        The rank in "pca-mixture".
+    standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+        Where the model has them.
+    n_centers_ : int
+    """
+
+    def __init__(
+        self,
+        *,
+        model: Literal["kernel", "log-linear", "gaussian-mixture", "pca-mixture"] = "kernel",
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        n_centers: int | Literal["auto"] = "auto",
+        n_components: int = 1,
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.bandwidth = bandwidth
+        self.regularization = regularization
+        self.n_centers = n_centers
+        self.n_components = n_components
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        model = check_choice("model", self.model, _MODELS)
+        if model != "pca-mixture":
+            self._refuse_options(f"model={model!r}", n_components=1)
+        pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
+        count = None if self.n_centers == "auto" else check_centers(self.n_centers)
+        if model == "kernel":
+            self._fit_kernels(pool, count or N_CENTERS, rng)
+        elif model == "log-linear":
+            self._fit_log_linear(pool, count or N_CENTERS, rng)
+        else:
+            self._fit_mixture(pool, [count] if count else [1, 2, 4, 8], rng)
+
+    def _fit_kernels(self, pool: Pool, count: int, rng: np.random.Generator) -> None:
+        self._refuse_options("model='kernel'", regularization="auto")
+        seed, folds = rng.integers(2**32), pool.folds(5, rng)
+
+        def fit(bandwidth: float, part: Pool) -> tuple[GaussianKernel, Solution]:
+            # Each fold draws its own centres: one on a held-out row would give that row away.
+            centers = part.centers(count, np.random.default_rng(seed), part.numerator)
+            kernel = GaussianKernel(centers, bandwidth, double=True)
+            return kernel, _fit_weights(kernel(part.rows), part)
+
+        def log_ratio(bandwidth: float, part: Pool) -> Callable[[Array], Array]:
+            kernel, found = fit(bandwidth, part)
+            return lambda rows: np.log(kernel(rows) @ found.point)
+
+        def losses(bandwidth: float) -> list[float]:
+            return [_misfit(pool, cross_fitted(pool, folds, partial(log_ratio, bandwidth)))]
+
+        self.bandwidth_ = self._best(pool.rows, np.zeros(1), losses).bandwidth
+        kernel, found = fit(self.bandwidth_, pool)
+        self._ratio = partial(kernel.dot, coefficients=found.checked(self, "Try a larger bandwidth."))
+        self.n_centers_ = len(kernel)
+
+    def _fit_log_linear(self, pool: Pool, count: int, rng: np.random.Generator) -> None:
+        centers, loss = pool.centers(count, rng), LogLinearKLLoss(*pool.mass)
+
+        def losses(pool: Pool, basis: KernelBasis, penalties: Array) -> Array:
+            return np.array(
+                [_misfit(pool, fit.held_out) for fit in newton_path(basis(pool.rows), loss, penalties)]
+            )
+
+        self._tune_on_features(pool, centers, np.logspace(-4, 0, 9), losses)
+        basis = KernelBasis.on(centers, self.bandwidth_)
+        (fit,) = newton_path(basis(pool.rows), loss, [self.regularization_], tolerance=1e-9)
+        theta = Solution(fit.coefficients, fit.n_iter, fit.converged).checked(
+            self, "Try a larger regularization."
+        )
+        self._ratio, self.n_centers_ = partial(_log_linear_ratio, basis, fit.intercept, theta), len(centers)
+
+    def _fit_mixture(self, pool: Pool, counts: list[int], rng: np.random.Generator) -> None:
+        self._refuse_options(f"model={self.model!r}", bandwidth="auto")
+        width = check_count("The number of columns of a mixture", pool.rows.shape[1], 1, _MAX_MIXTURE_COLUMNS)
+        rank = (
+            check_count("n_components", self.n_components, 1, width) if self.model == "pca-mixture" else None
+        )
+        # The penalty and the starts are made for rows of unit spread.
+        spread = 1.0 if self.standardize else float(np.sqrt(pool.rows.var(axis=0).mean())) or 1.0
+        mixture, pool = Mixture(width, rank), pool.with_rows(_tame(pool.rows, spread))
+        penalties, folds = (
+            grid("regularization", self.regularization, np.logspace(-3, -1, 3)),
+            pool.folds(3, rng),
+        )
+
+        def path(count: int) -> Iterator[Trial[Array]]:
+            start = mixture.start(pool.centers(count, rng, pool.numerator), rng)
+            for penalty in penalties:
+
+                def fit(part: Pool, penalty: float = penalty) -> Callable[[Array], Array]:
+                    return partial(mixture.log_ratio, mixture.fit(start, part, penalty).point)
+
+                yield Trial(np.nan, float(penalty), _misfit(pool, cross_fitted(pool, folds, fit)), start)
+
+        best = best_of(while_improving(best_of(while_improving(path(count))) for count in counts))
+        parameters = mixture.fit(best.model, pool, best.regularization).checked(self, "Try fewer n_centers.")
+        self._ratio = partial(_mixture_ratio, mixture, parameters, spread)
+        self.regularization_, self.n_centers_ = best.regularization, len(parameters)
+
+    def _evaluate(self, rows: Array) -> Array:
+        return self._ratio(rows)
+
+
+def _fit_weights(values: Array, pool: Pool) -> Solution:
+    """The kernel model's α. Minimising E_de[r] − E_nu[log r] meets the constraint by itself."""
+    # Each kernel is credited with a tenth of a row, or one that reaches no denominator row would be free.
+    cost = pool.denominator @ values + 0.1 / pool.counts[1].sum()
+    top = pool.numerator > 0
+    design = np.vstack([values[top] / cost, np.ones(len(cost))])  # the last row is E_de[r]
+    loss = PowerLoss(np.r_[pool.numerator[top], 0], np.r_[np.zeros(top.sum()), 1], 0)
+    found = nonnegative_fit(design, loss, 0, np.full(len(cost), 1 / len(cost)), floor=1e-10)
+    alpha = found.point / cost
+    return Solution(alpha / max(pool.denominator @ values @ alpha, 1e-6), found.n_iter, found.converged)
+
+
+def _misfit(pool: Pool, log_ratio: Array) -> float:
+    """Minus the numerator's mean log-ratio, once the ratio is scaled to average 1 over the denominator."""
+    log_ratio = np.maximum(log_ratio, -10)  # one stray row must not decide
+    return log_mean_exp(log_ratio, pool.denominator) - float(pool.numerator @ log_ratio)
+
+
+def _tame(rows: Array, spread: float) -> Array:
+    return np.clip(rows / spread, -_REACH, _REACH)
+
+
+def _log_linear_ratio(basis: KernelBasis, intercept: float, theta: Array, rows: Array) -> Array:
+    return bounded_exp(intercept + basis.dot(rows, theta))
+
+
+def _mixture_ratio(mixture: Mixture, parameters: Array, spread: float, rows: Array) -> Array:
+    return bounded_exp(mixture.log_ratio(parameters, _tame(rows, spread)))

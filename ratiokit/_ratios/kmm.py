@@ -1,0 +1,127 @@
+"""Kernel mean matching."""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from .._core.checks import check_number
+from .._core.kernels import GaussianKernel, KernelMatrix
+from .._core.samples import Sample, effective_size
+from .._core.solvers import Solution
+from .._core.types import Array, Seed, Tunable
+from .base import TUNING_ROWS, RatioEstimator
+from .ulsif import ULSIF
+
+_MAX_ROWS = 10_000
+_TASK_ROWS = 2000
+_MAX_STEPS = 5000
+_TOLERANCE = 2e-5
+
+
+class KMM(RatioEstimator):
+    """Kernel mean matching (Huang, Smola, Gretton, Borgwardt and Schölkopf, 2006).
+
+    Finds the weights β on the denominator's rows that minimise ‖E_de[β k(x, ·)] − E_nu[k(x, ·)]‖² in the
+    Gaussian kernel space, subject to 0 ≤ β ≤ B and |E_de[β] − 1| ≤ ε.
+
+    The weights themselves are spiky, and exist only at those rows. `predict` is the inductive form: the
+    penalised least-squares regression of β on the same kernel, clipped to [0, B]. KMM's own objective
+    cannot compare bandwidths, so the leave-one-out loss of that form chooses one.
+
+    Time is quadratic in rows, and the limit is 10,000 in each sample. `ULSIF` has none.
+
+    Parameters
+    ----------
+    max_weight : float
+        B, at least 1.
+    mean_tolerance : float in [0, 1], optional
+        ε. By default 1/√n, the standard error of the mean of n weights of unit spread.
+    bandwidth, standardize, random_state, n_jobs
+        As for `ULSIF`.
+    regularization
+        The inductive form's penalty. It does not affect `weights_` at a given bandwidth.
+
+    Attributes
+    ----------
+    weights_ : array
+        β for each denominator row, in order. A row whose `sample_weight` is 0 gets 0.
+    bandwidth_, regularization_ : float
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        *,
+        max_weight: float = 1000.0,
+        mean_tolerance: float | None = None,
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_weight = max_weight
+        self.mean_tolerance = mean_tolerance
+        self.bandwidth = bandwidth
+        self.regularization = regularization
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def _fitting_rows(self) -> int:
+        return _TASK_ROWS
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        cap, present = check_number("max_weight", self.max_weight, 1, np.inf), denominator.shares > 0
+        slack = (
+            effective_size(denominator.shares) ** -0.5 if self.mean_tolerance is None else self.mean_tolerance
+        )
+        slack = check_number("mean_tolerance", slack, 0, 1 + 1e-12)
+        self._refuse_past(_MAX_ROWS, numerator, denominator)
+        self._pool([numerator, denominator], TUNING_ROWS, rng)
+        numerator, denominator = self._scaled(numerator), self._scaled(denominator)
+
+        smoother = ULSIF(
+            bandwidth=self.bandwidth, regularization=self.regularization, standardize=False, random_state=rng
+        )
+        smoother._fit_checked(numerator, denominator)
+        self.bandwidth_, self.regularization_ = smoother.bandwidth_, smoother.regularization_
+
+        rows, shares = denominator.rows, denominator.shares
+        target = GaussianKernel(numerator.rows, self.bandwidth_).dot(rows, numerator.shares)
+        found = _match(KernelMatrix(rows, self.bandwidth_), target, shares, cap, slack)
+        self.weights_, self.n_iter_ = np.zeros(len(present)), found.n_iter
+        self.weights_[present] = found.checked(self, "Try a smaller max_weight.")
+        # Regressing β on the kernel is uLSIF with the weighted denominator in the numerator's place.
+        smoother.set_params(bandwidth=self.bandwidth_, regularization=self.regularization_)
+        self._smoother = smoother._fit_checked(Sample(rows, shares * (found.point + 1e-12)), denominator)
+
+    def _evaluate(self, rows: Array) -> Array:
+        return np.minimum(self._smoother.predict(rows), self.max_weight)
+
+
+def _match(gram: KernelMatrix, target: Array, shares: Array, cap: float, slack: float) -> Solution:
+    """Accelerated projected gradients with restarts (O'Donoghue and Candès, 2015), in the metric of `shares`."""
+
+    def project(weights: Array) -> Array:
+        def excess(shift: float, mean: float) -> float:
+            return float(shares @ np.clip(weights + shift, 0, cap)) - mean
+
+        found = excess(0, 0)
+        mean = float(np.clip(found, 1 - slack, 1 + slack))
+        if abs(mean - found) < 1e-12:
+            return np.clip(weights, 0, cap)
+        return np.clip(
+            weights + brentq(excess, -weights.max() - 1, 3 - weights.min(), (mean - 1e-13,)), 0, cap
+        )
+
+    step = 1 / (gram @ shares).max()  # no eigenvalue exceeds the largest row sum
+    weights = ahead = np.ones(len(shares))
+    momentum = 0
+    for n_iter in range(1, _MAX_STEPS + 1):
+        moved = project(ahead - step * (gram @ (shares * ahead) - target))
+        if np.sqrt(shares @ (moved - ahead) ** 2) < _TOLERANCE * step:
+            return Solution(moved, n_iter, True)
+        momentum = 0 if (shares * (ahead - moved)) @ (moved - weights) > 0 else momentum + 1
+        weights, ahead = moved, moved + momentum / (momentum + 3) * (moved - weights)
+    return Solution(weights, _MAX_STEPS, False)

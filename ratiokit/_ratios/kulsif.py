@@ -1,0 +1,104 @@
+"""Least-squares ratio fitting over a whole kernel space."""
+
+import numpy as np
+
+from .._core import least_squares
+from .._core.kernels import KernelBasis, KernelMatrix
+from .._core.samples import Pool
+from .._core.solvers import Solution
+from .._core.types import Array, Seed, Tunable
+from .full_kernel import RepresenterRatio, Solver
+
+
+class KuLSIF(RepresenterRatio):
+    """Kernelised uLSIF, and its reduced form R-KuLSIF (Kanamori, Suzuki and Sugiyama, 2012).
+
+    Minimises ½ E_de[w²] − E_nu[w] + ½λ‖w‖² over the Gaussian kernel space, and clips w at 0. With K the
+    kernel matrix of the n denominator rows, the Hessian is K²/n + λK. The reduced form has the same
+    solution and the Hessian K/n + λI, whose condition number is at most 1 + 1/λ.
+
+    Time is quadratic in rows, and the limit is 50,000 in each sample; `ULSIF` has none. Tuning is by
+    leave-one-out on a low-rank approximation of the kernel.
+
+    Parameters
+    ----------
+    reduced : bool
+        Solve R-KuLSIF. The plain form is there to be compared with it.
+    solver : {"auto", "direct", "cg", "bfgs", "gradient"}
+        A dense solve (up to 10,000 rows), conjugate gradients, limited-memory BFGS or steepest descent.
+        "auto" uses conjugate gradients past 300 rows. Iterative solvers store the kernel matrix only while
+        it takes under 400 MB, and otherwise recompute it block by block.
+    tol : float
+        Iteration ends when the gradient has shrunk by this factor.
+    max_iter : int
+        It ends with a warning after this many steps.
+    bandwidth, regularization, standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from ratiokit import KuLSIF, datasets
+    >>> numerator, denominator, _ = datasets.make_gaussian_shift(200, 400, n_columns=5)
+    >>> model = KuLSIF(regularization=0.01).fit_samples(numerator, denominator)
+    >>> model.condition_number() < 1 + 1 / 0.01
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        reduced: bool = True,
+        bandwidth: Tunable = "auto",
+        regularization: Tunable = "auto",
+        solver: Solver = "auto",
+        tol: float = 1e-8,
+        max_iter: int = 4000,
+        standardize: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            bandwidth=bandwidth,
+            regularization=regularization,
+            solver=solver,
+            tol=tol,
+            max_iter=max_iter,
+            standardize=standardize,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.reduced = reduced
+
+    def _held_out_losses(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Array:
+        held_out = least_squares.leave_one_out(
+            basis.uncentred()(pool.rows), pool.numerator, pool.denominator, penalties, intercept=False
+        )
+        return least_squares.squared_loss(np.maximum(held_out, 0), *pool.mass)
+
+    def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+        shares, penalty = self._shares, self.regularization_
+        if self.reduced:  # equation 11, in α / √shares so that it stays symmetric under weights
+            root = np.sqrt(shares)
+            found = self._solve_reduced(gram, root, -root * pull, solver, self.tol)
+            return Solution(root * found.point, found.n_iter, found.converged)
+        right = -(gram @ (shares * pull))  # equation 9
+        if solver == "direct":
+            return Solution(np.linalg.lstsq(self._hessian(gram.dense()), right)[0], 1, True)
+        return self._solve_quadratic(
+            lambda x: gram @ (shares * (gram @ x) + penalty * x), right, solver, self.tol
+        )
+
+    def _hessian(self, gram: Array) -> Array:
+        if self.reduced:
+            return gram * np.sqrt(np.outer(self._shares, self._shares)) + self.regularization_ * np.eye(
+                len(gram)
+            )
+        return (gram * self._shares) @ gram + self.regularization_ * gram
+
+    def _evaluate(self, rows: Array) -> Array:
+        return np.maximum(self._expansion(rows), 0)

@@ -1,0 +1,80 @@
+"""Least-squares estimation of the difference of two densities."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.kernels import GaussianKernel, KernelBasis, median_distance
+from .._core.moments import kernel_moments
+from .._core.samples import Sample
+from .._core.selection import grid
+from .._core.types import Array
+from .base import TUNING_ROWS, TwoSampleEstimator
+from .tuning import KernelOptions, check_centers
+
+_PENALTIES = np.logspace(-3, 1, 9)
+
+
+class LSDD(KernelOptions, TwoSampleEstimator):
+    """The least-squares density difference (Sugiyama, Suzuki, Kanamori, du Plessis, Liu and Takeuchi, 2012).
+
+    Fits f(x) = Σₗ θₗ k(x, cₗ) to numerator density − denominator density. The integral of kₗkₘ is in closed
+    form, Hₗₘ = V exp(−‖cₗ − cₘ‖² / 4σ²) with V = (πσ²)^(d/2), and θ = (H + λVI)⁻¹ (E_nu[k] − E_de[k]). The penalty is
+    relative to V, so that one grid serves in any dimension. Tuning is by leave-one-out, and the fit then
+    sees every row.
+
+    `predict` is signed, and in the data's own units. It is no ratio, so LSDD cannot be a `method`.
+
+    Parameters
+    ----------
+    bandwidth, regularization, n_centers, standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+    """
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """2 (E_nu[f] − E_de[f]) − ∫f² on held-out rows: the L2 distance, less the squared error of f."""
+        check_is_fitted(self)
+        samples = self._two_samples(X, y, sample_weight, reset=False)
+        top, bottom = (sample.shares @ self._in_blocks(self._evaluate, sample.rows) for sample in samples)
+        return float(2 * (top - bottom) - self._squared_norm)
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
+        centers, contrast = (
+            pool.centers(check_centers(self.n_centers), rng),
+            pool.numerator - pool.denominator,
+        )
+        penalties, width = grid("regularization", self.regularization, _PENALTIES), centers.shape[1]
+        yardstick = median_distance(centers)  # keeps σ⁻ᵈ, the losses' factor 1/V, in range
+
+        def losses(bandwidth: float) -> Array:
+            values, vectors = np.linalg.eigh(_overlaps(centers, bandwidth))
+            rotated = GaussianKernel(centers, bandwidth)(pool.rows) @ vectors
+            # Leaving out row i takes its own term from h, so the square of that term drops from hᵀθ.
+            whole, own = (contrast @ rotated) ** 2, contrast**2 @ rotated**2
+            shrink = 1 / (values + penalties[:, None])
+            loss = shrink**2 @ (values * whole) - 2 * shrink @ (whole - own)
+            return loss * np.exp(np.clip(-width * np.log(bandwidth / yardstick), -600, 600))
+
+        self._tune(centers, penalties, losses)
+        basis, overlaps = KernelBasis.plain(centers, self.bandwidth_), _overlaps(centers, self.bandwidth_)
+        top, bottom = (
+            kernel_moments(basis, self._scaler, each, second=False).mean for each in (numerator, denominator)
+        )
+        theta = np.linalg.solve(overlaps + self.regularization_ * np.eye(len(centers)), top - bottom)
+        # Dividing by the columns' scales returns to the data's own units.
+        log_volume = width * np.log(np.sqrt(np.pi) * self.bandwidth_) + np.log(self._scaler.scale).sum()
+        self._kernel, self._theta = basis.kernel, theta * np.exp(-log_volume)
+        self._squared_norm = self._theta @ overlaps @ theta
+
+    def _evaluate(self, rows: Array) -> Array:
+        return self._kernel.dot(rows, self._theta)
+
+
+def _overlaps(centers: Array, bandwidth: float) -> Array:
+    """H / V."""
+    return GaussianKernel(centers, np.sqrt(2) * bandwidth, double=True)(centers)

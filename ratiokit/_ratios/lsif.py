@@ -1,0 +1,109 @@
+"""Least-squares importance fitting with non-negative, sparse coefficients."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._core.kernels import KernelBasis
+from .._core.moments import Moments, kernel_moments
+from .._core.samples import Pool, Sample
+from .._core.selection import cross_fitted, grid
+from .._core.types import Array
+from .base import TUNING_ROWS, RatioEstimator
+from .tuning import KernelOptions, check_centers, held_out_log_loss
+
+_PENALTIES = np.logspace(-3, -0.5, 11)
+_JITTER = 1e-5  # on the diagonal of H, which is all but singular
+
+
+class LSIF(KernelOptions, RatioEstimator):
+    """Constrained least-squares importance fitting (Kanamori, Hido and Sugiyama, 2009).
+
+    Fits r(x) = Σₗ αₗ k(x, cₗ), with centres from the numerator, by minimising
+
+        ½ αᵀHα − hᵀα + λ Σα,  subject to α ≥ 0,
+
+    where H = E_de[kkᵀ] + 10⁻⁵ I and h = E_nu[k]. The solution is piecewise linear in λ, and is followed
+    exactly from one break to the next. Tuning is by five-fold cross-validation of the log-loss, which is
+    steadier than the squared loss; the fit then sees every row.
+
+    The ℓ1 penalty shrinks the whole ratio toward 0, so, unlike the paper, we rescale it to average 1 over
+    the denominator.
+
+    Parameters
+    ----------
+    bandwidth, regularization, n_centers, standardize, random_state, n_jobs
+        As for `ULSIF`.
+
+    Attributes
+    ----------
+    bandwidth_, regularization_ : float
+    path_ : dict
+        ``regularization`` holds the breaks, from the λ at which α leaves 0 down to the least λ of the grid.
+        ``coefficients`` has a row of α for each, before rescaling.
+    """
+
+    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+        pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
+        n_centers, seed = check_centers(self.n_centers), rng.integers(2**32)
+        penalties, folds = grid("regularization", self.regularization, _PENALTIES), pool.folds(5, rng)
+
+        def centers(part: Pool) -> Array:
+            # Each fold draws its own: a kernel centred on a held-out row would give that row away.
+            return part.centers(n_centers, np.random.default_rng(seed), part.numerator)
+
+        def losses(bandwidth: float) -> list[float]:
+            def fit(part: Pool) -> Callable[[Array], Array]:
+                basis = KernelBasis.plain(centers(part), bandwidth)
+                top, bottom = (Moments.of(basis.kernel(each.rows), each.weights) for each in part.samples())
+                alphas = _rescaled(follow_path(top, bottom, penalties[-1]), penalties, bottom)
+                return lambda rows: basis.kernel(rows) @ alphas
+
+            return [held_out_log_loss(pool, ratio) for ratio in cross_fitted(pool, folds, fit).T]
+
+        self._tune(pool.rows, penalties, losses)
+        basis = KernelBasis.plain(centers(pool), self.bandwidth_)
+        top = kernel_moments(basis, self._scaler, numerator, second=False)
+        bottom = kernel_moments(basis, self._scaler, denominator)
+        self.path_ = follow_path(top, bottom, penalties[-1])
+        self._kernel, self._alpha = (
+            basis.kernel,
+            _rescaled(self.path_, np.array([self.regularization_]), bottom)[:, 0],
+        )
+
+    def _evaluate(self, rows: Array) -> Array:
+        return self._kernel.dot(rows, self._alpha)
+
+
+def follow_path(numerator: Moments, denominator: Moments, least: float) -> dict[str, Array]:
+    """The solutions at every break from λ = max h down to `least`.
+
+    Between breaks, the active coefficients are H⁻¹(h − λ) on their own block of H. A break comes when one
+    of them falls to 0, or when an idle one's slack λ − h + Hα does.
+    """
+    h = numerator.mean
+    hessian = denominator.second / denominator.weight + _JITTER * np.eye(len(h))
+    active, alpha, penalty = np.zeros(len(h), bool), np.zeros(len(h)), max(float(h.max()), least)
+    breaks, alphas, switched = [penalty], [alpha], int(h.argmax())
+    while penalty > least:
+        active[switched] ^= True
+        rate = np.zeros(len(h))  # of α, as λ falls
+        rate[active] = np.linalg.solve(hessian[np.ix_(active, active)], np.ones(active.sum()))
+        room = np.where(active, alpha, penalty - h + hessian @ alpha)
+        closing = np.where(active, -rate, 1 - hessian @ rate)
+        closing[switched] = 0  # or rounding could switch it straight back
+        falls = np.divide(np.maximum(room, 0), closing, out=np.full(len(h), np.inf), where=closing > 1e-12)
+        switched = int(falls.argmin())
+        reached = max(penalty - max(falls[switched], 1e-12), least)
+        alpha, penalty = np.maximum(alpha + (penalty - reached) * rate, 0), reached
+        breaks.append(penalty)
+        alphas.append(alpha)
+    return {"regularization": np.array(breaks), "coefficients": np.array(alphas)}
+
+
+def _rescaled(path: dict[str, Array], penalties: Array, denominator: Moments) -> Array:
+    """A column of coefficients for each penalty, scaled so that the ratio averages 1 where it is not 0."""
+    alphas = np.array(
+        [np.interp(-penalties, -path["regularization"], each) for each in path["coefficients"].T]
+    )
+    return alphas / np.maximum(denominator.mean @ alphas, 1e-12)

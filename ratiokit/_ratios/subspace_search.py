@@ -1,0 +1,180 @@
+"""The search for the subspace in which two samples differ, shared by `SubspaceRatio` and `AutoRatio`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._core import least_squares
+from .._core.kernels import GaussianKernel
+from .._core.losses import LogisticLoss
+from .._core.manifold import maximize
+from .._core.moments import Moments
+from .._core.samples import Pool
+from .._core.solvers import Solution
+from .._core.types import Array
+
+_REACH = 8.0  # standard deviations; a wilder value must not set the whitening
+_N_PURSUITS = 64
+
+
+def whitener(pool: Pool) -> Array:
+    """The (d, rank) matrix that gives the even mixture of the samples unit covariance."""
+    tame = _tame(pool.rows)
+    covariance = Moments.of(tame, pool.mass.mean(axis=0)).covariance
+    spread = np.sqrt(np.maximum(np.diag(covariance), 0))
+    spread[spread < 1e-12] = np.inf
+    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    keep = values > 1e-8
+    return (
+        vectors[:, keep] / np.sqrt(values[keep]) / spread[:, None] if keep.any() else np.eye(len(values), 1)
+    )
+
+
+def whitened(pool: Pool, matrix: Array) -> Pool:
+    rows = _tame(pool.rows) @ matrix
+    return pool.with_rows(rows - pool.mass.mean(axis=0) @ rows)
+
+
+def _tame(rows: Array) -> Array:
+    return np.clip(rows, -_REACH, _REACH)
+
+
+class ProjectedDivergence:
+    """The uLSIF estimate of the relative Pearson divergence between the samples, as projected on a frame.
+
+    The relative ratio (β = ½) is bounded, so no few rows can dominate the search. The estimate is a
+    maximum over the coefficients, so its gradient need not pass through their solution.
+    """
+
+    def __init__(self, pool: Pool, centers: Array, bandwidth: float) -> None:
+        self._rows, self._centers, self._bandwidth = pool.rows, centers, bandwidth
+        self._top, self._base = pool.numerator, pool.mass.mean(axis=0)
+        self._penalty = 2 / pool.counts.sum(axis=1).min()
+
+    def __call__(self, frame: Array) -> tuple[float, Array]:
+        value, pulls = self._pulls(frame)
+        rows, centers = self._rows @ frame, self._centers @ frame
+        on_rows = pulls @ np.c_[centers, np.ones(len(centers))].astype(pulls.dtype)
+        on_centers = pulls.T @ np.c_[rows, np.ones(len(rows))].astype(pulls.dtype)
+        gradient = self._rows.T @ (on_rows[:, -1:] * rows - on_rows[:, :-1])
+        return value, gradient + self._centers.T @ (on_centers[:, -1:] * centers - on_centers[:, :-1])
+
+    def linearize(self, frame: Array) -> Array:
+        """Σᵢₗ Pᵢₗ (xᵢ − cₗ)(xᵢ − cₗ)ᵀ."""
+        rows, centers, pulls = self._rows, self._centers, self._pulls(frame)[1]
+        cross = rows.T @ pulls @ centers
+        return (
+            (rows.T * pulls.sum(axis=1)) @ rows + (centers.T * pulls.sum(axis=0)) @ centers - cross - cross.T
+        )
+
+    def ratio(self, frame: Array, rows: Array) -> Array:
+        """The plain ratio that the fit on `frame` implies at other whitened rows."""
+        kernel = GaussianKernel(self._centers @ frame, self._bandwidth)
+        intercept, theta = self._solve(kernel(self._rows @ frame))
+        relative = np.clip(intercept + kernel(rows @ frame) @ theta, 0.06, 1.94)
+        return relative / (2 - relative)
+
+    def _solve(self, values: Array) -> tuple[float, Array]:
+        top = self._top.astype(values.dtype) @ values
+        return least_squares.solve(top, Moments.of(values, self._base), self._penalty)
+
+    def _pulls(self, frame: Array) -> tuple[float, Array]:
+        """The estimate, and its derivative P in each ½‖Uᵀ(xᵢ − cₗ)‖²."""
+        values = GaussianKernel(self._centers @ frame, self._bandwidth)(self._rows @ frame)
+        intercept, theta = self._solve(values)
+        ratio = intercept + values @ theta.astype(values.dtype)
+        value = -least_squares.squared_loss(ratio, self._top, self._base) - self._penalty * theta @ theta / 2
+        values *= (theta / self._bandwidth**2).astype(values.dtype)
+        values *= (self._base * ratio - self._top).astype(values.dtype)[:, None]
+        return float(value), values
+
+
+@dataclass(frozen=True)
+class Found:
+    """A frame, and the nats that its ratio gained on rows that the search did not see."""
+
+    frame: Array
+    gain: float
+
+
+class Search:
+    """Grows a subspace of a whitened pool, a direction at a time."""
+
+    def __init__(self, pool: Pool, rng: np.random.Generator, solver: str = "cg") -> None:
+        self._pool, self._solver = pool, solver
+        self._centers, self._rng = pool.centers(100, rng), rng
+
+    @cached_property
+    def _directions(self) -> Array:
+        return _informed_directions(self._pool, self._rng)
+
+    def objective(self, n_components: int) -> ProjectedDivergence:
+        # More dimensions need more kernels, and wider ones.
+        return ProjectedDivergence(self._pool, self._centers[: 30 * n_components], 0.4 + 0.2 * n_components)
+
+    def grow(self, frame: Array, max_iter: int = 60) -> Solution:
+        """The best frame with one more direction than `frame`."""
+        fresh = self._directions - frame @ (frame.T @ self._directions)
+        starts = [np.c_[frame, direction] for direction in fresh.T if direction @ direction > 0.1]
+        return self.refine(starts or [np.linalg.svd(frame)[0][:, : frame.shape[1] + 1]], max_iter)
+
+    def refine(self, starts: list[Array], max_iter: int = 60) -> Solution:
+        return maximize(self.objective(starts[0].shape[1]), starts, self._solver, max_iter=max_iter)
+
+
+def choose_dimension(
+    pool: Pool, held_out: Array, rng: np.random.Generator, solver: str, most: int, patience: int
+) -> Found:
+    """Search outside the mask `held_out`, adding directions for as long as the rows inside it gain."""
+    search, test = Search(pool.part(~held_out), rng, solver), pool.part(held_out)
+    frame, loss, best = np.empty((pool.rows.shape[1], 0)), LogisticLoss.on(test), None
+    for size in range(1, most + 1):
+        frame = search.grow(frame, max_iter=15).point
+        found = Found(frame, loss.gain(np.log(search.objective(size).ratio(frame, test.rows))))
+        if best is None or found.gain > max(best.gain, 0) + 1:  # a further direction must earn a nat
+            best = found
+        if size - best.frame.shape[1] * (best.gain > 0) >= patience:
+            break
+    assert best is not None
+    return best
+
+
+def _informed_directions(pool: Pool, rng: np.random.Generator) -> Array:
+    """Unit columns along which the samples' means, variances or shapes differ most."""
+    rows, contrast = pool.rows, pool.numerator - pool.denominator
+    values, vectors = np.linalg.eigh((rows.T * contrast) @ rows)
+    second = vectors[:, np.argsort(-np.abs(values))[:4]]
+    starts = np.c_[contrast @ rows, second, rng.normal(size=(rows.shape[1], _N_PURSUITS))]
+    directions = np.c_[starts[:, :3], _pursue(rows, contrast, _unit(starts))]
+    return _unit(directions)
+
+
+def _pursue(rows: Array, contrast: Array, directions: Array, count: int = 5) -> Array:
+    """Climb |E_nu − E_de| of exp(iω u·x) from many directions u at once, and keep the best distinct ends.
+
+    This sees differences of shape that leave means and covariances alone. Low frequencies have broad
+    peaks and high ones tall peaks, so ω rises as the climb goes on.
+    """
+    rows, weighted = (
+        rows.astype(np.float32),
+        (np.c_[rows, np.ones(len(rows))].T * contrast).astype(np.float32),
+    )
+    for frequency in np.linspace(1.2, 2.5, 14):
+        phase = rows @ (frequency * directions).astype(np.float32)
+        cosine, sine = weighted @ np.cos(phase), weighted @ np.sin(phase)
+        height = cosine[-1] ** 2 + sine[-1] ** 2
+        slope = sine[-1] * cosine[:-1] - cosine[-1] * sine[:-1]
+        slope -= directions * (slope * directions).sum(axis=0)
+        # Near a Gaussian, Stein's identity puts the curvature at ω times the height: a Newton step.
+        step = slope / (frequency * height + 1e-12)
+        directions = _unit(directions + step / np.maximum(np.linalg.norm(step, axis=0), 1))
+    kept: list[Array] = []
+    for direction in directions.T[np.argsort(-height)]:
+        if len(kept) < count and all(abs(direction @ other) < 0.8 for other in kept):
+            kept.append(direction)
+    return np.transpose(kept)
+
+
+def _unit(columns: Array) -> Array:
+    return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-30)
