@@ -1,10 +1,11 @@
 """The groups of flags that commands share."""
 
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 # A flag that may be repeated, as in --exclude a --exclude b.
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
@@ -15,12 +16,12 @@ Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 class Reading:
     decimal: Literal[".", ","] | None = None
     "The decimal mark, where a file leaves it open."
-    skip: int | None = None
+    skip: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
     "The number of lines above the header."
     na: Repeated = ()
     "A further spelling of a missing value. Repeat for several."
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
-    "The text encoding."
+    encoding: str = "utf-8"
+    "The text encoding, such as cp1252 or utf-16."
     date_format: str | None = None
     "How dates are written, such as %d/%m/%Y."
     categories: Repeated = ()
@@ -60,9 +61,13 @@ class Fitting:
         }
 
 
+def tidy(text: object) -> str:
+    """Text without the differences that people cannot see: in spacing, and in how accents are stored."""
+    return unicodedata.normalize("NFC", " ".join(str(text).split()))
+
+
 def fold(text: object) -> str:
-    """Text without the differences of case and spacing that people do not mean."""
-    return " ".join(str(text).split()).casefold()
+    return tidy(text).casefold()
 
 
 def name(typed: str, *tables: Any) -> str:

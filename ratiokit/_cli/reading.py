@@ -1,43 +1,32 @@
 """From a file's cells to a table: what counts as a number, a date, a flag or a gap."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .._tables.column import Column
+from .._tables.column import FLAGS, MOSTLY, Column
 from .._tables.table import Table
-from .options import Reading, fold, names
+from .dates import as_dates, parse
+from .options import Reading, fold, names, tidy
 from .sheet import Sheet
 
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "null"]
 _NUMBER_GAPS = ["-", "–", "—", "?", ".", "none"]  # in a text column these could be answers
-_FLAGS = {"true": 1.0, "false": 0.0}
-_UNITS = "[$€£¥%' \u00a0\u202f]"
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+−]?((\d+|[1-9]\d{{0,2}}(\{group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?|[-+]?inf(inity)?"
-    )
-    for mark, group in (".,", ",.")
+_UNITS = "[ \u00a0\u202f]*[$€£¥%][ \u00a0\u202f]*|^ +| +$"
+_GROUP = {mark: f"[{other}'’ \u00a0\u202f]" for mark, other in (".,", ",.")}
+_UNSIGNED = {
+    mark: rf"((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?"
+    for mark, group in _GROUP.items()
 }
-_DAYS = [
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%d.%m.%y",
-    "%d %b %Y",
-    "%d %B %Y",
-    "%d-%b-%Y",
-    "%d-%b-%y",
-    "%b %d, %Y",
-    "%B %d, %Y",
-]
-_DAYS += [f"%{a}{by}%{b}{by}%{year}" for by in "/-" for year in "Yy" for a, b in ("dm", "md")]
-_DATE_FORMATS = [
-    day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-]
+# Accountants write a negative number in brackets, or with its sign last.
+_NUMBER = {
+    mark: re.compile(rf"[-+−]?({size}|inf(inity)?)|\({size}\)|{size}-", re.ASCII)
+    for mark, size in _UNSIGNED.items()
+}
 _SAMPLE = 2000
 
 
@@ -51,7 +40,7 @@ class File:
 def read(path: Path, reading: Reading, like: File | None = None) -> File:
     """Read a file. Names and categories that differ from those of `like` only in case or spacing take its."""
     sheet = Sheet.open(path, reading)
-    header = [" ".join(cell.split()) or f"Unnamed: {at}" for at, cell in enumerate(sheet.header)]
+    header = [tidy(cell) or f"Unnamed: {at}" for at, cell in enumerate(sheet.header)]
     if repeated := pd.Index(header)[pd.Index(header).duplicated()].tolist():
         raise ValueError(f"{path} has several columns named {repeated[0]!r}. Rename or remove one.")
     codes = names(reading.categories, pd.DataFrame(columns=header))
@@ -66,7 +55,7 @@ def read(path: Path, reading: Reading, like: File | None = None) -> File:
         cells = [_Cells(sheet, at, name, reading) for at, name in enumerate(header)]
         decimal = reading.decimal or _decimal_mark([each for each in cells if each.name not in codes], sheet)
         columns = {each.name: each.text() if each.name in codes else each.parse(decimal) for each in cells}
-    table = Table(dict(columns.items()), len(sheet), str(path))
+    table = Table({name: _without(reading.na, each) for name, each in columns.items()}, len(sheet), str(path))
     return File(sheet, table if like is None else _respelled(table, like.table), decimal)
 
 
@@ -99,73 +88,62 @@ class _Cells:
             else float(np.mean([bool(pattern.fullmatch(cell)) for cell in self.sample] or [True]))
             for mark, pattern in _NUMBER.items()
         }
+        self.is_numeric = max(self.shares.values()) >= MOSTLY
 
     def parse(self, decimal: str) -> Column:
-        return self._numbers(decimal) if max(self.shares.values()) >= 0.8 else self._typed(self.text())
+        form, where = self._reading.date_format, f"Column {self.name!r} of {self._sheet.path}"
+        is_date = form and self.sample and parse(pd.Series(self.sample), form).notna().all()
+        if self.is_numeric and not is_date:
+            return self._numbers(decimal, where)
+        text = self.text()
+        answers = _without(_NUMBER_GAPS, text)
+        if all(fold(level) in FLAGS for level in answers.levels):
+            return answers.as_kind("flag") or text
+        return as_dates(answers, form, where) or text
 
     def text(self) -> Column:
-        codes, labels = pd.factorize(
-            self._sheet.database.sql(f"SELECT {self._cell} FROM cells").df().iloc[:, 0]
-        )
-        return Column.of_labels(
-            codes, ["" if fold(each) in self._gaps else " ".join(each.split()) for each in labels]
-        )
+        cells = self._sheet.database.sql(f"SELECT {self._cell} FROM cells").df().iloc[:, 0]
+        codes, labels = pd.factorize(cells)
+        return Column.of_labels(codes, ["" if fold(each) in self._gaps else tidy(each) for each in labels])
 
-    def _numbers(self, decimal: str) -> Column:
-        cell, group = self._cell, "," if decimal == "." else "."
+    def _numbers(self, decimal: str, where: str) -> Column:
+        cell = self._cell
         bare = f"lower(regexp_replace({cell}, $units, '', 'g'))"
         spelled = f"""
             CASE WHEN NOT {self._present} THEN 'nan'::DOUBLE WHEN regexp_full_match({bare}, $number) THEN
-            replace(replace(replace({bare}, '{group}', ''), ',', '.'), '−', '-')::DOUBLE
-            / if(contains({cell}, '%'), 100, 1) END"""
+            replace(regexp_replace({bare}, '^[-+−(]|[-)]$|' || $group, '', 'g'), ',', '.')::DOUBLE
+            / if(contains({cell}, '%'), 100, 1) * if(regexp_matches({bare}, '^[-−(]|-$'), -1, 1) END"""
         # A plain cast settles most cells, far faster than the pattern does.
-        plain = (
-            f"coalesce(try_cast({cell} AS DOUBLE), {spelled})"
-            if decimal == "." and not self._reading.na
-            else spelled
-        )
-        values = {"gaps": self._gaps + _NUMBER_GAPS, "units": _UNITS, "number": _NUMBER[decimal].pattern}
+        plain = f"coalesce(try_cast({cell} AS DOUBLE), {spelled})" if decimal == "." else spelled
+        values = {"gaps": self._gaps + _NUMBER_GAPS, "units": _UNITS}
+        values |= {"number": _NUMBER[decimal].pattern, "group": _GROUP[decimal]}
         found = self._sheet.database.execute(f"SELECT {plain} AS x FROM cells", values).fetchnumpy()["x"]
         if np.ma.is_masked(found):
             row = int(np.ma.getmaskarray(found).argmax())
             text = self._sheet.database.sql(f"SELECT {cell} FROM cells LIMIT 1 OFFSET {row}").fetchall()[0][0]
             raise ValueError(
-                f"Column {self.name!r} of {self._sheet.path} holds numbers, but row {row + 1:,} has {text!r}. "
+                f"{where} holds numbers, but row {row + 1:,} has {text!r}. "
                 "Pass --na if that marks a gap, --categories if the column holds codes, or --decimal."
             )
         return Column("number", np.asarray(found))
 
-    def _typed(self, column: Column) -> Column:
-        """Flags or dates, if every level is one."""
-        if all(fold(level) in _FLAGS for level in column.levels):
-            return Column(
-                "flag", np.array([*(_FLAGS[fold(level)] for level in column.levels), np.nan])[column.values]
-            )
-        column = column.dates_if_iso()
-        if column.kind == "date" or not all(re.search(r"\d", level) for level in column.levels):
-            return column
-        formats = [self._reading.date_format] if self._reading.date_format else _DATE_FORMATS
-        levels = pd.Series(column.levels)
-        possible = [
-            form for form in formats if pd.notna(pd.to_datetime(levels[0], format=form, errors="coerce"))
-        ]
-        readings = {form: pd.to_datetime(levels, format=form, errors="coerce", utc=True) for form in possible}
-        readings = {form: dates for form, dates in readings.items() if dates.notna().all()}
-        if not readings:
-            return column
-        (form, dates), *others = readings.items()
-        for other, rival in others:
-            if not rival.equals(dates):
-                raise ValueError(
-                    f"Column {self.name!r} of {self._sheet.path} has dates such as {levels[rival != dates].iloc[0]!r}, "
-                    f"which can be read in two ways. Pass --date-format '{form}' or '{other}'."
-                )
-        return Column("date", np.r_[Column.read(dates).values, np.nan][column.values])
+
+def _without(gaps: Sequence[str], column: Column) -> Column:
+    """The column with these cells made missing. Numbers match by value, so -99 is also -99.0."""
+    if column.kind == "category" and gaps:
+        folded = set(map(fold, gaps))
+        return Column.of_labels(
+            column.values, ["" if fold(each) in folded else each for each in column.levels]
+        )
+    if column.kind == "number" and gaps:
+        marked = np.isin(column.values, pd.to_numeric(list(gaps), errors="coerce"))
+        return Column("number", np.where(marked, np.nan, column.values))
+    return column
 
 
 def _decimal_mark(columns: list[_Cells], sheet: Sheet) -> str:
     """The mark that the file's own numbers bear out."""
-    numeric = [each for each in columns if max(each.shares.values()) >= 0.8]
+    numeric = [each for each in columns if each.is_numeric]
     if lead := sum(np.sign(each.shares[","] - each.shares["."]) for each in numeric):
         return "," if lead > 0 else "."
     # A file separated by commas all but surely means a decimal point by "1.234".

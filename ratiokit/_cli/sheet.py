@@ -1,15 +1,29 @@
 """A file's cells as they were written, held in DuckDB."""
 
+import csv
 import glob
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from statistics import mode
 
 import duckdb
 
 from .options import Reading
 
-_HEADER_SEARCH = 30
+_HEAD_LINES = 200
+_ENCODING = "its text is in another encoding. Pass --encoding, such as cp1252 or utf-16, or save it as UTF-8."
+_FAULTS = {
+    "MISSING COLUMNS": "fewer cells than the header",
+    "TOO MANY COLUMNS": "more cells than the header",
+    "UNQUOTED VALUE": "an unclosed quote",
+    "LINE SIZE OVER MAXIMUM": "over 2 MB of text",
+}
 
 
 @dataclass(frozen=True)
@@ -32,13 +46,14 @@ class Sheet:
             raise ValueError(f"{path} is a workbook. Save its sheet as CSV first.")
         database = duckdb.connect(config={"autoinstall_known_extensions": False})
         database.execute("SET enable_progress_bar = false")
-        location = glob.escape(str(path.resolve()))  # DuckDB reads * ? and [ as patterns
         try:
             if is_parquet(path):
-                header = _load(database, "read_parquet(?, hive_partitioning = false)", [location])
-                return cls(path, database, header, None)
-            return cls(path, database, *_load_text(database, path, location, reading))
-        except duckdb.Error as error:
+                return cls(path, database, _load_parquet(database, path), None)
+            with _as_utf8(path, reading.encoding) as text:
+                separator, header, above = _layout(text, reading.skip)
+                _load_text(database, text, separator, len(header), above)
+            return cls(path, database, header, separator)
+        except (duckdb.Error, csv.Error, ValueError, LookupError) as error:
             raise ValueError(f"{path} cannot be read: {_cause(error)}") from None
 
     def __len__(self) -> int:
@@ -49,60 +64,94 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
-def _load(database: duckdb.DuckDBPyConnection, source: str, values: list[object]) -> list[str]:
-    """Fill the table `cells`, and return the names that the source gave its columns."""
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _location(path: Path) -> str:
+    return glob.escape(str(path.resolve()))  # DuckDB reads * ? and [ as patterns
+
+
+def _load_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
+    """Fill the table `cells`, and return the file's column names."""
+    source, values = "read_parquet(?, hive_partitioning = false)", [_location(path)]
     names = [row[0] for row in database.execute(f"DESCRIBE FROM {source}", values).fetchall()]
     aliases = ", ".join(f"c{at}" for at in range(len(names)))
     database.execute(f"CREATE TABLE cells AS FROM {source} AS file({aliases})", values)
     return names
 
 
-def _load_text(
-    database: duckdb.DuckDBPyConnection, path: Path, location: str, reading: Reading
-) -> tuple[list[str], str]:
-    options = (
-        "?, all_varchar = true, header = false, sample_size = -1, comment = '', quote = '\"', encoding = ?"
-    )
-    options += "" if reading.skip is None else f", skip = {int(reading.skip)}"
-    values: list[object] = [location, reading.encoding]
-    separator = database.execute(f"SELECT Delimiter FROM sniff_csv({options})", values).fetchall()[0][0]
-    width = len(_load(database, f"read_csv({options}, hive_partitioning = false)", values))
-    blank = " AND ".join(f"coalesce(trim(c{at}), '') = ''" for at in range(width))
-    database.execute(f"DELETE FROM cells WHERE {blank}")
+@contextmanager
+def _as_utf8(path: Path, encoding: str) -> Iterator[Path]:
+    """The file, or a recoded copy: DuckDB itself lacks Windows' code pages."""
+    if encoding == "utf-8":
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "copy.csv")
+        with path.open(encoding=encoding) as old, copy.open("w", encoding="utf-8") as new:
+            shutil.copyfileobj(old, new)
+        yield copy
 
-    top = database.sql(f"SELECT rowid, * FROM cells LIMIT {_HEADER_SEARCH}").fetchall()
-    if not top:
-        raise ValueError(f"{path} is empty.")
-    filled = [sum(bool(cell and cell.strip()) for cell in row[1:]) for row in top]
+
+def _layout(path: Path, skip: int | None) -> tuple[str, list[str], int]:
+    """The separator on which most of the first lines agree, the header, and the number of lines above it.
+
+    DuckDB's sniffer will not do: to get lines of equal length it drops those above, which can be the
+    header of a file with decimal commas, or all the rows above one with an extra cell.
+    """
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = list(islice(islice(file, skip or 0, None), _HEAD_LINES))
+    splits = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in "\t;|,"}
+    votes = {mark: _agreement(rows) for mark, rows in splits.items()}
+    separator = max(votes, key=votes.__getitem__) if any(votes.values()) else ","
+    rows = splits[separator]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise ValueError("it is empty.")
     # A title fills fewer cells than the header, which may itself leave one blank above row numbers.
-    is_first = reading.skip is not None or (not top[0][1] and filled[0] == width - 1)
-    enough = 1 if is_first else max(filled) // 2 + 1
-    rowid, *cells = next(row for row, count in zip(top, filled, strict=True) if count >= enough)
-    database.execute("DELETE FROM cells WHERE rowid <= ?", [rowid])
-    header = [cell or "" for cell in cells]
-
-    if width == 1 and re.search("[,;\t]", header[0]):
+    is_first = skip is not None or (rows[0][:1] == [""] and filled[0] == len(rows[0]) - 1)
+    enough = 1 if is_first else min(max(filled), mode(len(row) for row in rows if row)) // 2 + 1
+    at = next(at for at, count in enumerate(filled) if count >= enough)
+    if skip is None and all(re.fullmatch(r"[-+]?[\d.,]*\s*", cell) for cell in rows[at]):
         raise ValueError(
-            f"{path} has lines with unequal numbers of cells. Mend or remove them, or pass --skip."
+            f"it seems to have no header, as it starts with {rows[at][0]!r}. Add one, or pass --skip 0."
         )
-    if reading.skip is None and all(re.fullmatch(r"\s*[-+]?[\d.,]*\s*", cell) for cell in header):
+    return separator, rows[at], (skip or 0) + at
+
+
+def _agreement(rows: list[list[str]]) -> int:
+    """The number of rows that have the commonest number of cells, or 0 if that is a single cell."""
+    widths = [len(row) for row in rows if row] or [1]
+    return widths.count(mode(widths)) * (mode(widths) > 1)
+
+
+def _load_text(
+    database: duckdb.DuckDBPyConnection, path: Path, separator: str, width: int, above: int
+) -> None:
+    """Fill the table `cells` with the rows below the header. Only blank lines may fail to fit it."""
+    names = [f"c{at}" for at in range(width)]
+    filler = " -" if width > 1 else " "  # a row of dashes is a rule, not a record
+    filled = " OR ".join(f"trim({name}, '{filler}') <> ''" for name in names)
+    database.execute(
+        f"""CREATE TABLE cells AS FROM read_csv(?, delim = ?, columns = ?, skip = ?, header = true,
+            auto_detect = false, escape = '"', store_rejects = true, hive_partitioning = false) WHERE {filled}""",
+        [_location(path), separator, dict.fromkeys(names, "VARCHAR"), above],
+    )
+    query = r"FROM reject_errors SELECT line, error_type WHERE csv_line ~ '(?s).*\S.*' ORDER BY line LIMIT 1"
+    for line, fault in database.sql(query).fetchall():
         raise ValueError(
-            f"{path} seems to have no header: it starts with {header[0]!r}. Add one, or pass --skip 0."
+            _ENCODING
+            if fault == "INVALID ENCODING"
+            else f"line {line:,} has {_FAULTS.get(fault, 'a stray quote or line end')}. "
+            "Mend or remove it. If the header was mistaken, pass --skip."
         )
-    return header, separator
 
 
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _cause(error: duckdb.Error) -> str:
-    text = str(error)
-    if "unicode" in text.lower() or "encod" in text.splitlines()[0].lower():
-        return "its text is in another encoding. Pass --encoding latin-1 or utf-16, or save it as UTF-8."
-    if "sniffing" in text:
-        return (
-            "its lines do not form a table. Look for an unclosed quote, lines with extra cells or mixed "
-            "line ends, or pass --skip or --encoding."
-        )
-    return " ".join(text.splitlines()[:3])
+def _cause(error: Exception) -> str:
+    """A library's error in the user's terms."""
+    if isinstance(error, UnicodeError):
+        return _ENCODING
+    if isinstance(error, csv.Error) or (isinstance(error, duckdb.Error) and "CSV" in str(error)):
+        return "its lines do not form a table. Look for an unclosed quote or mixed line ends, or pass --skip."
+    return str(error).partition("\n")[0]

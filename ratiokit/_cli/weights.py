@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from .._shift.weights import importance_weights
 from .options import Fitting, Outputs, Reading, Repeated, name, names
@@ -21,6 +22,7 @@ def weights(
     weight_power: float = 1.0,
     max_weight: float | None = None,
     method: str = "auto",
+    n_components: int | Literal["auto"] | None = None,
     mean: Repeated = (),
     by: str | None = None,
     apply: Path | None = None,
@@ -49,6 +51,8 @@ def weights(
         Cap the weights, which average 1.
     method
         The ratio estimator: auto, or a lower-case class name such as ulsif.
+    n_components
+        Fit the ratio in a subspace of this dimension, or auto to choose it.
     mean
         Estimate the target's mean of these source columns, or their answers' shares.
     by
@@ -59,6 +63,8 @@ def weights(
         The name of the column that --output adds.
     """
     check_outputs(outputs, [source, target, apply])
+    if not weight_name.strip():
+        raise ValueError("--weight-name must not be empty.")
     if by and not mean:
         raise ValueError("--by needs --mean, the column to estimate in each group.")
     if apply and not outputs.output:
@@ -80,6 +86,7 @@ def weights(
         weight_power=weight_power,
         max_weight=max_weight,
         method=method,
+        n_components=n_components,
         progress=sys.stderr.isatty(),
         **fitting.arguments(biased.table, wanted.table),
     )

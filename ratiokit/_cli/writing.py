@@ -14,6 +14,7 @@ import pandas as pd
 from .._core.types import Array
 from .._display.result import plain
 from .._display.view import View
+from .._tables.table import Table
 from .options import Outputs, fold
 from .reading import File
 from .sheet import identifier, is_parquet
@@ -81,19 +82,22 @@ def _write_all(writers: Mapping[Path, Callable[[Path], object]]) -> None:
 
 
 def _write_rows(file: File, added: Mapping[str, Array], path: Path) -> None:
-    sheet = file.sheet
-    sheet.database.register(
-        "added", pd.DataFrame({f"a{at}": values for at, values in enumerate(added.values())})
-    )
-    rows = sheet.database.sql("FROM cells POSITIONAL JOIN added")
+    sheet, new = file.sheet, {f"a{at}": values for at, values in enumerate(added.values())}
     header = [*sheet.header, *added]
     if is_parquet(path):
+        typed = {} if sheet.separator is None else _typed(file.table)
+        sheet.database.register("added", pd.DataFrame(typed | new))
+        old = [f"t{at}" if f"t{at}" in typed else f"c{at}" for at in range(len(sheet.header))]
         named = [
-            f"{old} AS {identifier(new or f'Unnamed: {at}')}"
-            for at, (old, new) in enumerate(zip(rows.columns, header, strict=True))
+            f"{cell} AS {identifier(name or f'Unnamed: {at}')}"
+            for at, (cell, name) in enumerate(zip([*old, *new], header, strict=True))
         ]
-        rows.select(", ".join(named)).write_parquet(str(path))
+        sheet.database.sql(f"SELECT {', '.join(named)} FROM cells POSITIONAL JOIN added").write_parquet(
+            str(path)
+        )
         return
+    sheet.database.register("added", pd.DataFrame(new))
+    rows = sheet.database.sql("FROM cells POSITIONAL JOIN added")
     separator = "\t" if path.suffix.lower() == ".tsv" else ";" if sheet.separator == ";" else ","
     cells = [
         _inert(name) if kind == "VARCHAR" else f"replace({name}::VARCHAR, '.', '{file.decimal}')"
@@ -103,6 +107,20 @@ def _write_rows(file: File, added: Mapping[str, Array], path: Path) -> None:
     titles = [_inert(f"nullif({duckdb.ConstantExpression(name)}, '')") for name in header]
     query = f"SELECT {', '.join(titles)} UNION ALL SELECT {', '.join(cells)} FROM cells POSITIONAL JOIN added"
     sheet.database.sql(query).write_csv(str(path), sep=separator, header=False)
+
+
+def _typed(table: Table) -> dict[str, pd.Series]:
+    """A text file's numbers, flags and dates in Parquet's types. Numbers too long for a float stay text."""
+    typed = {}
+    for at, column in enumerate(table.columns.values()):
+        values = pd.Series(column.values)
+        if column.kind == "date":
+            typed[f"t{at}"] = pd.to_datetime((values * 86_400_000).round(), unit="ms")
+        elif column.kind == "flag":
+            typed[f"t{at}"] = values.astype("boolean")
+        elif column.kind == "number" and not (values.abs() >= 2**53).any():
+            typed[f"t{at}"] = values.convert_dtypes()
+    return typed
 
 
 def _inert(cell: str) -> str:

@@ -11,9 +11,12 @@ from .weighting import Fit, Weighted
 Verdict = Literal["no shift", "usable", "fragile", "no overlap"]
 
 _THIN_COVER = 0.15  # share of the target where the source has almost no rows
+_LACKING = 0.02  # share of the target in one category that the source lacks
 _LEAST_ROWS = 30
 _LEAST_SHARE = 0.05  # of the source's own effective size
 _WIDEST_GAP = 0.25  # standard deviations
+_APART = 4  # standard deviations
+_SURE = 5  # standard errors
 _FEW_ROWS = 200
 
 
@@ -25,16 +28,27 @@ def judge(fit: Fit, source: Weighted, target: Weighted, balance: pd.DataFrame) -
     worth = f"the weighted rows are worth {size:,.0f} plain ones"
     before, after = (fitted.loc[fitted[gap].abs().idxmax()] for gap in ("gap_before", "gap_after"))
     if fit.rule.soft is None:
-        caveat = ", though samples this small show only a large one" * bool(
-            min(source.size, target.size) < _FEW_ROWS
-        )
-        return "no shift", f"No difference between the tables held up on held-out rows{caveat}."
+        gap, noise = abs(before.gap_before), (1 / source.size + 1 / target.size) ** 0.5
+        # On a handful of rows, an estimator can miss even a plain difference.
+        if gap > _APART:
+            return (
+                "no overlap",
+                f"The tables differ most in {_name(before)}, by {gap:.0f} standard deviations.",
+            )
+        if abs(after.gap_after) < max(_WIDEST_GAP, _SURE * noise):
+            is_small = min(source.size, target.size) < _FEW_ROWS
+            caveat = ", though samples this small show only a large one" * bool(is_small)
+            return "no shift", f"No difference between the tables held up on held-out rows{caveat}."
     beyond = f"{fit.uncovered:.0%} of the target lies where the source has almost no rows"
     if fit.uncovered > NO_OVERLAP:
         return (
             "no overlap",
             f"{beyond}, and no weights can mend that; the tables differ most in {_name(before)}.",
         )
+    lacking = fitted[(fitted.category != "") & (fitted.before == 0) & (fitted.target > _LACKING)]
+    if len(lacking):
+        worst = lacking.loc[lacking.target.idxmax()]
+        return "fragile", f"{worst.target:.0%} of the target has {_name(worst)}, and no source row does."
     if fit.uncovered > _THIN_COVER:
         return "fragile", f"{beyond}, so estimates lean on a few rows."
     if size < max(_LEAST_ROWS, _LEAST_SHARE * source.size):
@@ -47,4 +61,4 @@ def judge(fit: Fit, source: Weighted, target: Weighted, balance: pd.DataFrame) -
 
 
 def _name(row: pd.Series) -> str:
-    return repr(row.column) + (f" ({row.category})" if row.category else "")
+    return repr(row.column) + (f" ({row.category.strip('()')})" if row.category else "")

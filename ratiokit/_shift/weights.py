@@ -15,7 +15,7 @@ from .._display.progress import stages
 from .._display.result import Result, result
 from .._display.view import View
 from .._ratios.base import RatioEstimator
-from .._ratios.methods import Method, build
+from .._ratios.methods import Components, Method, build
 from .._tables.encoding import Encoding
 from .._tables.screening import check_finite
 from .._tables.table import MIN_ROWS, Names, Table, TableLike, aligned, as_names, is_name
@@ -137,6 +137,7 @@ def importance_weights(
     weight_power: float = 1.0,
     max_weight: float | None = None,
     method: Method = "auto",
+    n_components: Components = None,
     columns: Names | None = None,
     exclude: Names | None = None,
     random_state: Seed = 0,
@@ -163,7 +164,7 @@ def importance_weights(
         Flattens the ratio (not the design weights) by this exponent, trading bias for variance.
     max_weight : float, optional
         A cap on the weights, applied last. They still average 1, so it must be at least 1.
-    method, columns, exclude, random_state, n_jobs
+    method, n_components, columns, exclude, random_state, n_jobs
         As for `density_ratio`. Excluded columns still appear in the balance table, as a check.
     progress : bool
         Show a progress bar on standard error.
@@ -178,7 +179,8 @@ def importance_weights(
     """
     power = check_number("weight_power", weight_power, 0, 1)
     cap = np.inf if max_weight is None else check_number("max_weight", max_weight, 1, np.inf)
-    estimator, rng, calibrated = build(method, random_state), generator(random_state), as_names(calibrate)
+    estimator = build(method, random_state, n_components)
+    rng, calibrated = generator(random_state), as_names(calibrate)
     with threads(n_jobs), stages(progress, 5) as begin:
         begin("Reading the columns")
         tables = aligned([Table.read(source, "source"), Table.read(target, "target")])

@@ -11,7 +11,10 @@ from .._core.types import Array
 
 Kind = Literal["number", "flag", "date", "category"]
 GAP = "(missing)"
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+# With this share of its cells numbers, or dates, a column's other cells are taken for slips.
+MOSTLY = 0.8
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+FLAGS = {"true": 1.0, "false": 0.0}
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 
 
@@ -35,7 +38,7 @@ class Column:
 
     @classmethod
     def read(cls, cells: Any) -> "Column":
-        if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu":
+        if isinstance(cells, np.ndarray) and not np.ma.isMaskedArray(cells) and cells.dtype.kind in "fiu":
             return cls("number", cells)  # no copy, however long it is
         series = pd.Series(cells, copy=False)
         found = pd.api.types.infer_dtype(series, skipna=True)
@@ -49,10 +52,11 @@ class Column:
             )
         try:
             codes, distinct = pd.factorize(series)
-        except TypeError:  # lists and other cells that cannot be hashed
-            codes, distinct = pd.factorize(series.map(str, na_action="ignore"))
+        except (TypeError, NotImplementedError):  # lists and other cells that cannot be hashed
+            codes, distinct = pd.factorize(series.astype(object).map(str, na_action="ignore"))
         column = cls.of_labels(codes, [label(value) for value in distinct])
-        return column if found == "categorical" else column.dates_if_iso()
+        is_iso = found != "categorical" and column.levels and all(map(ISO_DATE.fullmatch, column.levels))
+        return (column.as_kind("date") or column) if is_iso else column
 
     @classmethod
     def of_labels(cls, codes: Array, labels: list[str]) -> Self:
@@ -74,15 +78,20 @@ class Column:
         """The number of rows at each level of a category."""
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
 
-    @property
-    def level_numbers(self) -> Array:
-        """Each level as a number, or NaN where it is not one."""
-        numbers = pd.to_numeric(pd.Series(self.levels, dtype=object), errors="coerce").to_numpy(float)
+    def levels_as(self, kind: Kind) -> Array:
+        """Each level as a number, a flag or an ISO date, and NaN where it is not one."""
+        levels = pd.Series(self.levels, dtype=object)
+        if kind == "date":
+            iso = levels.where([bool(ISO_DATE.fullmatch(level)) for level in self.levels])
+            return _days(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"))
+        if kind == "flag":
+            return np.array([FLAGS.get(level.lower(), np.nan) for level in self.levels])
+        numbers = pd.to_numeric(levels, errors="coerce").to_numpy(float)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
-    def first_text(self) -> tuple[int, str] | None:
-        """The first row of a category whose cell is not a number, and that cell."""
-        rows = np.flatnonzero(np.r_[np.isnan(self.level_numbers), False][self.values])
+    def first_text(self, kind: Kind) -> tuple[int, str] | None:
+        """The first row of a category whose cell is not of `kind`, and that cell."""
+        rows = np.flatnonzero(np.r_[np.isnan(self.levels_as(kind)), False][self.values])
         return (int(rows[0]), self.levels[self.values[rows[0]]]) if len(rows) else None
 
     def as_category(self) -> "Column":
@@ -105,16 +114,10 @@ class Column:
             return self.as_category()
         if self.gaps.all():
             return Column(kind, np.full(len(self.values), np.nan))
-        if kind == "number" and self.kind == "category" and self.first_text() is None:
-            return Column(kind, np.r_[self.level_numbers, np.nan][self.values])
+        if self.kind == "category":
+            values = np.r_[self.levels_as(kind), np.nan][self.values]
+            return Column(kind, values) if (np.isnan(values) == self.gaps).all() else None
         return None
-
-    def dates_if_iso(self) -> "Column":
-        if self.levels and all(map(_ISO_DATE.fullmatch, self.levels)):
-            days = _days(pd.to_datetime(pd.Series(self.levels), format="ISO8601", utc=True, errors="coerce"))
-            if np.isfinite(days).all():
-                return Column("date", np.r_[days, np.nan][self.values])
-        return self
 
 
 def _days(moments: pd.Series) -> Array:

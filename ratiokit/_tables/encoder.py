@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._core.types import Array
 from .encoding import Encoding
@@ -51,7 +51,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Learn the encoding of one table. `y` is ignored, as in any unsupervised transformer."""
-        return self._fit([Table.read(X, "X", min_rows=2)])
+        return self._fit([self._read(X, min_rows=2)])
 
     def fit_samples(self, numerator: TableLike, denominator: TableLike) -> Self:
         """Learn one encoding for two tables.
@@ -65,7 +65,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: TableLike) -> Array:
         check_is_fitted(self)
-        return self._encoding.encode(X)
+        table = self._read(X, min_rows=0)
+        if not (table.named and self._encoding.named) and len(table.columns) != self.n_features_in_:
+            raise ValueError(
+                f"X has {len(table.columns)} features, but TableEncoder is expecting {self.n_features_in_} "
+                "features as input. Without names on both, columns are matched by position."
+            )
+        return self._encoding.encode(table)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The features' names. `input_features` names the columns of a table that had no names."""
@@ -83,9 +89,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         return np.array(encoding.feature_names, dtype=object)
 
+    @staticmethod
+    def _read(X: TableLike, min_rows: int) -> Table:
+        if isinstance(X, np.ndarray) and not X.dtype.names:
+            # An array's shape is held to scikit-learn's rules, and refused in its words.
+            check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows)
+        return Table.read(X, "X", min_rows)
+
     def _fit(self, tables: list[Table]) -> Self:
         self._encoding = Encoding.fit(tables, columns=self.columns, exclude=self.exclude)
         self.columns_, self.left_out_ = self._encoding.kinds, self._encoding.left_out
+        self.__dict__.pop("feature_names_in_", None)  # an earlier fit's
         self.n_features_in_ = len(self._encoding.layout)
         if self._encoding.named and all(isinstance(name, str) for name in self._encoding.layout):
             self.feature_names_in_ = np.array(self._encoding.layout, dtype=object)

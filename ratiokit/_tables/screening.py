@@ -6,11 +6,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from .._core.checks import warn
-from .column import Column, Kind
+from .column import MOSTLY, Column, Kind
 from .table import Table
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|key|uuid|no|nr)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^Unnamed: 0$")
-_TIME_NAME = re.compile(r"(?i)timestamp|(^|[\W_])(date|datetime|epoch|ts)($|[\W_])|_at$")
+_TIME_NAME = re.compile(
+    r"(?i)timestamp|(^|[\W_])(date|datetime|epoch|ts)($|[\W_])|_at$|^(time|year|month|week|day)$"
+)
+_LARGEST = 1e100  # sums of squares must stay finite
 _FEW = 20  # below this many distinct values, a column may be a code, and is no identifier
 
 
@@ -22,7 +25,9 @@ def common_kind(name: Hashable, tables: Sequence[Table]) -> list[Column]:
     kinds: set[Kind] = {column.kind for column in columns}
     if len(kinds) > 1:
         kinds = {column.kind for column in columns if not column.gaps.all()} or {"number"}
-    kind: Kind = next(iter(kinds)) if len(kinds) == 1 else "number"
+    # Text gives way to the other table's kind, and flags to numbers.
+    typed = kinds - {"category"} or kinds
+    kind: Kind = next(iter(typed)) if len(typed) == 1 else "number"
     if "category" in kinds and len(kinds) > 1:
         # One table's answers may all happen to be digits, where the other also has "3 or more".
         numeric = [column for column in columns if column.kind != "category"]
@@ -40,7 +45,7 @@ def _shares_a_level(column: Column, others: Sequence[Column]) -> bool:
 def convert(name: Hashable, column: Column, kind: Kind, role: str) -> Column:
     converted = column.as_kind(kind)
     if converted is None:
-        text = column.first_text() if column.kind == "category" else None
+        text = column.first_text(kind) if column.kind == "category" else None
         found = f"text ({text[1]!r} in row {text[0] + 1:,})" if text else f"{column.kind}s"
         raise ValueError(
             f"Column {name!r} holds {found} in {role}, but {kind}s elsewhere. "
@@ -50,20 +55,24 @@ def convert(name: Hashable, column: Column, kind: Kind, role: str) -> Column:
 
 
 def check_finite(name: Hashable, column: Column, role: str) -> None:
-    if column.values.dtype.kind == "f" and (infinite := np.isinf(column.values)).any():
+    values = column.values
+    if values.dtype.kind == "f" and (beyond := np.abs(values) > np.float64(_LARGEST)).any():
+        row = beyond.argmax()
+        fault = "infinite" if np.isinf(values[row]) else f"too large ({values[row]:g})"
         raise ValueError(
-            f"Column {name!r} of {role} is infinite in row {infinite.argmax() + 1:,}. "
+            f"Column {name!r} of {role} is {fault} in row {row + 1:,}. "
             "Replace that value, make it missing, or exclude the column."
         )
 
 
 def warn_of_stray_text(name: Hashable, column: Column, role: str) -> None:
-    """Say so when a few text cells have turned a column of numbers into categories."""
-    if column.kind == "category" and (text := column.first_text()):
-        counts = column.counts
-        if counts[np.isfinite(column.level_numbers)].sum() >= 0.8 * counts.sum():
+    """Say so when a few text cells have turned a column of numbers or dates into categories."""
+    kinds: list[Kind] = ["number", "date"] if column.kind == "category" else []
+    for kind in kinds:
+        counts, fits = column.counts, np.isfinite(column.levels_as(kind))
+        if counts[fits].sum() >= MOSTLY * counts.sum() and (text := column.first_text(kind)):
             warn(
-                f"Column {name!r} of {role} is mostly numbers, but {text[1]!r} in row {text[0] + 1:,} makes it "
+                f"Column {name!r} of {role} is mostly {kind}s, but {text[1]!r} in row {text[0] + 1:,} makes it "
                 "a category. If such cells are gaps, make them missing values."
             )
 

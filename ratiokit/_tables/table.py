@@ -118,7 +118,12 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
     if issparse(data):
         raise TypeError(f"{role} is a sparse matrix. Pass a dense array, as from .toarray().")
     if isinstance(data, Mapping) or (isinstance(data, list) and data and isinstance(data[0], Mapping)):
-        data = pd.DataFrame(data)
+        try:
+            data = pd.DataFrame(data)
+        except ValueError:
+            raise ValueError(
+                f"{role} must map each name to a column, and all must be of one length."
+            ) from None
     if isinstance(data, pd.DataFrame):
         return list(data.items()), not isinstance(data.columns, pd.RangeIndex)
     # A lone column keeps its name for display, but is matched by position.
@@ -132,7 +137,10 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
     if isinstance(frame, nw.Series):
         return [(frame.name or 0, _from_narwhals(frame))], False
     # Lists go through objects, or one text cell would turn every number into text.
-    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    is_list = isinstance(data, list | tuple)
+    array = data if np.ma.isMaskedArray(data) else np.asarray(data, dtype=object if is_list else None)
+    if is_list and array.shape[:1] == array.shape != (0,) and np.ndim(array[0]):
+        raise ValueError(f"The rows of {role} differ in length. Fill the short ones with None.")
     if array.ndim not in (1, 2):
         found = f"an array of {array.ndim} dimensions" if array.ndim else type(data).__name__
         raise TypeError(f"{role} must be a table, or an array of one or two dimensions, not {found}.")
@@ -145,5 +153,6 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
 
 def _from_narwhals(series: nw.Series[Any]) -> Any:
     if series.dtype in (nw.Categorical, nw.Enum):
-        return pd.Categorical(series.to_numpy())
-    return series.to_numpy()
+        # Straight to NumPy, Arrow would give a category's gaps a level.
+        return pd.Categorical(series.cast(nw.String).to_numpy())
+    return series.to_list() if series.dtype.is_nested() else series.to_numpy()

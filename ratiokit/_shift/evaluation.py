@@ -1,0 +1,138 @@
+"""A model's score on the target, estimated without the target's responses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
+
+from .._core.checks import check_count
+from .._core.samples import draw
+from .._core.types import Array
+from .._core.weighted_fit import fit_weighted
+from .scoring import Metric, Recorded
+from .surrogate import Labels, stand_ins
+
+_GROUPS = 20
+_SURROGATE_ROWS = 10_000
+
+
+def folds_of(cv: Any, model: Any, X: Any, y: Array, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """(train, test) positions. A number of folds is shuffled, so that sorted rows do no harm."""
+    if isinstance(cv, int | np.integer):
+        n_splits = check_count("cv", cv, 2, len(y))
+        stratified = (
+            is_classifier(model) and y.ndim == 1 and np.unique(y, return_counts=True)[1].max() >= n_splits
+        )
+        cv = (StratifiedKFold if stratified else KFold)(
+            n_splits, shuffle=True, random_state=rng.integers(2**31)
+        )
+    return list(check_cv(cv).split(X, y))
+
+
+def out_of_fold(
+    model: Any, X: Any, y: Array, weights: Array, folds: list[tuple[Array, Array]], classes: Array | None
+) -> Recorded:
+    """Each row's outputs from the model as fitted, with `weights`, on the other folds."""
+    tests = [test for _, test in folds]
+    if not np.array_equal(np.sort(np.concatenate(tests)), np.arange(len(y))):
+        raise ValueError("cv must hold out every row exactly once, as KFold and GroupKFold do.")
+    fits = (fit_weighted(clone(model), take(X, train), y[train], weights[train]) for train, _ in folds)
+    return Recorded.joined(
+        [Recorded.of(fit, take(X, test), classes) for fit, test in zip(fits, tests, strict=True)], tests
+    )
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A model's outputs on source rows that it did not see, and on the judge's `target_rows`."""
+
+    source: Recorded
+    target: Recorded
+
+
+class Judge:
+    """The doubly robust score: a surrogate's verdict on the target, corrected by the weighted source.
+
+    A surrogate of y given x labels the target's rows, which gives a score T. On the weighted source, the
+    surrogate's labels give S̃ and the true ones S, which is plain importance-weighted cross-validation. The
+    estimate is T + (S − S̃): right if either the weights or the surrogate are, and less noisy than S. Where
+    the scorer has a perfect value, that sum is taken on the log of the distance from it, so that the
+    estimate and its interval stay possible scores.
+    """
+
+    def __init__(
+        self,
+        metric: Metric,
+        y: Array,
+        weights: Array,
+        features: tuple[Array, Array] | None,
+        classes: Array | None,
+        rng: np.random.Generator,
+    ) -> None:
+        """`features` are the source's and the target's encoded rows, or None if they do not differ."""
+        self._metric, self._weights = metric, weights
+        self._truth = Labels(np.arange(len(y)), y, np.ones(len(y)))
+        self._groups = [rng.permutation(len(y)) % _GROUPS]
+        self._stand_ins = None
+        if features is not None:
+            source, target = features
+            at = draw(len(y), _SURROGATE_ROWS, rng)
+            on_source, on_target = stand_ins(source[at], y[at], target, classes, rng)
+            self._stand_ins = Labels(at[on_source.rows], on_source.y, on_source.weights), on_target
+            self._groups.append(rng.permutation(len(target)) % _GROUPS)
+
+    def source_score(self, outputs: Outputs) -> float:
+        return self._score(outputs.source, self._truth)
+
+    def weighted_score(self, outputs: Outputs) -> float:
+        return self._score(outputs.source, self._truth.times(self._weights))
+
+    def estimate(self, outputs: Outputs) -> float:
+        return self._from_scale(self._combined(outputs, left_out=-1))
+
+    def interval(self, outputs: Outputs) -> tuple[float, float]:
+        middle = self._combined(outputs, left_out=-1)
+        # Half the distance to the plain weighted score stands for the bias that neither estimate can see.
+        doubt = (
+            0.0 if self._stand_ins is None else (self._to_scale(self.weighted_score(outputs)) - middle) / 2
+        )
+        half = stdtrit(_GROUPS - 1, 0.975) * np.hypot(self._error(self._replicates(outputs)), doubt)
+        return self._from_scale(middle - half), self._from_scale(middle + half)
+
+    def standard_gain(self, outputs: Outputs, rival: Outputs) -> float:
+        """By how many standard errors one model's estimate beats another's."""
+        gain = self._combined(outputs, left_out=-1) - self._combined(rival, left_out=-1)
+        return gain / max(self._error(self._replicates(outputs) - self._replicates(rival)), 1e-12)
+
+    def _replicates(self, outputs: Outputs) -> Array:
+        return np.array([self._combined(outputs, group) for group in range(_GROUPS)])
+
+    @staticmethod
+    def _error(replicates: Array) -> float:
+        """The delete-a-group jackknife, which needs nothing of a scorer but its values."""
+        return float(np.sqrt((_GROUPS - 1) * np.nanvar(replicates)))
+
+    def _combined(self, outputs: Outputs, left_out: int) -> float:
+        weights = self._weights * (self._groups[0] != left_out)
+        total = self._to_scale(self._score(outputs.source, self._truth.times(weights)))
+        if self._stand_ins is not None:
+            on_source, on_target = self._stand_ins
+            total -= self._to_scale(self._score(outputs.source, on_source.times(weights)))
+            total += self._to_scale(self._score(outputs.target, on_target.times(self._groups[1] != left_out)))
+        return total
+
+    def _score(self, recorded: Recorded, labels: Labels) -> float:
+        equal = np.ptp(labels.weights) == 0
+        return self._metric(recorded, labels.rows, labels.y, None if equal else labels.weights)
+
+    def _to_scale(self, score: float) -> float:
+        perfect = self._metric.perfect
+        return score if perfect is None else -float(np.log(max(perfect - score, 1e-300)))
+
+    def _from_scale(self, value: float) -> float:
+        perfect = self._metric.perfect
+        return float(value if perfect is None else perfect - np.exp(min(-value, 700)))

@@ -1,0 +1,42 @@
+"""A response: the one column that a supervised task predicts."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.types import Array
+from .column import Column
+from .screening import check_finite
+from .table import Table
+
+
+def response_column(y: Any, n_rows: int, name: str = "y") -> Column:
+    """One finite value for each row."""
+    table = Table.read(y, name, min_rows=0)
+    if len(table.columns) != 1 or len(table) != n_rows:
+        raise ValueError(
+            f"{name} must hold one value for each of the {n_rows:,} rows, but has {len(table):,} row(s) "
+            f"and {len(table.columns)} column(s)."
+        )
+    ((label, column),) = table.columns.items()
+    check_finite(label or name, column, name)
+    if (gaps := column.gaps).any():
+        raise ValueError(
+            f"The response {label or name!r} is missing in {gaps.sum():,} row(s), first in row {gaps.argmax() + 1:,}. "
+            "Remove those rows, or fill them in."
+        )
+    return column
+
+
+def read_response(y: Any, n_rows: int, *, numeric: bool) -> Array:
+    """The response as numbers, or else as the user's own class labels."""
+    column = response_column(y, n_rows)
+    if numeric:
+        if (numbers := column.as_kind("number")) is None:
+            raise ValueError(
+                f"y must hold numbers here, not {column.kind} values. Use a classifier for classes."
+            )
+        return np.asarray(numbers.values, dtype=float)
+    labels = np.asarray(y.to_numpy() if hasattr(y, "to_numpy") else y).ravel()
+    # Nullable types come out as objects, which scikit-learn takes for classes only if they are text.
+    return np.array(labels.tolist()) if labels.dtype == object else labels

@@ -1,0 +1,185 @@
+import json
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ratiokit import RatioWarning, importance_weights
+
+ignore_verdict = pytest.mark.filterwarnings("ignore:Verdict")
+
+
+def test_weights_follow_the_true_ratio(found, source):
+    truth = np.exp(0.5 * source.x) * source.group.map({"a": 0.25 / 0.5, "b": 1, "c": 0.45 / 0.2})
+    assert found.verdict == "usable"
+    assert np.corrcoef(found.weights, truth)[0, 1] > 0.9
+    assert found.weights.mean() == pytest.approx(1)
+    assert found.effective_size == pytest.approx(found.weights.sum() ** 2 / (found.weights**2).sum())
+
+
+@pytest.mark.parametrize("form", [lambda table: pl.DataFrame(table.to_dict("list")), np.asarray])
+def test_other_forms_of_the_tables_give_the_same_weights(found, source, target, form):
+    assert_allclose(importance_weights(form(source), form(target)).weights, found.weights)
+
+
+def test_units_column_order_and_the_scale_of_design_weights_do_not_matter(found, source, target):
+    rescaled = importance_weights(
+        source.assign(x=1000 * source.x + 1e6),
+        target.assign(x=1000 * target.x + 1e6)[["group", "x"]],
+        source_weight=np.full(len(source), 250.0),
+    )
+    assert_allclose(rescaled.weights, found.weights, rtol=0.02)
+
+
+def test_balance_equals_plain_averages_and_checks_excluded_columns(source, target):
+    source = source.assign(x=source.x.mask(source.index % 50 == 0), echo=2 * source.x, d=1 + source.index % 3)
+    target = target.assign(echo=2 * target.x, d=1 + target.index % 2)
+    found = importance_weights(source, target, source_weight="d", target_weight="d", exclude="echo")
+    balance, seen = found.balance.set_index(["column", "category"]), source.x.notna()
+    assert found.left_out == {"d": "design weight", "echo": "excluded"}
+    assert balance.target["group", "b"] == pytest.approx(np.average(target.group == "b", weights=target.d))
+    assert balance.before["x", ""] == pytest.approx(np.average(source.x[seen], weights=source.d[seen]))
+    assert balance.after["x", "(missing)"] == pytest.approx(np.average(~seen, weights=found.weights))
+    assert balance.after["echo", ""] == pytest.approx(np.average(source.echo, weights=found.weights))
+    assert not balance.fitted["echo", ""]
+
+
+def test_a_target_that_differs_only_by_its_design_weights_is_matched(source):
+    design = np.exp(0.6 * source.x)
+    found = importance_weights(source, source, target_weight=design)
+    assert found.mean("x").estimate == pytest.approx(np.average(source.x, weights=design), abs=0.02)
+
+
+def test_without_a_shift_the_design_weights_are_the_weights(source):
+    design = source.index.to_numpy() % 3
+    found = importance_weights(source, source, source_weight=design, target_weight=design)
+    assert found.verdict == "no shift"
+    assert_allclose(found.weights, design / design.mean())
+    assert_allclose(found.weights_for(source[:3], source_weight=[0, 1, 2]), found.weights[:3])
+    with pytest.raises(ValueError, match="source_weight must be given"):
+        found.weights_for(source)
+
+
+@ignore_verdict
+@pytest.mark.parametrize("power", [0.5, 1])
+def test_calibration_is_exact_with_gaps_and_after_flattening(source, target, power):
+    source, target = (each.assign(x=each.x.mask(each.index % 9 == 0)) for each in (source, target))
+    weights = importance_weights(source, target, calibrate=["x", "group"], weight_power=power).weights
+    seen = source.x.notna()
+    assert np.average(source.x[seen], weights=weights[seen]) == pytest.approx(target.x.mean(), abs=1e-7)
+    for level, share in target.group.value_counts(normalize=True).items():
+        assert weights[source.group == level].sum() / len(source) == pytest.approx(share, abs=1e-7)
+
+
+@ignore_verdict
+def test_calibration_on_one_category_alone_is_post_stratification(source, target):
+    found = importance_weights(source, target, calibrate="group", weight_power=0)
+    ratios = target.group.value_counts(normalize=True) / source.group.value_counts(normalize=True)
+    assert_allclose(found.weights, source.group.map(ratios), rtol=1e-6)
+
+
+@ignore_verdict
+def test_impossible_calibration_warns_and_does_not_pile_up_weight(source, target):
+    with pytest.warns(RatioWarning, match="cannot match the target exactly, above all in group=c"):
+        found = importance_weights(source[source.group != "c"], target, calibrate="group")
+    assert found.effective_size > 100
+
+
+@ignore_verdict
+def test_flattening_is_a_power_and_the_cap_comes_last(found, source, target):
+    flat = importance_weights(source, target, weight_power=0.5).weights
+    assert_allclose(flat, found.weights**0.5 / np.mean(found.weights**0.5))
+    capped = importance_weights(source, target, weight_power=0.5, max_weight=1.5)
+    below = capped.weights < 1.5
+    assert (capped.weights.max(), capped.weights.mean()) == pytest.approx((1.5, 1))
+    assert np.ptp(capped.weights[below] / flat[below]) < 1e-9
+    assert capped.weights_for({"x": [3.0], "group": ["c"]}) == pytest.approx([1.5])
+
+
+@ignore_verdict
+def test_a_cap_that_undoes_calibration_says_so(source, target):
+    with pytest.warns(RatioWarning, match="no longer match exactly"):
+        importance_weights(source, target, calibrate="group", max_weight=2)
+
+
+def test_further_rows_are_weighted_one_by_one_on_the_same_scale(found, source):
+    again = pickle.loads(pickle.dumps(found)).weights_for(source[["group", "x"]])
+    assert np.abs(again - found.weights).mean() < 0.15
+    assert_allclose(found.weights_for(source[5:8]), again[5:8], rtol=1e-4)
+    assert found.weights_for(source[:0]).shape == (0,)
+
+
+@pytest.mark.parametrize("size", [10, 200])
+@pytest.mark.parametrize("method", ["auto", "ulsif"])
+def test_disjoint_samples_do_not_overlap(source, target, size, method):
+    with pytest.warns(RatioWarning, match="no overlap.*differ most in 'x'"):
+        found = importance_weights(source[:size], target.assign(x=target.x + 20)[:size], method=method)
+    assert found.verdict == "no overlap"
+    with pytest.warns(RatioWarning, match="do not describe the target"):
+        found.mean("x")
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(18, "fragile"), (180, "fragile"), (420, "no overlap")])
+def test_a_category_that_only_the_target_has_is_named(source, target, rows, verdict):
+    with pytest.warns(RatioWarning, match=r"'group' \(new\)"):
+        found = importance_weights(source, target.assign(group=target.group.mask(target.index < rows, "new")))
+    assert found.verdict == verdict
+
+
+def test_a_purely_categorical_survey_gets_the_ratio_of_shares(source, target):
+    found = importance_weights(source[["group"]], target[["group"]])
+    assert found.verdict == "usable"
+    assert_allclose(found.balance.after, found.balance.target, atol=0.01)
+
+
+def test_weights_that_leave_a_wide_gap_are_fragile(source, target):
+    with pytest.warns(RatioWarning, match="fragile. After weighting, .* is still"):
+        importance_weights(source, target, weight_power=0)
+
+
+def test_n_components_fits_the_ratio_in_the_direction_of_the_shift():
+    rng = np.random.default_rng(0)
+    found = importance_weights(
+        rng.normal(size=(200, 3)), rng.normal([0, 1, 0], size=(250, 3)), n_components=1
+    )
+    (direction,) = found.estimator.components_
+    assert abs(direction[1]) > 0.9 * np.linalg.norm(direction)
+
+
+def test_tiny_samples_admit_how_little_they_show(source):
+    found = importance_weights(source[:10], source[10:22])
+    assert (found.verdict, "samples this small" in found.reason) == ("no shift", True)
+
+
+def test_an_identifier_does_not_change_the_weights(found, source, target):
+    with pytest.warns(RatioWarning, match="'id' was left out"):
+        with_id = importance_weights(source.assign(id=source.index), target.assign(id=target.index + 1000))
+    assert_array_equal(with_id.weights, found.weights)
+
+
+def test_the_result_prints_plots_and_is_strict_json(found):
+    assert repr(found).startswith("Importance weights: usable")
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["weights"] == found.weights.tolist()
+    assert {label.get_text() for label in found.plot().get_yticklabels()} >= {"x", "group = c"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"source_weight": "x"}, r"source_weight \(column 'x'\) has a negative weight"),
+        ({"target_weight": "group"}, "target_weight .* must hold numbers"),
+        ({"target_weight": [1, 2]}, "one value for each of the 600 rows"),
+        ({"source_weight": np.arange(400) < 5}, "positive in 5 row"),
+        ({"source_weight": np.arange(400) % 2, "max_weight": 1.5}, "max_weight must be at least 2"),
+        ({"calibrate": "grop"}, "Did you mean 'group'"),
+        ({"calibrate": "x", "exclude": "x"}, "also excluded"),
+        ({"weight_power": 1.5}, "weight_power"),
+        ({"max_weight": 0.5}, "max_weight"),
+        ({"method": "magic"}, "method must be one of"),
+    ],
+)
+def test_impossible_options_are_refused_by_name(source, target, options, message):
+    with pytest.raises(ValueError, match=message):
+        importance_weights(source, target, **options)
