@@ -1,6 +1,11 @@
 """Direct density-ratio estimation, and the jobs that it solves."""
 
 from . import datasets
+from ._compare.changes import detect_changes
+from ._compare.divergence import divergence
+from ._compare.outlier_detector import RatioOutlierDetector
+from ._compare.outliers import detect_outliers
+from ._compare.two_sample import two_sample_test
 from ._core.checks import RatioWarning
 from ._ratios.auto import AutoRatio
 from ._ratios.bregman import BregmanRatio
@@ -15,10 +20,16 @@ from ._ratios.lsdd import LSDD
 from ._ratios.lsif import LSIF
 from ._ratios.subspace import SubspaceRatio
 from ._ratios.ulsif import ULSIF, RuLSIF
+from ._shift.adapt import adapt
+from ._shift.iwls import IWLS
+from ._shift.multitask import MultiTask
+from ._shift.target_score import target_score
 from ._shift.weights import importance_weights
+from ._shift.wrappers import ImportanceWeighted, IWSearchCV
 from ._tables.encoder import TableEncoder
 
 __all__ = [
+    "IWLS",
     "KLIEP",
     "KMM",
     "LSDD",
@@ -27,14 +38,24 @@ __all__ = [
     "AutoRatio",
     "BregmanRatio",
     "ClassifierRatio",
+    "IWSearchCV",
+    "ImportanceWeighted",
     "KDERatio",
     "KLRatio",
     "KuLSIF",
+    "MultiTask",
+    "RatioOutlierDetector",
     "RatioWarning",
     "RuLSIF",
     "SubspaceRatio",
     "TableEncoder",
+    "adapt",
     "datasets",
     "density_ratio",
+    "detect_changes",
+    "detect_outliers",
+    "divergence",
     "importance_weights",
+    "target_score",
+    "two_sample_test",
 ]

@@ -79,3 +79,10 @@ def generator(random_state: Seed) -> np.random.Generator:
         raise ValueError(
             f"random_state must be a non-negative integer, a NumPy generator or None, not {random_state!r}."
         ) from None
+
+
+def refuse_options(owner: object, setting: str, **defaults: Any) -> None:
+    """Refuse the options of `owner` that `setting` cannot honour, unless they are at their defaults."""
+    for name, default in defaults.items():
+        if not np.array_equal(getattr(owner, name), default):
+            raise ValueError(f"{name} has no meaning with {setting}. Leave it at {default!r}.")

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from .._core.types import Array
+from .._tables.column import GAP, Column
 from .view import shorten
 
 if TYPE_CHECKING:
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8f98"
+_PLOTTED_LEVELS = 12
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (7.5, 3.8)) -> "Axes":
@@ -42,6 +45,41 @@ def label_rows(ax: "Axes", labels: list[str]) -> Array:
     ax.set_yticks(positions, [literal(label) for label in labels])
     ax.set_ylim(len(labels) - 0.5, -0.5)
     return positions
+
+
+def ranked_bars(ax: "Axes", labels: list[str], values: Array, significant: Array) -> None:
+    rows = label_rows(ax, labels)
+    for mask, color, label in (
+        (significant, BLUE, "significant at 5%"),
+        (~significant, GREY, "not significant"),
+    ):
+        if mask.any():
+            ax.barh(rows[mask], values[mask], 0.7, color=color, label=label)
+    legend_above(ax)
+
+
+def overlay_columns(ax: "Axes", title: Any, samples: Mapping[str, tuple[Column, Array | None]]) -> None:
+    """`overlay`, for weighted samples of a table's column of any kind."""
+    columns, levels = [column for column, _ in samples.values()], None
+    values = [column.values for column in columns]
+    if columns[0].kind in ("category", "flag"):
+        values, levels = _common_codes([column.as_category() for column in columns])
+    elif columns[0].kind == "date":
+        ax.xaxis_date()
+        ax.tick_params(axis="x", labelrotation=30)
+    overlay(ax, {name: (each, samples[name][1]) for name, each in zip(samples, values, strict=True)}, levels)
+    ax.set_title(literal(title), loc="left", fontsize="medium")
+
+
+def _common_codes(columns: list[Column]) -> tuple[list[Array], list[str]]:
+    """Codes into the commonest levels of several columns, with −1 for the others."""
+    cells = [
+        pd.Categorical.from_codes(each.values, each.levels).add_categories(GAP).fillna(GAP)
+        for each in columns
+    ]
+    shares = pd.concat([pd.Series(each).value_counts(normalize=True) for each in cells], axis=1).sum(axis=1)
+    levels = sorted(shares[shares > 0].nlargest(_PLOTTED_LEVELS).index)
+    return [each.set_categories(levels).codes.astype(int) for each in cells], levels
 
 
 def overlay(

@@ -11,9 +11,6 @@ from .._core.types import Array
 
 _DRAWS = 8
 _TREES = 40
-import os
-
-E = lambda k, d: type(d)(os.environ.get(k, d))
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ def stand_ins(
     else:
         mean = _trend(source, y[:, None].astype(float), target, rng)
         residuals = y - mean[: len(y), 0]
-        spread = _forest(source, np.abs(residuals)[:, None], target, rng, leaf=E("SL", 10))
+        spread = _forest(source, np.abs(residuals)[:, None], target, rng, leaf=10)
         spread = np.maximum(spread, 0.05 * np.abs(residuals).mean() + 1e-300)
         levels = (np.arange(_DRAWS) + rng.random((len(mean), _DRAWS))) / _DRAWS  # stratified, for less noise
         values = mean + spread * np.quantile(residuals / spread[: len(y), 0], levels, method="inverted_cdf")
@@ -67,8 +64,7 @@ def _trend(source: Array, y: Array, target: Array, rng: np.random.Generator) -> 
         _forest(source, y, target, rng, leaf=3),
         line + _forest(source, y - line[: len(y)], target, rng, leaf=3),
     )
-    a = E("LIN", 0.5)
-    return (1 - a) * level + a * sloped
+    return (level + sloped) / 2
 
 
 def _forest(source: Array, y: Array, target: Array, rng: np.random.Generator, leaf: int) -> Array:

@@ -38,9 +38,11 @@ class Weighted:
     def size(self) -> float:
         return len(self.table) if self.design is None else effective_size(self.design)
 
-    def draw(self, encoding: Encoding, rng: np.random.Generator) -> tuple[Array, Sample]:
+    def draw(
+        self, encoding: Encoding, rng: np.random.Generator, limit: int = FITTING_ROWS
+    ) -> tuple[Array, Sample]:
         """The positions and features of a bounded sample of the rows."""
-        at = draw(len(self.table), FITTING_ROWS, rng, self.design)
+        at = draw(len(self.table), limit, rng, self.design)
         return at, Sample(
             encoding(encoding.conform(self.table[at])), None if self.design is None else self.design[at]
         )
@@ -97,7 +99,9 @@ def fit_weighting(
 ) -> Fit:
     exact_margins = _exact_margins(encoding, calibrate, source, target, rng) if calibrate else None
     begin("Fitting the ratio")
-    (positions, denominator), (_, numerator) = source.draw(encoding, rng), target.draw(encoding, rng)
+    (positions, denominator), (_, numerator) = (
+        each.draw(encoding, rng, estimator._fitting_rows) for each in (source, target)
+    )
     held_out = estimator._cross_fit(numerator, denominator)
 
     begin("Weighting the rows")

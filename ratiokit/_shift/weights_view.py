@@ -11,7 +11,7 @@ from .._core.types import Array
 from .._display import plots
 from .._display.view import Chart, Section, View, column_facts
 from .._ratios.methods import describe
-from .._tables.column import GAP, Column
+from .._tables.column import Column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from .weights import ImportanceWeights
 
 _PLOTTED_GAPS = 20
-_PLOTTED_LEVELS = 12
 
 
 def view(found: "ImportanceWeights") -> View:
@@ -97,32 +96,14 @@ def plot_weights(weights: Array, ax: "Axes") -> None:
 
 
 def plot_column(found: "ImportanceWeights", name: Hashable, ax: "Axes") -> None:
-    source, target, levels = found._source, found._target, None
-    columns = [found._fit.rule.encoding.conform(each.table).columns[name] for each in (target, source)]
-    values = [column.values for column in columns]
-    if columns[0].kind in ("category", "flag"):
-        values, levels = _common_codes([column.as_category() for column in columns])
-    elif columns[0].kind == "date":
-        ax.xaxis_date()
-        ax.tick_params(axis="x", labelrotation=30)
+    conform, source, target = found._fit.rule.encoding.conform, found._source, found._target
+    own, wanted = (conform(each.table).columns[name] for each in (source, target))
     samples = {
-        "target": (values[0], target.design),
-        "before": (values[1], source.design),
-        "after": (values[1], found.weights),
+        "target": (wanted, target.design),
+        "before": (own, source.design),
+        "after": (own, found.weights),
     }
-    plots.overlay(ax, samples, levels)
-    ax.set_title(plots.literal(name), loc="left", fontsize="medium")
-
-
-def _common_codes(columns: list[Column]) -> tuple[list[Array], list[str]]:
-    """Codes into the commonest levels of several columns, with −1 for the others."""
-    cells = [
-        pd.Categorical.from_codes(each.values, each.levels).add_categories(GAP).fillna(GAP)
-        for each in columns
-    ]
-    shares = pd.concat([pd.Series(each).value_counts(normalize=True) for each in cells], axis=1).sum(axis=1)
-    levels = sorted(shares[shares > 0].nlargest(_PLOTTED_LEVELS).index)
-    return [each.set_categories(levels).codes.astype(int) for each in cells], levels
+    plots.overlay_columns(ax, name, samples)
 
 
 def _label(column: Hashable, category: str) -> str:

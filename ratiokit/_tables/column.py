@@ -106,6 +106,17 @@ class Column:
             return str(pd.Timestamp(round(value * 86_400), unit="s")).removesuffix(" 00:00:00")
         return str(bool(value)) if self.kind == "flag" else label(value)
 
+    def cell(self, row: int) -> Any:
+        """One cell as the user would know it: text, a number, or None for a gap."""
+        value = self.values[row].item()
+        if self.kind == "category":
+            return self.levels[value] if value >= 0 else None
+        if np.isnan(value):
+            return None
+        return (
+            (int(value) if value == round(value) else value) if self.kind == "number" else self.spell(value)
+        )
+
     def as_kind(self, kind: Kind) -> "Column | None":
         """The same cells as another kind of column, or None if they cannot be."""
         if kind == self.kind or {kind, self.kind} == {"number", "flag"}:

@@ -84,6 +84,12 @@ class Encoding:
         return [(each.name, label) for each in self.features for label in each.labels]
 
     @property
+    def positions(self) -> list[Array]:
+        """Where each column's features stand."""
+        widths = [len(each.labels) for each in self.features]
+        return np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
+
+    @property
     def feature_names(self) -> list[str]:
         return [f"{name}={label}" if label else str(name) for name, label in self.labels]
 

@@ -1,0 +1,1 @@
+"""Comparing distributions: a two-sample test, divergences, outliers and change points."""

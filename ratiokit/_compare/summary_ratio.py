@@ -1,0 +1,118 @@
+"""The ratio between reference rows and new rows, fitted along a few one-dimensional summaries.
+
+A few outliers are too little to fit a ratio in many dimensions. They are enough to tell which end of which
+summary holds more of the new rows than it should.
+"""
+
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.neighbors import NearestNeighbors
+
+from .._core.samples import draw
+from .._core.scaling import Ranker, Scaler
+from .._core.types import Array
+
+_NEAR, _WIDE = 5, 20
+_MAX_NEW = 5000
+# The prior weight of each summary's upper and lower end, in the order of `_summaries`.
+_PRIOR = np.array([[0.40, 0.01], [0.20, 0.01], [0.15, 0.01], [0.05, 0.0], [0.10, 0.02]])
+# New rows outnumber the reference by 1 + height · exp(−distance from the end / reach), on pooled ranks.
+_HEIGHT, _REACH = np.array(list(product([1.0, 3.0, 10.0, 30.0], [0.02, 0.06, 0.15, 0.4]))).T
+
+
+class SummaryRatio:
+    """Treats all new rows alike, so that reference rows hidden among them are scored as any other."""
+
+    def __init__(self, reference: Array, new: Array, rng: np.random.Generator) -> None:
+        new = new[draw(len(new), _MAX_NEW, rng)]
+        own, pooled = Scaler.fit(reference), Scaler.fit(np.vstack([reference, new]))
+        # A column that is constant in the reference has no spread to measure by, and any move in it is large.
+        self._scaler = Scaler(
+            own.center, np.where(np.ptp(reference, axis=0) > 0, own.scale, pooled.scale / 4)
+        )
+        reference, new = self._scaler(reference), self._scaler(new)
+
+        self._neighbours = NearestNeighbors(
+            n_neighbors=min(_WIDE, len(reference) - 1), algorithm="brute"
+        ).fit(reference)
+        found = self._neighbours.kneighbors()
+        self._spacing = found[0].mean(axis=1)
+        tame = np.clip(np.vstack([reference, new]), -10, 10)
+        self._precision = _whitener(
+            tame[: len(reference)], shrinkage=0.1 + len(own.scale) / len(reference) / 4
+        )
+        self._mean, self._white = tame.mean(axis=0), _whitener(tame, shrinkage=0.02)
+        white, contrast = (
+            (tame - self._mean) @ self._white,
+            np.repeat([-1 / len(reference), 1 / len(new)], [len(reference), len(new)]),
+        )
+        self._directions = np.c_[contrast @ white, _most_skewed(white)]
+
+        summaries = np.vstack(
+            [self._summaries(reference, *found), self._summaries(new, *self._neighbours.kneighbors(new))]
+        )
+        # Leave each row out of the two summaries that were fitted to its own sample.
+        leverage = np.minimum(summaries[: len(reference), 2] / len(reference), 0.9)
+        summaries[: len(reference), 2] /= 1 - leverage
+        summaries[:, 3] -= contrast * (white**2).sum(axis=1)
+        self._ranker, self._spread = Ranker.fit(summaries, 512), np.ptp(summaries, axis=0) + 1e-12
+        self._weights = _posterior(self._ranker(summaries), contrast > 0)
+        self._scale = 1.0
+        self.reference_excess = self._excess(summaries[: len(reference)])
+        self._scale = 1 / self.reference_excess.mean()
+        self.reference_excess *= self._scale
+
+    def excess(self, rows: Array) -> Array:
+        """New density / reference density, which averages 1 over the reference. Higher is odder."""
+        rows = self._scaler(rows)
+        return self._excess(self._summaries(rows, *self._neighbours.kneighbors(rows)))
+
+    def _summaries(self, rows: Array, distances: Array, neighbours: Array) -> Array:
+        """Distance to the nearest reference rows; that against their own spacing; Mahalanobis; two projections."""
+        distances = np.round(distances, 6)  # copies of a row must tie
+        local = distances.mean(axis=1) / (
+            self._spacing[neighbours].mean(axis=1) + 0.1 * self._spacing.mean() + 1e-9
+        )
+        projected = (np.clip(rows, -10, 10) - self._mean) @ self._white @ self._directions
+        return np.c_[
+            distances[:, :_NEAR].mean(axis=1), local, ((rows @ self._precision) ** 2).sum(axis=1), projected
+        ]
+
+    def _excess(self, summaries: Array) -> Array:
+        # Ranks creep on past the fitted range, so that the most remote rows stay in order.
+        beyond = np.maximum(summaries - [knots[-1] for knots in self._ranker.knots], 0) / self._spread
+        ranks = self._ranker(summaries) + 0.01 * np.log1p(beyond) / (1 + np.log1p(beyond))
+        total = np.zeros(len(ranks))
+        for column, ends in zip(ranks.T, self._weights, strict=True):
+            total += _models(1 - column) @ ends[0] + _models(column) @ ends[1]
+        return self._scale * total
+
+
+def _models(distance: Array) -> Array:
+    return 1 + _HEIGHT * np.exp(-distance[:, None] / _REACH)
+
+
+def _posterior(ranks: Array, is_new: Array) -> Array:
+    """(summary, end, model) weights: the prior times the likelihood of which rows are new."""
+    likelihood = np.empty((*_PRIOR.shape, len(_HEIGHT)))
+    for k, end in np.ndindex(_PRIOR.shape):
+        excess = _models(ranks[:, k] if end else 1 - ranks[:, k])
+        odds = excess * is_new.sum() / excess[~is_new].sum(axis=0)
+        likelihood[k, end] = np.log(odds[is_new]).sum(axis=0) - np.log1p(odds).sum(axis=0)
+    # Outliers are presumed few, so a model is the less likely the more of them it needs.
+    return softmax(likelihood + np.log(_PRIOR[..., None] + 1e-300) - np.log1p(_HEIGHT * _REACH))
+
+
+def _whitener(rows: Array, shrinkage: float) -> Array:
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))
+    return vectors / np.sqrt(np.maximum(values, 0) + shrinkage * values.mean() + 1e-12)
+
+
+def _most_skewed(white: Array) -> Array:
+    """The direction of greatest skewness, which a small, distant group of rows creates."""
+    direction = (white**2).sum(axis=1) @ white
+    for _ in range(5):
+        direction = (white @ (direction / (np.linalg.norm(direction) + 1e-300))) ** 2 @ white
+    return direction / (np.linalg.norm(direction) + 1e-300)
