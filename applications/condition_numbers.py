@@ -29,6 +29,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import ratiokit as rk
 
+SIZES = [20, 50, 100, 200, 500]
 STOPPING = {"gradient": {"tol": 1e-4, "max_iter": 4000}, "bfgs": {"tol": 1e-8, "max_iter": 1000}}
 METHODS = {"R-KuLSIF": rk.KuLSIF, "KuLSIF": partial(rk.KuLSIF, reduced=False), "KL": rk.KLRatio}
 Samples = tuple[np.ndarray, np.ndarray]  # the numerator's m rows, and the denominator's n
@@ -83,8 +84,8 @@ def fitted(method: str, samples: Samples, **settings: object) -> rk.KuLSIF | rk.
 # %%
 # Figure 1: condition numbers
 # ---------------------------
-# The paper takes KL's Hessian at the true ratio, and ``condition_number`` takes it at the fitted one, which
-# is smoother. Both are drawn.
+# The paper takes KL's Hessian at the true ratio, and ``condition_number`` takes it at the fitted one.
+# Both are drawn.
 def condition_numbers(m: int, n: int, seed: int) -> dict[str, float]:
     found = {}
     for mean in (0.2, 0.5):
@@ -105,10 +106,12 @@ for ax, m in zip(panels, (None, 50), strict=True):
     title = f"m = {m or 'n'}"
     runs = {
         n: pd.DataFrame(condition_numbers(m or n, n, seed) for seed in range(options.repeats)).mean()
-        for n in (20, 50, 100, 200, 500)
+        for n in SIZES
     }
     print(f"\nFigure 1, {title}\n{pd.DataFrame(runs).to_string(float_format='{:.2g}'.format)}")
     pd.DataFrame(runs).T.plot(ax=ax, loglog=True, marker="o", title=title, xlabel="n", legend=False)
+    ax.minorticks_off()
+    ax.set_xticks(SIZES, map(str, SIZES))
 panels[0].set_ylabel("condition number")
 panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
 
