@@ -1,7 +1,8 @@
 """What every ratio estimator shares: input checks, scaling, prediction in blocks, and the score."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from .._core.selection import cross_fitted
 from .._core.stacking import stack
 from .._core.threads import blocks, in_threads, threads
 from .._core.types import Array, Seed
-from .tuning import floored_log
+from .tuning import check_flag, floored_log
 
 FLOATS = [np.float64, np.float32]
 # Rows of each sample on which models are tuned, and on which iterative ones are fitted.
@@ -75,24 +76,43 @@ class TwoSampleEstimator(BaseEstimator, ABC):
         sample_weight : (n_rows,) array, optional
             Sampling weights. Only their proportions within each sample matter.
         """
-        return self._fit_checked(*self._two_samples(X, y, sample_weight, reset=True))
+        with self._afresh():
+            samples = self._by_label(X, y, sample_weight, reset=True)
+            self._fit_checked(*_pair(samples))
+            self._labels = list(samples)
+        return self
 
     def fit_samples(self, numerator: ArrayLike, denominator: ArrayLike) -> Self:
         """Fit to two arrays with the same columns. A one-dimensional array is a single column."""
         samples: list[Sample] = []
-        for name, rows in (("numerator", numerator), ("denominator", denominator)):
-            table = np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows
-            try:
-                samples.append(Sample(validate_data(self, table, dtype=FLOATS, reset=not samples)))
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
-        return self._fit_checked(*samples)
+        with self._afresh():
+            for name, rows in (("numerator", numerator), ("denominator", denominator)):
+                try:
+                    table = np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows
+                    samples.append(Sample(validate_data(self, table, dtype=FLOATS, reset=not samples)))
+                except ValueError as error:
+                    raise ValueError(f"{name}: {error}") from None
+            return self._fit_checked(*samples)
 
     def predict(self, X: ArrayLike) -> Array:
         """The fitted function at each row of `X`."""
         return self._in_blocks(self._evaluate, self._rows(X))
 
+    @contextmanager
+    def _afresh(self) -> Iterator[None]:
+        """Around a fit: nothing of the last fit outlives it, unless it fails, when all of that does."""
+        before = vars(self).copy()
+        for name in before:
+            if name.endswith("_"):
+                delattr(self, name)
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     def _fit_checked(self, numerator: Sample, denominator: Sample) -> Self:
+        self._labels = [1, 0]  # the numerator's and the denominator's
         with threads(self.n_jobs):
             self._fit(numerator, denominator, generator(self.random_state))
         return self
@@ -124,15 +144,12 @@ class TwoSampleEstimator(BaseEstimator, ABC):
         return {label: Sample(X, weights)[y == label] for label in labels[::-1].tolist()}
 
     def _two_samples(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Sample, Sample]:
-        numerator, denominator, *others = self._by_label(X, y, sample_weight, reset=reset).values()
-        if others:
-            raise ValueError(f"y must hold two labels, the greater for the numerator, not {len(others) + 2}.")
-        return numerator, denominator
+        return _pair(self._by_label(X, y, sample_weight, reset=reset))
 
     def _pool(self, samples: list[Sample], limit: int, rng: np.random.Generator) -> Pool:
         """Draw at most `limit` rows of each sample, fit the scaler to them, and scale them."""
         pool = Pool.draw(samples, limit, rng)
-        self._scaler = Scaler.fit(pool.rows, self.standardize)
+        self._scaler = Scaler.fit(pool.rows, check_flag("standardize", self.standardize))
         return pool.with_rows(self._scaler(pool.rows))
 
     def _scaled(self, sample: Sample) -> Sample:
@@ -203,6 +220,13 @@ class RatioEstimator(TwoSampleEstimator):
     def _fitting_rows(self) -> int:
         """The most rows of a sample that a task function gives this estimator, where it may choose."""
         return FITTING_ROWS
+
+
+def _pair(samples: dict[Any, Sample]) -> tuple[Sample, Sample]:
+    numerator, denominator, *others = samples.values()
+    if others:
+        raise ValueError(f"y must hold two labels, the greater for the numerator, not {len(samples)}.")
+    return numerator, denominator
 
 
 def bounded_exp(log_ratio: Array) -> Array:

@@ -22,7 +22,7 @@ _PENALTIES = np.logspace(-4, -1, 4)
 class BregmanRatio(KernelOptions, RatioEstimator):
     """Ratio fitting under a Bregman divergence (Sugiyama, Suzuki and Kanamori, 2012).
 
-    Fits r(x) = 0.001 + Σₗ αₗ k(x, cₗ), with α ≥ 0 and centres from both samples, by minimising
+    Fits r(x) = 0.001 + Σₗ αₗ k(x, cₗ), with α ≥ 0 and centres from the denominator, by minimising
 
         E_de[g′(r) r − g(r)] − E_nu[g′(r)] + ½λ‖α‖².
 
@@ -34,7 +34,7 @@ class BregmanRatio(KernelOptions, RatioEstimator):
     loss : {"power", "squared", "kl", "logistic"}
         g(t) is (t¹⁺ᵃ − t) / a(1 + a), (t − 1)²/2, t log t − t, or t log t − (1 + t) log(1 + t). The power
         loss runs from "kl" at a = 0 to "squared" at a = 1. It weighs each row's pull by rᵃ, so it resists
-        numerator rows that stray to where the ratio is small.
+        numerator rows that stray to where the model's ratio is small, outside the denominator.
     exponent : float in (0, 1]
         a. It belongs to the power loss, and is refused beside another.
     bandwidth, regularization, n_centers, standardize, random_state, n_jobs
@@ -70,7 +70,9 @@ class BregmanRatio(KernelOptions, RatioEstimator):
 
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
-        centers, loss = pool.centers(check_centers(self.n_centers), rng), self._loss_on(pool)
+        # A kernel centred on stray numerator rows would fit them under any loss, however robust.
+        centers = pool.centers(check_centers(self.n_centers), rng, pool.denominator)
+        loss = self._loss_on(pool)
         penalties, folds = grid("regularization", self.regularization, _PENALTIES), pool.folds(3, rng)
 
         def losses(bandwidth: float) -> list[float]:

@@ -82,11 +82,11 @@ class ClassifierRatio(KernelTuning, RatioEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to stacked samples, with a label in `y` for each. There may be more than two."""
-        samples = self._by_label(X, y, sample_weight, reset=True)
-        check_classification_targets(y)
-        with threads(self.n_jobs):
+        with self._afresh(), threads(self.n_jobs):
+            samples = self._by_label(X, y, sample_weight, reset=True)
+            check_classification_targets(y)
             self._fit_labels(list(samples.values()), generator(self.random_state))
-        self.classes_ = np.unique(y)
+        self.classes_ = np.array(sorted(samples))
         return self
 
     def predict(self, X: ArrayLike, *, numerator: Any = None, denominator: Any = None) -> Array:

@@ -12,6 +12,7 @@ from .base import TUNING_ROWS, RatioEstimator, bounded_exp
 
 _MAX_ROWS = 50_000
 _TUNING_ROWS = 2000
+_DEPTH = 10.0  # nats below the peak of a kernel as wide as the median distance
 _BANDWIDTHS = 2.0 ** np.arange(-6, 0.5, 0.5)  # in median distances
 
 
@@ -53,37 +54,35 @@ class KDERatio(RatioEstimator):
         self._refuse_past(_MAX_ROWS, numerator, denominator)
         self._pool([numerator, denominator], TUNING_ROWS, rng)
         self._samples = [self._scaled(numerator), self._scaled(denominator)]
+        # A column that is constant throughout would multiply the ratio by that of the bandwidths.
+        self._varying = np.ptp(np.vstack([each.rows for each in self._samples]), axis=0) > 0
         self.bandwidth_ = np.array(
             [self._choose(Pool.draw([each], _TUNING_ROWS, rng), rng) for each in self._samples]
         )
 
     def _choose(self, pool: Pool, rng: np.random.Generator) -> float:
-        folds = pool.folds(5, rng)
+        folds, yardstick = pool.folds(5, rng), median_distance(pool.rows)
+        # A far outlier would set the bandwidth by itself, were there no floor under its log-density.
+        floor = -self._log_volume(yardstick) - _DEPTH
 
         def path(bandwidth: float) -> list[Trial[None]]:
             def fit(part: Pool) -> Callable[[Array], Array]:
-                return lambda rows: _log_density(part.samples()[0], bandwidth, rows)
+                return lambda rows: self._log_density(part.samples()[0], bandwidth, rows)
 
-            logs = cross_fitted(pool, folds, fit)
-            # A far outlier would otherwise set the bandwidth by itself.
-            return [
-                Trial(
-                    bandwidth,
-                    0,
-                    -pool.mass[0] @ np.maximum(logs, np.quantile(logs, 0.02, method="higher")),
-                    None,
-                )
-            ]
+            logs = np.maximum(cross_fitted(pool, folds, fit), floor)
+            return [Trial(bandwidth, 0, -pool.mass[0] @ logs, None)]
 
-        return select(
-            path, grid("bandwidth", self.bandwidth, median_distance(pool.rows) * _BANDWIDTHS)
-        ).bandwidth
+        return select(path, grid("bandwidth", self.bandwidth, yardstick * _BANDWIDTHS)).bandwidth
 
     def _evaluate(self, rows: Array) -> Array:
-        top, bottom = (_log_density(*each, rows) for each in zip(self._samples, self.bandwidth_, strict=True))
+        top, bottom = (
+            self._log_density(*each, rows) for each in zip(self._samples, self.bandwidth_, strict=True)
+        )
         return bounded_exp(top - bottom)
 
+    def _log_density(self, sample: Sample, bandwidth: float, rows: Array) -> Array:
+        kernel = GaussianKernel(sample.rows * self._varying, bandwidth)
+        return kernel.log_dot(rows * self._varying, sample.shares) - self._log_volume(bandwidth)
 
-def _log_density(sample: Sample, bandwidth: float, rows: Array) -> Array:
-    log_volume = rows.shape[1] * np.log(np.sqrt(2 * np.pi) * bandwidth)
-    return GaussianKernel(sample.rows, bandwidth).log_dot(rows, sample.shares) - log_volume
+    def _log_volume(self, bandwidth: float) -> float:
+        return float(self._varying.sum() * np.log(np.sqrt(2 * np.pi) * bandwidth))

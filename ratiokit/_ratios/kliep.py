@@ -1,10 +1,11 @@
 """The Kullback-Leibler importance estimation procedure."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 import numpy as np
+from scipy.cluster.vq import vq
 
 from .._core.checks import check_choice, check_count
 from .._core.kernels import GaussianKernel, KernelBasis
@@ -138,22 +139,28 @@ class KLIEP(KernelTuning, RatioEstimator):
         # The penalty and the starts are made for rows of unit spread.
         spread = 1.0 if self.standardize else float(np.sqrt(pool.rows.var(axis=0).mean())) or 1.0
         mixture, pool = Mixture(width, rank), pool.with_rows(_tame(pool.rows, spread))
-        penalties, folds = (
-            grid("regularization", self.regularization, np.logspace(-3, -1, 3)),
-            pool.folds(3, rng),
-        )
+        penalties = grid("regularization", self.regularization, np.logspace(-3, -1, 3))
+        folds = pool.folds(3, rng)
 
-        def path(count: int) -> Iterator[Trial[Array]]:
-            start = mixture.start(pool.centers(count, rng, pool.numerator), rng)
-            for penalty in penalties:
+        def path(start: Array, part: Pool, up_to: float) -> list[Solution]:
+            # From the weakest penalty up: a strong one merges the bumps, and they never part again.
+            found = [Solution(start, 0, True)]
+            for penalty in penalties[penalties <= up_to][::-1]:
+                found.append(mixture.fit(found[-1].point, part, penalty))
+            return found[:0:-1]
 
-                def fit(part: Pool, penalty: float = penalty) -> Callable[[Array], Array]:
-                    return partial(mixture.log_ratio, mixture.fit(start, part, penalty).point)
+        def trial(count: int) -> Trial[Array]:
+            start = mixture.start(_cluster_means(pool, count, rng), rng)
 
-                yield Trial(np.nan, float(penalty), _misfit(pool, cross_fitted(pool, folds, fit)), start)
+            def fit(part: Pool) -> Callable[[Array], Array]:
+                fits = path(start, part, np.inf)
+                return lambda rows: np.column_stack([mixture.log_ratio(each.point, rows) for each in fits])
 
-        best = best_of(while_improving(best_of(while_improving(path(count))) for count in counts))
-        parameters = mixture.fit(best.model, pool, best.regularization).checked(self, "Try fewer n_centers.")
+            held_out = zip(penalties.tolist(), cross_fitted(pool, folds, fit).T, strict=True)
+            return best_of(Trial(np.nan, penalty, _misfit(pool, logs), start) for penalty, logs in held_out)
+
+        best = best_of(while_improving(map(trial, counts), patience=2))
+        parameters = path(best.model, pool, best.regularization)[0].checked(self, "Try fewer n_centers.")
         self._ratio = partial(_mixture_ratio, mixture, parameters, spread)
         self.regularization_, self.n_centers_ = best.regularization, len(parameters)
 
@@ -171,6 +178,16 @@ def _fit_weights(values: Array, pool: Pool) -> Solution:
     found = nonnegative_fit(design, loss, 0, np.full(len(cost), 1 / len(cost)), floor=1e-10)
     alpha = found.point / cost
     return Solution(alpha / max(pool.denominator @ values @ alpha, 1e-6), found.n_iter, found.converged)
+
+
+def _cluster_means(pool: Pool, count: int, rng: np.random.Generator) -> Array:
+    """The numerator's k-means, after ten of Lloyd's steps. A bump that starts on a lone row stays there."""
+    means = pool.centers(count, rng, pool.numerator)
+    for _ in range(10):
+        members = (vq(pool.rows, means)[0] == np.arange(len(means))[:, None]) * pool.numerator
+        members = members[members.any(axis=1)]
+        means = members @ pool.rows / members.sum(axis=1, keepdims=True)
+    return means
 
 
 def _misfit(pool: Pool, log_ratio: Array) -> float:

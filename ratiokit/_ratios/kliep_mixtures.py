@@ -24,8 +24,8 @@ class Mixture:
     rank: int | None
 
     def start(self, centers: Array, rng: np.random.Generator) -> Array:
-        """Round, broad bumps on `centers`."""
-        d, root = self.n_columns, 0.7
+        """Round bumps of unit spread on `centers`."""
+        d, root = self.n_columns, 1.0
         shape = (
             root * np.eye(d).ravel()
             if self.rank is None

@@ -8,6 +8,7 @@ from .._core.samples import Pool
 from .._core.solvers import Solution
 from .._core.types import Array, Seed, Tunable
 from .full_kernel import RepresenterRatio, Solver
+from .tuning import check_flag, held_out_log_losses
 
 
 class KuLSIF(RepresenterRatio):
@@ -18,7 +19,7 @@ class KuLSIF(RepresenterRatio):
     solution and the Hessian K/n + λI, whose condition number is at most 1 + 1/λ.
 
     Time is quadratic in rows, and the limit is 50,000 in each sample; `ULSIF` has none. Tuning is by
-    leave-one-out on a low-rank approximation of the kernel.
+    leave-one-out log-loss on a low-rank approximation of the kernel.
 
     Parameters
     ----------
@@ -78,11 +79,13 @@ class KuLSIF(RepresenterRatio):
         held_out = least_squares.leave_one_out(
             basis.uncentred()(pool.rows), pool.numerator, pool.denominator, penalties, intercept=False
         )
-        return least_squares.squared_loss(np.maximum(held_out, 0), *pool.mass)
+        return held_out_log_losses(pool, held_out)
 
     def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
         shares, penalty = self._shares, self.regularization_
-        if self.reduced:  # equation 11, in α / √shares so that it stays symmetric under weights
+        if check_flag(
+            "reduced", self.reduced
+        ):  # equation 11, in α / √shares so that it stays symmetric under weights
             root = np.sqrt(shares)
             found = self._solve_reduced(gram, root, -root * pull, solver, self.tol)
             return Solution(root * found.point, found.n_iter, found.converged)

@@ -44,11 +44,10 @@ class LSDD(KernelOptions, TwoSampleEstimator):
 
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
-        centers, contrast = (
-            pool.centers(check_centers(self.n_centers), rng),
-            pool.numerator - pool.denominator,
-        )
-        penalties, width = grid("regularization", self.regularization, _PENALTIES), centers.shape[1]
+        centers = pool.centers(check_centers(self.n_centers), rng)
+        penalties = grid("regularization", self.regularization, _PENALTIES)
+        # Densities are over the columns that vary. A constant one would reward ever narrower kernels.
+        contrast, width = pool.numerator - pool.denominator, np.count_nonzero(np.ptp(pool.rows, axis=0))
         yardstick = median_distance(centers)  # keeps σ⁻ᵈ, the losses' factor 1/V, in range
 
         def losses(bandwidth: float) -> Array:

@@ -66,10 +66,12 @@ class LSIF(KernelOptions, RatioEstimator):
         top = kernel_moments(basis, self._scaler, numerator, second=False)
         bottom = kernel_moments(basis, self._scaler, denominator)
         self.path_ = follow_path(top, bottom, penalties[-1])
-        self._kernel, self._alpha = (
-            basis.kernel,
-            _rescaled(self.path_, np.array([self.regularization_]), bottom)[:, 0],
-        )
+        if self.regularization_ >= top.mean.max():
+            raise ValueError(
+                f"regularization must be below {top.mean.max():.3g} at this bandwidth, or every coefficient is 0."
+            )
+        self._kernel = basis.kernel
+        self._alpha = _rescaled(self.path_, np.array([self.regularization_]), bottom)[:, 0]
 
     def _evaluate(self, rows: Array) -> Array:
         return self._kernel.dot(rows, self._alpha)

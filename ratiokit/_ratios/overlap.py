@@ -3,20 +3,39 @@
 import numpy as np
 
 from .._core.samples import Sample, effective_size
+from .._core.scaling import Scaler
+from .._core.types import Array
 from .base import HeldOut
 
 # With more than this share of the numerator out of reach, the samples are said not to overlap.
 NO_OVERLAP = 0.5
+_SCALING_ROWS = 500
+_MARGIN = 1.25  # by which a distance must pass the denominator's, so that chance does not suffice
 
 
 def uncovered_share(held_out: HeldOut, numerator: Sample, denominator: Sample) -> float:
     """The share of the numerator that lies where the denominator has next to no rows.
 
     That region is where the ratio exceeds its value at all but five of the denominator's rows (fewer,
-    in a sample under 1,000), so that a few stray rows do not count as cover.
+    in a sample under 1,000), so that a few stray rows do not count as cover. Some models cannot rise
+    outside the denominator, so the same is asked of the distance from its centre.
     """
-    size = effective_size(denominator.shares)
-    strays = min(5, size // 200)
-    order = np.argsort(-held_out.denominator)
-    edge = order[np.searchsorted(np.cumsum(denominator.shares[order]), (strays + 0.5) / size)]
-    return float(numerator.shares @ (held_out.numerator > held_out.denominator[edge] * (1 + 1e-6)))
+
+    def beyond(top: Array, bottom: Array) -> float:
+        size, order = effective_size(denominator.shares), np.argsort(-bottom)
+        strays = min(5, size // 200)
+        edge = order[np.searchsorted(np.cumsum(denominator.shares[order]), (strays + 0.5) / size)]
+        return float(numerator.shares @ (top > bottom[edge]))
+
+    top, bottom = _distances(numerator, denominator)
+    return max(
+        beyond(held_out.numerator, held_out.denominator * (1 + 1e-6)), beyond(top, _MARGIN * bottom + 1e-9)
+    )
+
+
+def _distances(numerator: Sample, denominator: Sample) -> list[Array]:
+    """Each sample's standardised distances from the denominator's median."""
+    thinned = [each.rows[:: -(-len(each) // _SCALING_ROWS)] for each in (numerator, denominator)]
+    scaler = Scaler(np.median(thinned[1], axis=0), Scaler.fit(np.vstack(thinned)).scale)
+    scaled = (scaler(each.rows) for each in (numerator, denominator))
+    return [np.sqrt(np.einsum("ij,ij->i", rows, rows)) for rows in scaled]

@@ -13,7 +13,7 @@ from .._core.samples import Pool, Sample
 from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
 from .base import TUNING_ROWS, RatioEstimator
-from .tuning import N_CENTERS, KernelOptions, check_centers
+from .tuning import N_CENTERS, KernelOptions, check_centers, held_out_log_losses
 
 _PENALTIES = np.logspace(-5, 1, 13)
 
@@ -25,12 +25,13 @@ class ULSIF(KernelOptions, RatioEstimator):
 
         ½ E_de[r²] − E_nu[r] + ½ λ αᵀKα.
 
-    The solution and its leave-one-out loss are both in closed form. Tuning uses at most 5,000 rows of
+    The solution and its leave-one-out values are both in closed form. Tuning uses at most 5,000 rows of
     each sample. The fit then sees every row, in constant memory.
 
-    It departs from the paper in four ways. The free intercept b makes the penalty shrink toward "no
+    It departs from the paper in five ways. The free intercept b makes the penalty shrink toward "no
     shift". The penalty is the kernel norm, K being the centres' kernel matrix. Centres come from both
-    samples. And the output is clipped at 0, not the coefficients.
+    samples. The output is clipped at 0, not the coefficients. And the leave-one-out values are judged by
+    log-loss, since a few rows with a large ratio can make the squared loss choose a wild fit.
 
     Parameters
     ----------
@@ -79,23 +80,19 @@ class ULSIF(KernelOptions, RatioEstimator):
             self._solve()
         return self
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        super().fit(X, y, sample_weight)
-        self._labels = np.unique(y)[::-1].tolist()
-        return self
-
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
         centers = pool.centers(check_centers(self.n_centers), rng)
         self._tune_on_features(pool, centers, _PENALTIES, self._held_out_losses)
         self._basis = KernelBasis.on(centers, self.bandwidth_)
-        self._labels = [1, 0]
         self._sums = [self._moments(numerator, 0), self._moments(denominator, 1)]
         self._solve()
 
     def _held_out_losses(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Array:
         base = self._mixing * pool.numerator + (1 - self._mixing) * pool.denominator
         held_out = least_squares.leave_one_out(basis(pool.rows), pool.numerator, base, penalties)
+        if not self._mixing:
+            return held_out_log_losses(pool, held_out)
         return least_squares.squared_loss(self._clip(held_out), pool.numerator, base)
 
     def _moments(self, sample: Sample, side: int) -> Moments:
@@ -119,7 +116,7 @@ class RuLSIF(ULSIF):
 
     Estimates p_nu / (β p_nu + (1 − β) p_de). That never exceeds 1/β, so it stays easy to estimate
     where the plain ratio diverges. The objective is `ULSIF`'s, with β E_nu[r²] + (1 − β) E_de[r²] in
-    place of E_de[r²], and the output is clipped to [0, 1/β].
+    place of E_de[r²]. The output is clipped to [0, 1/β], and tuned by that same squared loss.
 
     Parameters
     ----------

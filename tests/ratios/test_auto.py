@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from ratiokit import AutoRatio, datasets
+
+
+def test_a_rotated_shift_is_found_by_the_subspace_candidate():
+    numerator, denominator, truth, _ = datasets.make_hidden_shift(900, 1200, n_columns=10)
+    model = AutoRatio().fit_samples(numerator, denominator)
+    assert max(model.candidates_, key=lambda each: each["weight"])["model"] == "subspace"
+    ratio = truth(denominator)
+    assert np.abs(model.predict(denominator) - ratio).mean() < 0.35 * np.abs(1 - ratio).mean()
+
+
+@pytest.mark.parametrize("n_columns", [1, 4, 20])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_without_a_shift_the_ratio_is_exactly_one(n_columns, copies):
+    rows = np.repeat(np.random.default_rng(0).exponential(size=(500, n_columns)), copies, axis=0)
+    assert (AutoRatio().fit(rows, np.arange(len(rows)) < 200 * copies).predict(rows) == 1).all()
+
+
+def test_weights_that_undo_the_shift_leave_none():
+    numerator, denominator, truth = datasets.make_gaussian_shift(600, 900, n_columns=2)
+    X, weights = np.r_[numerator, denominator], np.r_[np.ones(600), truth(denominator)]
+    assert (AutoRatio().fit(X, np.arange(1500) < 600, weights).predict(X) == 1).all()
