@@ -30,13 +30,18 @@ class Reading:
 
 @Parameter(name="*", group="Results")
 @dataclass(frozen=True)
-class Outputs:
-    output: Path | None = None
-    "Write the result for each row to this CSV, TSV or Parquet file."
+class Reports:
     report: Path | None = None
     "Write a self-contained HTML report to this file."
     json: bool = False
     "Print JSON in place of the summary."
+
+
+@Parameter(name="*", group="Results")
+@dataclass(frozen=True)
+class Outputs(Reports):
+    output: Path | None = None
+    "Write the result for each row to this CSV, TSV or Parquet file."
 
 
 @Parameter(name="*", group="Fitting")

@@ -15,7 +15,7 @@ from .._core.types import Array
 from .._display.result import plain
 from .._display.view import View
 from .._tables.table import Table
-from .options import Outputs, fold
+from .options import Outputs, Reports, fold
 from .reading import File
 from .sheet import identifier, is_parquet
 
@@ -23,10 +23,11 @@ from .sheet import identifier, is_parquet
 _FORMULA = r"(?s)^[\t\r ]*([=@]|[-+].*([(!|=]|[A-DF-Za-df-z]|[eE]([^-+\d]|$)))"
 
 
-def check_outputs(outputs: Outputs, inputs: Sequence[Path | None]) -> None:
+def check_outputs(outputs: Reports, inputs: Sequence[Path | None]) -> None:
     """Refuse, before any work is done, a destination that cannot or must not be written."""
     taken = {path.resolve() for path in inputs if path}
-    for flag, path in (("--output", outputs.output), ("--report", outputs.report)):
+    rows = outputs.output if isinstance(outputs, Outputs) else None
+    for flag, path in (("--output", rows), ("--report", outputs.report)):
         if path is None:
             continue
         if path.resolve() in taken:
@@ -36,8 +37,8 @@ def check_outputs(outputs: Outputs, inputs: Sequence[Path | None]) -> None:
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise ValueError(f"{flag} {path} must be a file in a folder that exists.")
         taken.add(path.resolve())
-    if outputs.output and outputs.output.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
-        raise ValueError(f"--output {outputs.output} must end in .csv, .tsv or .parquet.")
+    if rows and rows.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
+        raise ValueError(f"--output {rows} must end in .csv, .tsv or .parquet.")
 
 
 def check_new_columns(file: File, added: Sequence[str], remedy: str) -> None:
@@ -47,12 +48,17 @@ def check_new_columns(file: File, added: Sequence[str], remedy: str) -> None:
 
 
 def deliver(
-    outputs: Outputs, view: View, data: Callable[[], Any], file: File, added: Mapping[str, Array]
+    outputs: Reports,
+    view: View,
+    data: Callable[[], Any],
+    file: File | None = None,
+    added: Mapping[str, Array] | None = None,
 ) -> None:
     """Write the rows of `file` with the `added` columns, and the report; then print the summary or JSON."""
     writers: dict[Path, Callable[[Path], object]] = {}
-    if outputs.output:
-        writers[outputs.output] = partial(_write_rows, file, added)
+    if isinstance(outputs, Outputs) and outputs.output:
+        assert file is not None  # a command that takes --output has rows to write
+        writers[outputs.output] = partial(_write_rows, file, added or {})
     if outputs.report:
         from .._display.html import page  # a slow import
 
