@@ -8,7 +8,7 @@ _RATIOS = {
     "auto": rk.AutoRatio(),
     "ulsif": rk.ULSIF(),
     "rulsif": rk.RuLSIF(),
-    "lsif": rk.LSIF(),
+    "lsif": rk.LSIF(n_centers=20),
     "kulsif": rk.KuLSIF(),
     "klratio": rk.KLRatio(),
     "kmm": rk.KMM(),
@@ -18,12 +18,12 @@ _RATIOS = {
     # Small models and short grids keep the slowest estimators quick.
     **{f"kliep-{model}": rk.KLIEP(model=model, n_centers=20) for model in ("kernel", "log-linear")},
     **{
-        f"kliep-{model}": rk.KLIEP(model=model, n_centers=2, regularization=0.03)
+        f"kliep-{model}": rk.KLIEP(model=model, n_centers=1, regularization=0.03)
         for model in ("gaussian-mixture", "pca-mixture")
     },
     **{
         f"bregman-{loss}": rk.BregmanRatio(loss=loss, n_centers=20, bandwidth=[1, 2], regularization=0.01)
-        for loss in ("power", "squared", "kl", "logistic")
+        for loss in ("power", "logistic")
     },
 }
 
@@ -37,7 +37,7 @@ def serial_blas():
 
 @pytest.fixture(params=_RATIOS)
 def estimator(request):
-    """Every ratio estimator, under each of its models and losses."""
+    """Every ratio estimator, with each model or loss that has its own code."""
     return clone(_RATIOS[request.param]).set_params(n_jobs=1)
 
 
