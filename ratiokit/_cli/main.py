@@ -9,6 +9,8 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from .._core.checks import RatioWarning
+from .adapt import adapt
+from .score import score
 from .weights import weights
 
 app = App(
@@ -17,7 +19,7 @@ app = App(
     version=lambda: version("ratiokit"),
     default_parameter=Parameter(negative=()),
 )
-for command in (weights,):
+for command in (weights, adapt, score):
     app.command(command)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
@@ -17,7 +18,7 @@ from .._display.view import Chart, Section, View, number
 from .._ratios.methods import Components, Method
 from .._tables.table import Names, TableLike
 from .evaluation import Outputs, folds_of, out_of_fold
-from .problem import Feed, Problem, prepares_its_inputs
+from .problem import Feed, Problem
 from .scoring import Metric, Recorded, Scoring
 from .target_score import ASSUMPTION, shift_view
 from .verdict import Verdict
@@ -174,7 +175,6 @@ def adapt(
             y,
             X_target,
             metric,
-            raw=prepares_its_inputs(model),
             method=method,
             n_components=n_components,
             columns=columns,
@@ -200,6 +200,8 @@ def adapt(
 
         powers = _POWERS[:1] if importance.verdict == "no shift" else _POWERS
         fits = list(in_threads(attempt, [(params, power) for params in grid for power in powers]))
+        if any(np.isnan(fit.score) for fit in fits):
+            raise ValueError(f"The score {metric.name} is undefined on these rows. Choose another scoring.")
         plain = max((fit for fit in fits if fit.power == 0), key=lambda fit: fit.score)
         chosen, reason = _choose(fits, plain, problem)
         candidates = pd.DataFrame(

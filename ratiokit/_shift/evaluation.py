@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
 
 from .._core.checks import check_count
-from .._core.samples import draw
+from .._core.samples import draw, effective_size
 from .._core.types import Array
 from .._core.weighted_fit import fit_weighted
 from .scoring import Metric, Recorded
@@ -22,6 +22,8 @@ _SURROGATE_ROWS = 10_000
 
 def folds_of(cv: Any, model: Any, X: Any, y: Array, rng: np.random.Generator) -> list[tuple[Array, Array]]:
     """(train, test) positions. A number of folds is shuffled, so that sorted rows do no harm."""
+    if isinstance(cv, str):
+        raise ValueError(f"cv must be a number of folds, a splitter or a list of splits here, not {cv!r}.")
     if isinstance(cv, int | np.integer):
         n_splits = check_count("cv", cv, 2, len(y))
         stratified = (
@@ -39,16 +41,16 @@ def out_of_fold(
     """Each row's outputs from the model as fitted, with `weights`, on the other folds."""
     tests = [test for _, test in folds]
     if not np.array_equal(np.sort(np.concatenate(tests)), np.arange(len(y))):
-        raise ValueError("cv must hold out every row exactly once, as KFold and GroupKFold do.")
+        raise ValueError("cv must hold out every row exactly once, as KFold does.")
     fits = (fit_weighted(clone(model), take(X, train), y[train], weights[train]) for train, _ in folds)
     return Recorded.joined(
-        [Recorded.of(fit, take(X, test), classes) for fit, test in zip(fits, tests, strict=True)], tests
+        [Recorded.of(fit, take(X, test), classes) for fit, test in zip(fits, tests, strict=True)], tests, X
     )
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """A model's outputs on source rows that it did not see, and on the judge's `target_rows`."""
+    """A model's outputs on source rows that it did not see, and on the target rows that are judged."""
 
     source: Recorded
     target: Recorded
@@ -76,6 +78,8 @@ class Judge:
         """`features` are the source's and the target's encoded rows, or None if they do not differ."""
         self._metric, self._weights = metric, weights
         self._truth = Labels(np.arange(len(y)), y, np.ones(len(y)))
+        # A model without a mistake is credited with half of one, or the log would have no bound.
+        self._least_distance = 0.5 / len(y) if metric.is_share else 1e-300
         self._groups = [rng.permutation(len(y)) % _GROUPS]
         self._stand_ins = None
         if features is not None:
@@ -101,7 +105,12 @@ class Judge:
             0.0 if self._stand_ins is None else (self._to_scale(self.weighted_score(outputs)) - middle) / 2
         )
         half = stdtrit(_GROUPS - 1, 0.975) * np.hypot(self._error(self._replicates(outputs)), doubt)
-        return self._from_scale(middle - half), self._from_scale(middle + half)
+        low, high = self._from_scale(middle - half), self._from_scale(middle + half)
+        if self._metric.is_share:
+            # The jackknife sees no spread where there are no mistakes. n such rows allow a rate of 3/n.
+            low = max(min(low, 1 - 3 / effective_size(self._weights)), 0.0)
+            high = 1.0 if 1 - self.weighted_score(outputs) < self._least_distance else high
+        return low, high
 
     def standard_gain(self, outputs: Outputs, rival: Outputs) -> float:
         """By how many standard errors one model's estimate beats another's."""
@@ -126,13 +135,13 @@ class Judge:
         return total
 
     def _score(self, recorded: Recorded, labels: Labels) -> float:
-        equal = np.ptp(labels.weights) == 0
-        return self._metric(recorded, labels.rows, labels.y, None if equal else labels.weights)
+        return recorded.scored(self._metric, labels.rows, labels.y, labels.weights)
 
     def _to_scale(self, score: float) -> float:
         perfect = self._metric.perfect
-        return score if perfect is None else -float(np.log(max(perfect - score, 1e-300)))
+        return score if perfect is None else -float(np.log(max(perfect - score, self._least_distance)))
 
     def _from_scale(self, value: float) -> float:
         perfect = self._metric.perfect
-        return float(value if perfect is None else perfect - np.exp(min(-value, 700)))
+        score = float(value if perfect is None else perfect - np.exp(min(-value, 700)))
+        return max(score, 0.0) if self._metric.is_share else score

@@ -85,7 +85,7 @@ class MultiTask(Wrapper):
         self.estimators_: dict[Any, Any] = {}
         self.borrowing_, self.strength_ = "even", 1.0
         if tasks is not None:
-            y = read_response(y, len(X), numeric=not is_classifier(self.estimator))
+            y = read_response(y, len(Table.read(X, "X")), numeric=not is_classifier(self.estimator))
             task, labels = _task_codes(tasks, len(y))
             if len(labels) > _MAX_TASKS:
                 raise ValueError(

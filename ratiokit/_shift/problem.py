@@ -1,9 +1,11 @@
 """Labelled source rows and unlabelled target rows, made ready for a user's model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
@@ -19,6 +21,7 @@ from .scoring import Metric
 from .weights import ImportanceWeights, importance_weights
 
 _TARGET_ROWS = 10_000
+MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,14 @@ class Feed:
         if not self.raw:
             return self.encoding.encode(X, role)
         # A model that was fitted on named columns wants those, in their order.
+        X, layout = as_given(X), self.encoding.layout
         columns = list(getattr(X, "columns", []))
-        layout = self.encoding.layout
         return X[layout] if columns != layout and set(layout) <= set(columns) else X
+
+
+def as_given(X: TableLike) -> Any:
+    """A table in a form whose rows scikit-learn can take."""
+    return pd.DataFrame(X) if isinstance(X, Mapping) else X
 
 
 def prepares_its_inputs(model: Any) -> bool:
@@ -46,12 +54,11 @@ def prepares_its_inputs(model: Any) -> bool:
 
 @dataclass(frozen=True)
 class Problem:
-    """`X` and `X_target` are in the model's form. `X_target` holds only the `target_rows` that are judged."""
+    """`X` and `X_target` are in the model's form. `X_target` holds only the rows that are judged."""
 
     X: Any
     y: Array
     X_target: Any
-    target_rows: Array
     classes: Array | None
     feed: Feed
     importance: ImportanceWeights
@@ -67,16 +74,15 @@ class Problem:
         X_target: TableLike,
         metric: Metric,
         *,
-        raw: bool,
+        prefit: bool = False,
         **options: Any,
     ) -> Self:
         """`options` go to `importance_weights`."""
         source, target = aligned([Table.read(X, "X"), Table.read(X_target, "X_target")])
         response = read_response(y, len(source), numeric=not is_classifier(model))
-        classes = np.union1d(response, getattr(model, "classes_", response)) if is_classifier(model) else None
+        classes = _classes(response, model if prefit else None) if is_classifier(model) else None
         importance, rng = importance_weights(source, target, **options), generator(options["random_state"])
-        encoding, at = importance._fit.rule.encoding, draw(len(target), _TARGET_ROWS, rng)
-        features = encoding.encode(source), encoding.encode(target[at])
+        at, features = judged_rows(importance, source, target, rng)
         judge = Judge(
             metric,
             response,
@@ -85,6 +91,36 @@ class Problem:
             classes,
             rng,
         )
-        feed = Feed(encoding, raw)
-        inputs = (X, take(feed(X_target), at)) if raw else features
-        return cls(inputs[0], response, inputs[1], at, classes, feed, importance, judge, rng)
+        # A file's table is of a private type, which no pipeline knows.
+        raw = (prefit or prepares_its_inputs(model)) and not isinstance(X, Table)
+        feed = Feed(importance._fit.rule.encoding, raw)
+        inputs = (feed(X), take(feed(X_target), at)) if raw else features
+        return cls(inputs[0], response, inputs[1], classes, feed, importance, judge, rng)
+
+
+def judged_rows(
+    importance: ImportanceWeights, source: Table, target: Table, rng: np.random.Generator
+) -> tuple[Array, tuple[Array, Array]]:
+    """A bounded sample of the target's positions; and the source's features, beside that sample's."""
+    encoding, at = importance._fit.rule.encoding, draw(len(target), _TARGET_ROWS, rng)
+    return at, (encoding.encode(source), encoding.encode(target[at]))
+
+
+def _classes(response: Array, fitted: Any) -> Array:
+    """The response's classes, and those of a model that is already fitted."""
+    classes = np.unique(response)
+    if classes.dtype.kind == "f" and (classes != classes.round()).any():
+        raise ValueError("y holds fractions, which are no class labels. Use a regressor for numbers.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES}. Merge rare ones.")
+    if fitted is None:
+        if len(classes) < 2:
+            raise ValueError(f"y has the one class {classes.tolist()[0]!r}, and a classifier needs two.")
+        return classes
+    known = fitted.classes_.tolist()
+    if set(known).isdisjoint(classes.tolist()):
+        raise ValueError(
+            f"y has labels such as {classes.tolist()[0]!r}, but the model predicts ones such as {known[0]!r}. "
+            "Spell them alike."
+        )
+    return np.union1d(classes, known)

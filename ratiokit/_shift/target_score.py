@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import threads
 from .._core.types import Seed
@@ -13,8 +14,8 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View, number
 from .._ratios.methods import Components, Method
 from .._tables.table import Names, TableLike
-from .evaluation import Outputs, folds_of, out_of_fold
-from .problem import Problem, prepares_its_inputs
+from .evaluation import Judge, Outputs, folds_of, out_of_fold
+from .problem import Problem
 from .scoring import Metric, Recorded, Scoring
 from .verdict import Verdict
 from .weights import ImportanceWeights
@@ -54,10 +55,8 @@ class TargetScore(Result):
     _importance: ImportanceWeights
 
     @classmethod
-    def of(cls, problem: Problem, outputs: Outputs, metric: Metric) -> "TargetScore":
-        judge = problem.judge
+    def of(cls, judge: Judge, outputs: Outputs, metric: Metric, found: ImportanceWeights) -> "TargetScore":
         scores = judge.weighted_score(outputs), judge.source_score(outputs)
-        found = problem.importance
         return cls(
             judge.estimate(outputs), judge.interval(outputs), *scores, metric.name, found.verdict, found
         )
@@ -119,8 +118,8 @@ def target_score(
     Parameters
     ----------
     model : scikit-learn regressor, classifier or pipeline
-        It is fitted without weights, so it need not take any. A pipeline, or a model that is already
-        fitted, is given the tables as they are. Any other gets them as `TableEncoder` encodes them.
+        It is fitted without weights, so it need not take any. A pipeline, or any model under
+        `cv="prefit"`, is given the tables as they are. Any other gets them as `TableEncoder` encodes them.
     X, y : table, and one response for each of its rows
         The labelled source: the ratio's denominator.
     X_target : table
@@ -130,7 +129,7 @@ def target_score(
     cv : int, splitter, list of splits or "prefit"
         Folds that hold out each row once. With "prefit", `model` is already fitted, and has not seen `X`.
     method, n_components, columns, exclude, random_state, n_jobs
-        As for `importance_weights`.
+        As for `importance_weights`. A model that is given the tables as they are still gets every column.
 
     Examples
     --------
@@ -142,6 +141,8 @@ def target_score(
     (-2, -1)
     """
     metric, prefit = Metric.of(scoring, model), isinstance(cv, str) and cv == "prefit"
+    if prefit:
+        check_is_fitted(model, msg="cv='prefit' needs a fitted model, and this %(name)s is not.")
     with threads(n_jobs):
         problem = Problem.of(
             model,
@@ -149,7 +150,7 @@ def target_score(
             y,
             X_target,
             metric,
-            raw=prefit or prepares_its_inputs(model),
+            prefit=prefit,
             method=method,
             n_components=n_components,
             columns=columns,
@@ -164,6 +165,5 @@ def target_score(
                 model, X, y, np.ones(len(y)), folds_of(cv, model, X, y, problem.rng), classes
             )
             fitted = clone(model).fit(X, y)
-        return TargetScore.of(
-            problem, Outputs(held_out, Recorded.of(fitted, problem.X_target, classes)), metric
-        )
+        outputs = Outputs(held_out, Recorded.of(fitted, problem.X_target, classes))
+        return TargetScore.of(problem.judge, outputs, metric, problem.importance)

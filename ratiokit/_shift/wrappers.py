@@ -19,7 +19,7 @@ from .._core.checks import check_number, generator
 from .._core.types import Array, Seed
 from .._core.weighted_fit import fit_weighted, weight_argument
 from .._ratios.base import RatioEstimator
-from .._tables.table import Table
+from .._tables.table import Table, aligned
 from .evaluation import folds_of
 from .scoring import Metric, Scoring
 from .weights import importance_weights
@@ -81,9 +81,12 @@ def source_weights(
     """Importance weights on the inputs that the model's last step sees, with both tables prepared alike."""
     if np.ndim(y) == 1 and (gaps := next(iter(Table.read(y, "y", 0).columns.values())).gaps).any():
         raise ValueError(f"y is missing in {gaps.sum():,} row(s). Remove those rows, or fill them in.")
-    if isinstance(model, Pipeline) and len(model) > 1:
-        steps = clone(model[:-1])
-        X, X_target = steps.fit_transform(X, y), steps.transform(X_target)
+    while isinstance(model, Pipeline):
+        if len(model) > 1:
+            # Not fit_transform: a step such as TargetEncoder treats its own rows differently there.
+            steps = clone(model[:-1]).fit(X, y)
+            X, X_target = steps.transform(X), steps.transform(X_target)
+        model = model[-1]
     if issparse(X) and X.shape[1] > 4 * _SPARSE_COMPONENTS:  # such as the words of texts
         from scipy.sparse import vstack
         from sklearn.decomposition import TruncatedSVD
@@ -94,6 +97,9 @@ def source_weights(
         Table.read(each.toarray() if issparse(each) else each, role)
         for each, role in ((X, "X"), (X_target, "X_target"))
     )
+    source, target = aligned([source, target])
+    for name in source.columns:
+        target.column(name, "X")
     return importance_weights(source, target, method=ratio or "auto", random_state=random_state).weights
 
 
@@ -220,10 +226,10 @@ class IWSearchCV(Wrapper):
         (X,), y = indexable(X), np.asarray(y)
         metric, grid = Metric.of(self.scoring, self.estimator), list(ParameterGrid(self.param_grid))
         settings = [self._setting(params) for params in grid]
+        indexable(X, y)  # checks their lengths
         weights = np.ones(len(y))
         if X_target is not None:
             weights = source_weights(self.estimator, X, y, X_target, self.ratio, self.random_state)
-        indexable(X, y)  # checks their lengths
         if len(y) < 2:
             raise ValueError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
         folds = folds_of(self.cv, self.estimator, X, y, generator(self.random_state))
@@ -234,6 +240,10 @@ class IWSearchCV(Wrapper):
         )
         scores = np.reshape(Parallel(self.n_jobs)(jobs), (len(grid), len(folds)))
         means = np.average(scores, axis=1, weights=[weights[test].sum() for _, test in folds])
+        if np.isnan(means).all():
+            raise ValueError(
+                f"The score {metric.name} is undefined on some fold. Use fewer, or another scoring."
+            )
         ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min")
         self.cv_results_ = {
             "params": grid,

@@ -1,0 +1,89 @@
+"""A file's response column, for the commands that judge predictions of it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.types import Array
+from .._shift.problem import MAX_CLASSES
+from .._shift.scoring import Metric
+from .._tables.column import Column
+from .._tables.response import response_column
+from .._tables.table import Table, hint
+from .options import Fitting, fold
+
+_TWO_CLASS_SCORERS = ("roc_auc", "average_precision", "f1", "precision", "recall", "jaccard")
+
+
+@dataclass(frozen=True)
+class Response:
+    """`y` holds numbers, or positions in `classes`. Of two classes, the second is the positive one."""
+
+    name: str
+    y: Array
+    classes: list[str] | None
+
+    @classmethod
+    def read(cls, table: Table, name: str, scoring: str | None, positive: str | None) -> Self:
+        """Text, flags and columns of two values are classes, unless the scorer says otherwise."""
+        column = complete(table, name, "--response")
+        count = len(np.unique(column.values))
+        if count < 2:
+            raise ValueError(f"The response {name!r} of {table.role} is the same in every row.")
+        if scoring is None:
+            is_numeric = column.kind == "number" and count > 2
+        else:
+            is_numeric = Metric.of(scoring, None).is_for_numbers
+        if is_numeric and column.kind == "category":
+            raise ValueError(f"--scoring {scoring} is for numbers, but {name!r} holds classes.")
+        if positive is not None and (is_numeric or count > 2):
+            raise ValueError(f"--positive needs a response of two classes, and {name!r} is not read as one.")
+        if is_numeric:
+            return cls(name, column.values.astype(float), None)
+        if count > MAX_CLASSES:
+            raise ValueError(f"{name!r} would have {count:,} classes, and the limit is {MAX_CLASSES}.")
+        if count > 2 and scoring in _TWO_CLASS_SCORERS:
+            raise ValueError(
+                f"--scoring {scoring} needs two classes, and {name!r} has {count}. Try accuracy or f1_macro."
+            )
+        rows, y = np.unique(column.values, return_index=True, return_inverse=True)[1:]
+        classes = [str(column.cell(row)) for row in rows]
+        if positive is None or fold(positive) == fold(classes[1]):
+            return cls(name, y, classes)
+        if fold(positive) != fold(classes[0]):
+            raise ValueError(f"--positive names {positive!r}, no class of {name!r}.{hint(positive, classes)}")
+        return cls(name, 1 - y, classes[::-1])
+
+    def describe(self) -> str:
+        if self.classes is None:
+            return f"{self.name}, as a number"
+        if len(self.classes) == 2:
+            return f"{self.name}, as two classes; the positive one is {self.classes[1]!r}"
+        return f"{self.name}, as {len(self.classes)} classes"
+
+
+def complete(table: Table, name: str, flag: str) -> Column:
+    """A column of numbers or labels, without a gap."""
+    column = table.column(name, flag)
+    if column.kind == "date":
+        raise ValueError(f"{flag} {name} holds dates, and must hold numbers or class labels.")
+    if (gaps := column.gaps).any():
+        raise ValueError(
+            f"{flag} {name} is missing in {gaps.sum():,} row(s) of {table.role}, first in row "
+            f"{gaps.argmax() + 1:,}. Remove those rows, or fill them in."
+        )
+    return response_column(replace(table, columns={name: column}), len(table), table.role)
+
+
+def inputs(tables: list[Table], reserved: list[str], fitting: Fitting) -> tuple[list[Table], dict[str, Any]]:
+    """The tables without the `reserved` columns, and the arguments of a task function on them."""
+    arguments = fitting.arguments(*tables)
+    for name in reserved:
+        if name in (arguments["columns"] or []):
+            raise ValueError(f"--columns names {name!r}, but a response or a prediction is never an input.")
+    arguments["exclude"] = [name for name in arguments["exclude"] if name not in reserved]
+    return [
+        replace(table, columns={name: each for name, each in table.columns.items() if name not in reserved})
+        for table in tables
+    ], arguments
