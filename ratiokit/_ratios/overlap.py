@@ -10,7 +10,8 @@ from .base import HeldOut
 # With more than this share of the numerator out of reach, the samples are said not to overlap.
 NO_OVERLAP = 0.5
 _SCALING_ROWS = 500
-_MARGIN = 1.25  # by which a distance must pass the denominator's, so that chance does not suffice
+# Factors by which a distance must pass the denominator's, so that chance does not suffice.
+_MARGIN, _COLUMN_MARGIN = 1.25, 3.0
 
 
 def uncovered_share(held_out: HeldOut, numerator: Sample, denominator: Sample) -> float:
@@ -18,7 +19,7 @@ def uncovered_share(held_out: HeldOut, numerator: Sample, denominator: Sample) -
 
     That region is where the ratio exceeds its value at all but five of the denominator's rows (fewer,
     in a sample under 1,000), so that a few stray rows do not count as cover. Some models cannot rise
-    outside the denominator, so the same is asked of the distance from its centre.
+    outside the denominator, so the same is asked of distances from its centre, where those are decisive.
     """
 
     def beyond(top: Array, bottom: Array) -> float:
@@ -27,15 +28,18 @@ def uncovered_share(held_out: HeldOut, numerator: Sample, denominator: Sample) -
         edge = order[np.searchsorted(np.cumsum(denominator.shares[order]), (strays + 0.5) / size)]
         return float(numerator.shares @ (top > bottom[edge]))
 
-    top, bottom = _distances(numerator, denominator)
-    return max(
-        beyond(held_out.numerator, held_out.denominator * (1 + 1e-6)), beyond(top, _MARGIN * bottom + 1e-9)
+    by_ratio = beyond(held_out.numerator, held_out.denominator * (1 + 1e-6))
+    top, bottom = _offsets(numerator, denominator)
+    column = (numerator.shares @ (top > _COLUMN_MARGIN * bottom.max(axis=0))).argmax()
+    by_distance = max(
+        beyond(np.linalg.norm(top, axis=1), _MARGIN * np.linalg.norm(bottom, axis=1)),
+        beyond(top[:, column], _COLUMN_MARGIN * bottom[:, column]),
     )
+    return max(by_ratio, by_distance) if by_distance > NO_OVERLAP else by_ratio
 
 
-def _distances(numerator: Sample, denominator: Sample) -> list[Array]:
-    """Each sample's standardised distances from the denominator's median."""
+def _offsets(numerator: Sample, denominator: Sample) -> list[Array]:
+    """Each sample's standardised distances from the denominator's median, column by column."""
     thinned = [each.rows[:: -(-len(each) // _SCALING_ROWS)] for each in (numerator, denominator)]
     scaler = Scaler(np.median(thinned[1], axis=0), Scaler.fit(np.vstack(thinned)).scale)
-    scaled = (scaler(each.rows) for each in (numerator, denominator))
-    return [np.sqrt(np.einsum("ij,ij->i", rows, rows)) for rows in scaled]
+    return [np.abs(scaler(each.rows)) for each in (numerator, denominator)]
