@@ -31,10 +31,8 @@ class Response:
         count = len(np.unique(column.values))
         if count < 2:
             raise ValueError(f"The response {name!r} of {table.role} is the same in every row.")
-        if scoring is None:
-            is_numeric = column.kind == "number" and count > 2
-        else:
-            is_numeric = Metric.of(scoring, None).is_for_numbers
+        looks_numeric = column.kind == "number" and count > 2
+        is_numeric = looks_numeric if scoring is None else Metric.given(scoring).is_for_numbers
         if is_numeric and column.kind == "category":
             raise ValueError(f"--scoring {scoring} is for numbers, but {name!r} holds classes.")
         if positive is not None and (is_numeric or count > 2):

@@ -231,10 +231,7 @@ def _choose(fits: list[_Fit], plain: _Fit, problem: Problem) -> tuple[_Fit, str]
         return plain, "No weighted fit is expected to do better on the target than the plain one."
     gain = problem.judge.standard_gain(best.outputs, plain.outputs)
     if not gain >= _LEAST_GAIN:
-        return (
-            plain,
-            f"The best weighted fit gains only {gain:.1f} standard errors on the target, which may be noise.",
-        )
+        return plain, "The best weighted fit gains less than a standard error, which may be noise."
     return best, f"Weighting is expected to improve the score on the target, by {gain:.1f} standard errors."
 
 

@@ -1,6 +1,6 @@
 """Labelled source rows and unlabelled target rows, made ready for a user's model."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,23 +26,19 @@ MAX_CLASSES = 100
 
 @dataclass(frozen=True)
 class Feed:
-    """What a user's model is given: encoded columns, or the table itself if it is `raw`."""
+    """What a user's model is given: encoded columns, or if it is `raw`, the table's own columns `names`."""
 
     encoding: Encoding
     raw: bool
+    names: list[Hashable]
 
     def __call__(self, X: TableLike, role: str = "X") -> Any:
         if not self.raw:
             return self.encoding.encode(X, role)
-        # A model that was fitted on named columns wants those, in their order.
-        X, layout = as_given(X), self.encoding.layout
+        if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+            X = pd.DataFrame(X)  # scikit-learn cannot take rows of these
         columns = list(getattr(X, "columns", []))
-        return X[layout] if columns != layout and set(layout) <= set(columns) else X
-
-
-def as_given(X: TableLike) -> Any:
-    """A table in a form whose rows scikit-learn can take."""
-    return pd.DataFrame(X) if isinstance(X, Mapping) else X
+        return X[self.names] if columns != self.names and set(self.names) <= set(columns) else X
 
 
 def prepares_its_inputs(model: Any) -> bool:
@@ -93,7 +89,9 @@ class Problem:
         )
         # A file's table is of a private type, which no pipeline knows.
         raw = (prefit or prepares_its_inputs(model)) and not isinstance(X, Table)
-        feed = Feed(importance._fit.rule.encoding, raw)
+        shared = [name for name in source.columns if name in target.columns]
+        names = list(getattr(model, "feature_names_in_", shared)) if prefit else shared
+        feed = Feed(importance._fit.rule.encoding, raw, names)
         inputs = (feed(X), take(feed(X_target), at)) if raw else features
         return cls(inputs[0], response, inputs[1], classes, feed, importance, judge, rng)
 

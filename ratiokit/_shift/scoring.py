@@ -35,8 +35,14 @@ class Metric:
 
     @classmethod
     def of(cls, scoring: Scoring, model: Any) -> Self:
+        if not hasattr(model, "__sklearn_tags__") or isinstance(model, type):
+            raise TypeError(f"model must be a scikit-learn estimator, such as Ridge(), not {model!r}.")
         if scoring is None:
             scoring = "accuracy" if is_classifier(model) else "r2"
+        return cls.given(scoring)
+
+    @classmethod
+    def given(cls, scoring: str | Callable[..., float]) -> Self:
         if isinstance(scoring, str):
             if scoring not in get_scorer_names():
                 raise ValueError(

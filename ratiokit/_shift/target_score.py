@@ -129,7 +129,7 @@ def target_score(
     cv : int, splitter, list of splits or "prefit"
         Folds that hold out each row once. With "prefit", `model` is already fitted, and has not seen `X`.
     method, n_components, columns, exclude, random_state, n_jobs
-        As for `importance_weights`. A model that is given the tables as they are still gets every column.
+        As for `importance_weights`. A model that is given raw tables gets excluded columns too.
 
     Examples
     --------

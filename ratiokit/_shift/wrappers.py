@@ -7,12 +7,13 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.sparse import issparse
 from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.checks import check_number, generator
@@ -232,6 +233,8 @@ class IWSearchCV(Wrapper):
             weights = source_weights(self.estimator, X, y, X_target, self.ratio, self.random_state)
         if len(y) < 2:
             raise ValueError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
+        if is_classifier(self) and y.dtype == object:  # stratifying would fail less clearly
+            check_classification_targets(y)
         folds = folds_of(self.cv, self.estimator, X, y, generator(self.random_state))
         jobs = (
             delayed(_fold_score)(*setting, X, y, weights, *fold, metric)
