@@ -10,6 +10,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .._core.checks import RatioWarning
 from .adapt import adapt
+from .changes import changes
+from .compare import compare
+from .outliers import outliers
 from .score import score
 from .weights import weights
 
@@ -19,7 +22,7 @@ app = App(
     version=lambda: version("ratiokit"),
     default_parameter=Parameter(negative=()),
 )
-for command in (weights, adapt, score):
+for command in (weights, adapt, score, compare, outliers, changes):
     app.command(command)
 
 

@@ -51,14 +51,16 @@ def deliver(
     outputs: Reports,
     view: View,
     data: Callable[[], Any],
-    file: File | None = None,
+    file: File | pd.DataFrame | None = None,
     added: Mapping[str, Array] | None = None,
 ) -> None:
-    """Write the rows of `file` with the `added` columns, and the report; then print the summary or JSON."""
+    """Write a file's rows with the `added` columns, or a table, and the report; then print the summary or JSON."""
     writers: dict[Path, Callable[[Path], object]] = {}
     if isinstance(outputs, Outputs) and outputs.output:
         assert file is not None  # a command that takes --output has rows to write
-        writers[outputs.output] = partial(_write_rows, file, added or {})
+        writers[outputs.output] = (
+            partial(_write_rows, file, added or {}) if isinstance(file, File) else partial(_write_table, file)
+        )
     if outputs.report:
         from .._display.html import page  # a slow import
 
@@ -113,6 +115,20 @@ def _write_rows(file: File, added: Mapping[str, Array], path: Path) -> None:
     titles = [_inert(f"nullif({duckdb.ConstantExpression(name)}, '')") for name in header]
     query = f"SELECT {', '.join(titles)} UNION ALL SELECT {', '.join(cells)} FROM cells POSITIONAL JOIN added"
     sheet.database.sql(query).write_csv(str(path), sep=separator, header=False)
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        rows = database.from_df(table)
+        if is_parquet(path):
+            rows.write_parquet(str(path))
+            return
+        cells = [
+            f"{_inert(name) if kind == 'VARCHAR' else name} AS {name}"
+            for name, kind in zip(map(identifier, rows.columns), map(str, rows.types), strict=True)
+        ]
+        separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        rows.project(", ".join(cells)).write_csv(str(path), sep=separator, header=True)
 
 
 def _typed(table: Table) -> dict[str, pd.Series]:

@@ -11,12 +11,14 @@ from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, column_facts
+from .._display.view import Chart, Section, View, column_facts, listing
 from .._tables.column import GAP, Column
 from .._tables.encoding import Encoding
-from .._tables.table import Names, Table, TableLike, as_names, is_name
+from .._tables.table import Names, Table, TableLike, as_names
+from .inputs import encoding_of
 from .partition import partition, wanders
 from .scan import Features, innovations, scan, sliding_scores
+from .timeline import is_ordered, time_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +46,7 @@ class Changes(Result):
         For each row, the relative Pearson divergence (0 to ½) between the `window` rows before it and after.
     window : int
     trending : list
-        The columns that trend or wander.
+        The columns that trend or wander, or that a very large step dominates.
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
     """
@@ -63,33 +65,19 @@ class Changes(Result):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the columns that change most, one above another, with the score below and the changes marked."""
         ax, n = plots.axes(ax, self._size), len(self.scores)
-        ordered = (
-            self._time is not None
-            and self._time.kind != "category"
-            and (np.diff(self._time.values) >= 0).all()
-        )
-        time = self._time.values if self._time and ordered else np.arange(n)
-        lanes, shown = (
-            [*self._series.items(), ("change score", pd.Series(self.scores))],
-            slice(None, None, n // _PLOTTED_ROWS + 1),
-        )
-        for row, (name, values) in zip(
-            plots.label_rows(ax, [str(name) for name, _ in lanes]), lanes, strict=True
-        ):
-            height = ((values - values.min()) / (np.ptp(values.dropna()) or 1)).to_numpy()
+        clock = self._time if self._time and is_ordered(self._time) and not self._time.gaps.any() else None
+        time, shown = clock.values if clock else np.arange(n), slice(None, None, n // _PLOTTED_ROWS + 1)
+        lanes = [*self._series.items(), ("change score", pd.Series(self.scores))]
+        for row, (_, values) in zip(plots.label_rows(ax, [name for name, _ in lanes]), lanes, strict=True):
+            height = ((values - values.min()) / (np.ptp(values) or 1)).to_numpy()
             color = plots.ORANGE if row == len(lanes) - 1 else plots.BLUE
-            ax.plot(
-                time[shown],
-                row + 0.42 - 0.84 * height[shown],
-                color=color,
-                linewidth=0.9,
-                label=plots.literal(name),
-            )
+            ax.plot(time[shown], row + 0.42 - 0.84 * height[shown], color=color, linewidth=0.9)
         for location in self.locations:
             ax.axvline(time[location], color=plots.RED, linewidth=1, linestyle="--")
-        if self._time and ordered and self._time.kind == "date":
+        if clock and clock.kind == "date":
             ax.xaxis_date()
-        ax.set_xlabel("time" if ordered else "position")
+            ax.tick_params(axis="x", labelrotation=30)
+        ax.set_xlabel("time" if clock else "position")
         return ax
 
     @property
@@ -97,20 +85,20 @@ class Changes(Result):
         return 7.5, 1.6 + 1.0 * self._series.shape[1]
 
     def _view(self) -> View:
-        count, table = (
-            len(self.locations),
-            pd.DataFrame(
-                {"position": self.locations, "time": list(map(str, self.times)), "p-value": self.pvalues}
-            ),
-        )
-        explanation = ""
-        if self.trending:
-            explanation = "Where a series trends or wanders, a change is a break in its level or slope, and has no p-value."
+        count, table, notes = len(self.locations), pd.DataFrame({"position": self.locations}), []
+        if self._time is not None:
+            table["time"] = ["" if time is None else str(time) for time in self.times]
+        if np.isfinite(self.pvalues).any():
+            table["p-value"] = self.pvalues
         if len(self.scores) < _FEW_ROWS:
-            explanation = f"The series is too short to judge well. {explanation}"
-        table = table.drop(
-            columns=["time"] * (self._time is None) + ["p-value"] * bool(np.isnan(self.pvalues).all())
-        )
+            notes.append("The series is too short to judge well.")
+        if self.trending:
+            names = listing(list(map(str, self.trending)), 6)
+            notes.append(
+                f"A trend, a wandering level or a very large step dominates {names}. "
+                "There a change is a break in level or slope, and has no p-value."
+            )
+        explanation = " ".join(notes)
         facts = {"Rows": f"{len(self.scores):,}", "Score window": f"{self.window:,} rows"} | column_facts(
             self.columns, self.left_out
         )
@@ -147,8 +135,8 @@ def detect_changes(
     alpha : float in [0.001, 1)
         The chance of reporting any change in a steady series that has none.
     time : column name, or one value for each row, optional
-        Labels for the rows. By default the first column of dates or of evenly spaced numbers, else a
-        pandas index.
+        Labels for the rows. By default the first column of dates or of evenly spaced numbers, or of
+        rising ones under a name such as "year"; else a pandas index.
     columns, exclude, random_state, n_jobs
         As for `density_ratio`.
 
@@ -164,7 +152,7 @@ def detect_changes(
     alpha, table = check_number("alpha", alpha, 0.001, 1, "[)"), Table.read(series, "series")
     n, rng = len(table), generator(random_state)
     length = None if window == "auto" else check_count("window", window, 3, n // 2)
-    time_name, labels = _time_labels(series, table, time, as_names(columns))
+    time_name, labels = time_labels(series, table, time, as_names(columns))
     if n < _FEW_ROWS:
         warn(f"A series of {n} rows is too short to judge well: only a very large change can show.")
     # A count that only grows looks like a row number, but here it is a series like any other.
@@ -175,9 +163,7 @@ def detect_changes(
         for name, each in table.columns.items()
         if each.kind == "date" and name != time_name and name not in as_names(columns)
     }
-    encoding = Encoding.fit(
-        [table], columns=columns, exclude=exclude, keep=numbers, reserved=reserved
-    ).check_width(_MAX_FEATURES)
+    encoding = encoding_of([table], columns, exclude, numbers, reserved).check_width(_MAX_FEATURES)
     values = _filled(encoding.encode(table), encoding, rng)
 
     with threads(n_jobs):
@@ -208,35 +194,10 @@ def detect_changes(
     )
 
 
-def _time_labels(
-    series: TableLike, table: Table, time: Any, wanted: list[Hashable]
-) -> tuple[Hashable | None, Column | None]:
-    """The time column's name, if it is one of the table's, and its values."""
-
-    def counts_time(column: Column) -> bool:
-        steps = np.diff(column.values)
-        return column.kind == "date" or (
-            column.kind == "number" and steps[0] != 0 and np.allclose(steps, steps[0])
-        )
-
-    if time is None and len(table.columns) > 1:
-        time = next(
-            (name for name, each in table.columns.items() if name not in wanted and counts_time(each)), None
-        )
-    if time is None:
-        index = series.index if isinstance(series, pd.Series | pd.DataFrame) else pd.RangeIndex(len(table))
-        return None, None if index.equals(pd.RangeIndex(len(table))) else Column.read(index.to_flat_index())
-    labels = table.per_row(time, "time")
-    steps = np.diff(labels.values)
-    if labels.kind != "category" and (steps < 0).any():
-        warn("The rows are not in order of time, and are taken in the order given. Sort them first.")
-    return (time if is_name(time) else None), labels
-
-
 def _filled(values: Array, encoding: Encoding, rng: np.random.Generator) -> Array:
     """Gaps in numbers take the values of nearby rows, so that they change nothing but their own indicator."""
     for at, (name, label) in enumerate(encoding.labels):
-        if label == GAP and encoding.kinds[name] != "category":
+        if label == GAP and encoding.kinds[name] != "category" and not values[:, at].all():
             gaps, seen = np.flatnonzero(values[:, at]), np.flatnonzero(values[:, at] == 0)
             nearby = np.searchsorted(seen, gaps) + rng.integers(-3, 3, len(gaps))
             values[gaps, at - 1] = values[seen[np.clip(nearby, 0, len(seen) - 1)], at - 1]
@@ -244,6 +205,9 @@ def _filled(values: Array, encoding: Encoding, rng: np.random.Generator) -> Arra
 
 
 def _most_changed(values: pd.DataFrame, locations: Array) -> pd.DataFrame:
-    ranks, segment = values.rank(pct=True), np.searchsorted(locations, np.arange(len(values)), "right")
-    between = sum(each.groupby(segment).transform("mean").var() for each in (ranks, 2 * (ranks - 0.5).abs()))
-    return values[pd.Series(between).nlargest(_PLOTTED_COLUMNS).index]
+    """The columns whose ranks, or their distance from the middle, vary most between segments."""
+    ranks, edges = values.rank(pct=True).to_numpy() - 0.5, np.r_[0, locations, len(values)]
+    between = np.zeros(ranks.shape[1])
+    for each in (ranks, 2 * np.abs(ranks)):
+        between += (1 / np.diff(edges)) @ np.add.reduceat(each - each.mean(axis=0), edges[:-1]) ** 2
+    return values.iloc[:, np.argsort(-between, kind="stable")[:_PLOTTED_COLUMNS]]

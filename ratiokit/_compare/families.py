@@ -111,7 +111,7 @@ class Design:
 
         return [
             *families,
-            Family(lambda rows: rows.scores, _ridged, 0.5),
+            Family(lambda rows: rows.scores, _ridged, 0.9),
             Family(lambda rows: rows.scores[:, left] * rows.scores[:, right], _ridged, 0.15),
             *(Family(partial(summary, k), _nested, [0.4, 0.3, 0.1, 0.05][k]) for k in range(1 + len(axes))),
         ]
@@ -170,7 +170,7 @@ def weigh(
     rng: np.random.Generator,
 ) -> list[Evidence]:
     """Each family's evidence that the rows in the mask `first` differ from the others, in one pass."""
-    parts = blocks(len(rows), max(min(_BLOCK_ROWS, 2**22 // n_resamples), 64))
+    parts = blocks(len(rows), max(min(_BLOCK_ROWS, 2**22 // n_resamples), 256))
 
     def block(job: tuple[slice, Callable[[], Array]]) -> list[tuple[Array, Moments, Moments]]:
         prepared, labels, own = design.prepare(rows[job[0]]), job[1]().astype(np.float32), first[job[0]]
@@ -181,14 +181,18 @@ def weigh(
         # Small families are summed in double precision, since they are whitened with hardly any ridge.
         exact = [each.astype(float) if each.shape[1] <= 110 else each for each in features]
         return [
-            (part.astype(float), Moments.of(each[own]), Moments.of(each[~own]))
+            (part, Moments.of(each[own]), Moments.of(each[~own]))
             for part, each in zip(sums, exact, strict=True)
         ]
 
-    found = in_threads(block, zip(parts, relabellings(first, parts, n_resamples, rng), strict=True))
-    totals = next(found)
+    # A block's sums have a row for each permutation, so with very many of those only one block is held.
+    each_block = in_threads if n_resamples <= 10_000 else map
+    found = each_block(block, zip(parts, relabellings(first, parts, n_resamples, rng), strict=True))
+    totals = [(sums.astype(float), a, b) for sums, a, b in next(found)]
     for more in found:
-        totals = [(s + t, a + c, b + d) for (s, a, b), (t, c, d) in zip(totals, more, strict=True)]
+        totals = [
+            (np.add(s, t, out=s), a + c, b + d) for (s, a, b), (t, c, d) in zip(totals, more, strict=True)
+        ]
 
     def evidence(job: tuple[Family, tuple[Array, Moments, Moments]]) -> Evidence:
         family, (sums, a, b) = job

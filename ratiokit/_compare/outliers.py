@@ -17,8 +17,10 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts
 from .._ratios.base import RatioEstimator
 from .._ratios.methods import Components, Method, build
+from .._tables.column import GAP
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
+from .inputs import encoding_of
 from .summary_ratio import SummaryRatio
 
 if TYPE_CHECKING:
@@ -74,12 +76,20 @@ class Outliers(Result):
 
     def _view(self) -> View:
         count, size = int(self.flags.sum()), len(self.flags)
-        if self.correction:
+        if not self.correction:
+            expected = self.alpha * size
+            explanation = (
+                f"At level {self.alpha:g}, about {expected:,.0f} would be flagged if all were ordinary."
+            )
+        elif not count and (needed := int(np.ceil(size / (1 + self.n_reference) / self.alpha))) > 1:
+            explanation = (
+                f"With a reference of this size, the false discovery rule cannot flag fewer than {needed:,} rows, "
+                "however odd they are."
+            )
+        else:
             explanation = (
                 f"At most about {100 * self.alpha:g}% of the flagged rows are expected to be ordinary."
             )
-        else:
-            explanation = f"At level {self.alpha:g}, about {self.alpha * size:,.0f} would be flagged if all were ordinary."
         facts = {"Rows": f"{self.n_reference:,} in the reference, {size:,} new"} | column_facts(
             self.columns, self.left_out
         )
@@ -116,13 +126,16 @@ def detect_outliers(
     Parameters
     ----------
     reference, new : tables or arrays
-        At least 10 ordinary rows (the ratio's numerator), and at least 2 to judge. No p-value is below
-        1 / (1 + reference rows).
+        At least 10 ordinary rows (the ratio's numerator), and any number to judge. No p-value is below
+        1 / (1 + the reference rows that are hidden).
     alpha : float in (0, 1)
         The share of ordinary rows that may be flagged.
     correction : "fdr", optional
         Make `alpha` the share of flagged rows that may be ordinary, by Benjamini and Hochberg's procedure.
-    method, n_components, columns, exclude, random_state, n_jobs
+    method, n_components
+        If either is given, that estimator fits the ratio on all columns. It sees only outliers that are
+        many enough to move the fit, and can miss a lone one however far it lies.
+    columns, exclude, random_state, n_jobs
         As for `density_ratio`.
 
     Examples
@@ -141,7 +154,7 @@ def detect_outliers(
         None if method == "auto" and n_components is None else build(method, random_state, n_components)
     )
     tables = aligned([Table.read(reference, "reference"), Table.read(new, "new", min_rows=1)])
-    encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
+    encoding = encoding_of(tables, columns, exclude).check_width()
     known = rng.permutation(
         encoding.encode(tables[0][draw(len(tables[0]), REFERENCE_ROWS + _HIDDEN_ROWS, rng)])
     )
@@ -163,7 +176,8 @@ def detect_outliers(
     pvalues = (1 + np.sum(beaten, axis=0)) / (1 + np.sum(hidings))
     if (least := 1 / (1 + np.sum(hidings))) > alpha:
         warn(
-            f"With {len(known)} reference rows no p-value is below {least:.3g}, so none can be flagged at alpha={alpha:g}."
+            f"With {len(known)} reference rows no p-value is below {least:.3g}, "
+            f"so none can be flagged at alpha={alpha:g}."
         )
     flags = (false_discovery_control(pvalues) if correction else pvalues) <= alpha
     score = np.mean(scores, axis=0)
@@ -205,6 +219,6 @@ def _oddest(
         "p-value": pvalues[top],
         "flagged": flags[top],
         "oddest column": list(map(str, names)),
-        "value": cells,
+        "value": pd.Series([GAP if cell is None else cell for cell in cells], dtype=object),
     }
     return pd.DataFrame(found)

@@ -9,9 +9,6 @@ from .._core.types import Array
 
 _MAX_GRID = 1500
 _SHORTEST = 3
-import os
-
-E = lambda k, d: type(d)(os.environ.get(k, d))
 
 
 def wanders(series: Array) -> Array:
@@ -21,9 +18,7 @@ def wanders(series: Array) -> Array:
     looseness = np.mean(np.diff(centred, axis=0) ** 2, axis=0) / (2 * variance)  # 1 − autocorrelation
     time = np.arange(n) - (n - 1) / 2
     straight = (time @ centred) ** 2 / (time @ time) / (n * variance)
-    return (
-        (straight > E("ST", 0.5)) | ((looseness < 0.4) & (n * looseness < E("UR", 16.0))) | (looseness < 0.03)
-    )
+    return (straight > 0.5) | ((looseness < 0.4) & (n * looseness < 16)) | (looseness < 0.03)
 
 
 def partition(series: Array, shortest: int | None) -> list[int]:
@@ -39,7 +34,7 @@ def partition(series: Array, shortest: int | None) -> list[int]:
     shortest = shortest or _SHORTEST
     # Errors are against the series' whole variance. Rows of a long series are not that many pieces of evidence.
     unit = np.log(min(n, 500)) * max(n / 500, 1) * (1 + width) / 2
-    per_piece, per_slope = E("PP", 1.5) * unit, E("PS", 0.5) * unit
+    per_piece, per_slope = 1.2 * unit, 0.25 * unit
 
     def cost(start: Array | int, end: Array | int) -> Array:
         """The piece's squared error, less the sum of its squares, plus its charges."""

@@ -17,9 +17,9 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts, listing
 from .._ratios.base import RatioEstimator
 from .._ratios.methods import Components, Method, build
-from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
 from .families import Design, single, weigh
+from .inputs import encoding_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +42,8 @@ class TwoSampleTest(Result):
         At least 1 / (1 + `n_resamples`), since the observed statistic is counted.
     effect_size : float
         From 0 to 1: the correlation between a row's table and the best guess at it, were the tables equally
-        large. A shift of δ standard deviations gives about δ/2. Noise is subtracted, so it errs low.
+        large. A shift of δ standard deviations gives about δ/2. Noise is subtracted, so it mostly errs
+        low. It is the largest over many bases, though, and on few rows can be well above 0 by chance.
     column_effects, column_pvalues : dict
         The same for each used column alone. The p-values are corrected for their number: the chance that
         any unchanged column falls below α is at most α.
@@ -82,24 +83,29 @@ class TwoSampleTest(Result):
             "effect": list(self.column_effects.values()),
             "p-value": list(self.column_pvalues.values()),
         }
-        return (
-            pd.DataFrame(found)
-            .sort_values(["effect", "p-value"], ascending=[False, True])
-            .round({"effect": 3})
-        )
+        return pd.DataFrame(found).sort_values(["effect", "p-value"], ascending=[False, True])
+
+    def _changed(self) -> list[str]:
+        """The columns that differ significantly, largest effect first."""
+        table = self._table()
+        return table.column[table["p-value"] <= _LEVEL].tolist()
 
     def _plot_column(self, name: Hashable, ax: "Axes") -> None:
         plots.overlay_columns(ax, name, {table.role: (table.columns[name], None) for table in self._shown})
 
     def _view(self) -> View:
-        table, differ = self._table(), self.pvalue <= _LEVEL
-        changed = table.column[table["p-value"] <= _LEVEL].tolist()
-        if changed:
+        table, differ = self._table().round({"effect": 3}), self.pvalue <= _LEVEL
+        changed = self._changed()
+        if changed and not differ:
+            explanation = f"Taken column by column, though, there is a difference in {listing(changed, 6)}."
+        elif changed:
             explanation = f"The difference shows in {listing(changed, 6)}."
         elif differ:
-            explanation = "No single column stands out: the difference is spread over several, or lies in how they go together."
+            explanation = (
+                "No column stands out: the difference is spread over several, or in how they go together."
+            )
         else:
-            explanation = "The tables may still differ, by less than these many rows can show."
+            explanation = "The tables may still differ, by less than this many rows can show."
         facts = {
             "p-value": f"{self.pvalue:.3g}, from {self.n_resamples:,} permutations",
             "Effect size": f"{self.effect_size:.2f}, on a scale from 0 to 1",
@@ -167,7 +173,7 @@ def two_sample_test(
         None if method == "auto" and n_components is None else build(method, random_state, n_components)
     )
     tables = aligned([Table.read(a, "a"), Table.read(b, "b")])
-    encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
+    encoding = encoding_of(tables, columns, exclude).check_width()
     tables = [encoding.conform(table) for table in tables]
     with threads(n_jobs):
         rows = np.vstack([encoding(table) for table in tables])
