@@ -6,7 +6,16 @@ from ._compare.divergence import divergence
 from ._compare.outlier_detector import RatioOutlierDetector
 from ._compare.outliers import detect_outliers
 from ._compare.two_sample import two_sample_test
+from ._conditional.classify import classify
+from ._conditional.density import conditional_density
+from ._conditional.lscde import LSCDE
+from ._conditional.lspc import LSPC
 from ._core.checks import RatioWarning
+from ._dependence.independence import independence_test
+from ._dependence.information import mutual_information
+from ._dependence.lsdr import LSDR
+from ._dependence.ranking import rank_features, smi_score
+from ._dependence.reduction import reduce_dimension
 from ._ratios.auto import AutoRatio
 from ._ratios.bregman import BregmanRatio
 from ._ratios.classifier import ClassifierRatio
@@ -32,8 +41,11 @@ __all__ = [
     "IWLS",
     "KLIEP",
     "KMM",
+    "LSCDE",
     "LSDD",
+    "LSDR",
     "LSIF",
+    "LSPC",
     "ULSIF",
     "AutoRatio",
     "BregmanRatio",
@@ -50,12 +62,19 @@ __all__ = [
     "SubspaceRatio",
     "TableEncoder",
     "adapt",
+    "classify",
+    "conditional_density",
     "datasets",
     "density_ratio",
     "detect_changes",
     "detect_outliers",
     "divergence",
     "importance_weights",
+    "independence_test",
+    "mutual_information",
+    "rank_features",
+    "reduce_dimension",
+    "smi_score",
     "target_score",
     "two_sample_test",
 ]

@@ -62,6 +62,10 @@ class GaussianKernel:
         parts = blocks(len(rows), 8 * self._block_rows)
         return np.concatenate(list(in_threads(part, parts)), dtype=float)
 
+    def exponents(self, rows: Array) -> Array:
+        """The logs of the kernel values, with no floor."""
+        return self._exponents(self._extend(rows)[0])
+
     def log_dot(self, rows: Array, weights: Array) -> Array:
         """log(K @ weights) for positive weights, accurate however far the rows are from the centres."""
         left, weights, logs = self._extend(rows)[0], weights.astype(self.dtype), []

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+from scipy.special import log_ndtr
 
 from .checks import check_count
 from .threads import blocks, in_threads
@@ -73,7 +73,8 @@ def surprise(statistics: Array) -> Array:
 def combine(surprises: Array, weights: Array | None = None) -> Array:
     """The log of the weighted mean of 1/p over the last axis: large if any member is."""
     weights = np.ones(surprises.shape[-1]) if weights is None else weights
-    return logsumexp(surprises + np.log(weights / weights.sum()), axis=-1)
+    peak = surprises.max(axis=-1)
+    return peak + np.log(np.exp(surprises - peak[..., None]) @ (weights / weights.sum()))
 
 
 def pvalue(statistic: Array) -> float:
@@ -87,3 +88,29 @@ def stepdown_pvalues(statistics: Array) -> Array:
     rivals = np.maximum.accumulate(statistics[:, order], axis=1)
     found = np.array([pvalue(column) for column in rivals.T])
     return np.maximum.accumulate(found[::-1])[::-1][np.argsort(order)]
+
+
+def chi2_surprise(statistic: Array, freedom: Array | float) -> Array:
+    """About −log p of a χ² statistic: Chernoff's bound with its leading correction. It never underflows."""
+    mean = np.maximum(statistic / freedom, 1)
+    return (
+        freedom / 2 * (mean - 1 - np.log(mean))
+        + np.log1p((mean - 1) * np.sqrt(np.pi * freedom / mean))
+        + 0.7 * np.minimum(statistic / freedom, 1)
+    )
+
+
+def tail_pvalues(observed: Array, null: Array) -> Array:
+    """P-values of combined surprises against draws of their null, finer than one over the number of draws.
+
+    Past the 25 largest draws the tail is continued as an exponential. Its scale is the mean excess of the
+    draws' top, and at least 1, the scale that −log p has in theory.
+    """
+    ordered, count = np.sort(null), len(null)
+    counted = (1 + count - np.searchsorted(ordered, observed - 1e-4)) / (1 + count)
+    top, edge = ordered[-max(count // 100, 50) :], ordered[-25]
+    scale = max(float(np.mean(top - top[0])), 1.0)
+    # The largest draw must not look rarer than it is, as it would in a lumpy tail.
+    at_edge = (1 + count - np.searchsorted(ordered, edge)) / (1 + count)
+    continued = at_edge * np.exp(-np.maximum(observed - edge, 0) / scale)
+    return np.where(observed > ordered[-1] + 1e-4, np.minimum(continued, counted), counted)

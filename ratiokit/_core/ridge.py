@@ -39,6 +39,10 @@ class RidgePath:
         """Each row's prediction from the fit without it: y − (y − ŷ) / (1 − h)."""
         return targets - ((targets - self.fitted(targets, penalty)).T / (1 - self.leverages(penalty))).T
 
+    def variance_root(self, penalty: float) -> Array:
+        """R for which ‖(φ − mean) R‖² / n is the fit's variance at φ, per unit of noise, on n rows."""
+        return self._vectors / np.sqrt(self._values + penalty)
+
     def smoother(self, penalty: float) -> Array:
         """The (1 + n_features, n_rows) matrix that takes targets to the intercept and the coefficients."""
         theta = self._vectors @ (self._rotated / (self._values + penalty)).T * self.shares

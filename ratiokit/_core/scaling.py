@@ -35,7 +35,8 @@ class Scaler:
         if not standardize:
             return cls(center, np.ones_like(center))
         two_valued = ((ordered == least) | (ordered == most)).all(axis=1)
-        scale = np.where(two_valued, (most - least)[:, 0] / 2, tame.std(axis=1))
+        unit = np.ldexp(1.0, np.frexp(np.ptp(tame, axis=1))[1])  # keeps the squares in range
+        scale = np.where(two_valued, (most - least)[:, 0] / 2, unit * (tame / unit[:, None]).std(axis=1))
         return cls(center, np.where(scale > 0, scale, 1.0))
 
     def __call__(self, rows: Array) -> Array:

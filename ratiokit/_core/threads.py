@@ -29,26 +29,17 @@ def _libraries(api: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api=api)
 
 
-class _SerialBlas:
-    """BLAS has one limit for the whole process, so the last caller to leave restores it."""
-
-    def __init__(self) -> None:
-        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limit.enter_context(_libraries("blas").limit(limits=1))
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.close()
+_blas_owner = threading.Lock()
 
 
-_serial_blas = _SerialBlas()
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    """BLAS has one limit for the whole process, and only the thread that set it can restore it."""
+    with ExitStack() as held:
+        if _blas_owner.acquire(blocking=False):
+            held.callback(_blas_owner.release)
+            held.enter_context(_libraries("blas").limit(limits=1))
+        yield
 
 
 @contextmanager
@@ -65,7 +56,7 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         raise ValueError(f"n_jobs must be a number of threads, or -1 for every core, not {n_jobs!r}.")
     token = _budget.set(count)
     try:
-        with _serial_blas, _libraries("openmp").limit(limits=1):
+        with _serial_blas(), _libraries("openmp").limit(limits=1):
             yield
     finally:
         _budget.reset(token)

@@ -124,4 +124,6 @@ def overlay(
                 label=name,
             )
     (ax.set_ylabel if levels is None else ax.set_xlabel)("share of rows")
+    if levels is not None:  # room for the legend
+        ax.set_xlim(0, 1.3 * ax.get_xlim()[1])
     ax.legend(frameon=False, fontsize="small")

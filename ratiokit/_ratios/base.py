@@ -164,12 +164,6 @@ class TwoSampleEstimator(BaseEstimator, ABC):
                 "cost grows at least with their square. Use ULSIF or AutoRatio, which take any number."
             )
 
-    def _refuse_options(self, setting: str, **defaults: Any) -> None:
-        """Refuse options that `setting` cannot honour, unless they are at their defaults."""
-        for name, default in defaults.items():
-            if not np.array_equal(getattr(self, name), default):
-                raise ValueError(f"{name} has no meaning with {setting}. Leave it at {default!r}.")
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_scaler")
 

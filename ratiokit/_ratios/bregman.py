@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from .._core.checks import check_choice, check_number
+from .._core.checks import check_choice, check_number, refuse_options
 from .._core.kernels import GaussianKernel
 from .._core.losses import Loss, PowerLoss, RatioLogisticLoss
 from .._core.samples import Pool, Sample
@@ -100,7 +100,7 @@ class BregmanRatio(KernelOptions, RatioEstimator):
     def _loss_on(self, pool: Pool) -> Loss:
         name = check_choice("loss", self.loss, ("power", "squared", "kl", "logistic"))
         if name != "power":
-            self._refuse_options(f"loss={name!r}", exponent=0.5)
+            refuse_options(self, f"loss={name!r}", exponent=0.5)
         if name == "logistic":
             return RatioLogisticLoss(*pool.mass)
         exponents = {"kl": 0.0, "squared": 1.0, "power": check_number("exponent", self.exponent, 0, 1, "(]")}

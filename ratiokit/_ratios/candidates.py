@@ -15,7 +15,7 @@ from .._core.scaling import Ranker
 from .._core.selection import Trial, best_of, while_improving
 from .._core.types import Array
 from .base import MIN_EVIDENCE
-from .subspace_search import Search, choose_dimension, whitened, whitener
+from .subspace_search import Search, choose_dimension, whitened
 
 # Polynomials level off this many standard deviations out, so that one wild row cannot steer them.
 _REACH = 5.0
@@ -182,8 +182,7 @@ class Workbench:
         if len(pool) > _SEARCH_ROWS:  # the larger sample is thinned the more
             chance = (pool.mass > 0).T @ (_SEARCH_ROWS / 2 / (pool.mass > 0).sum(axis=1))
             pool = pool.part(rng.random(len(pool)) < chance)
-        matrix = whitener(pool)
-        pool = whitened(pool, matrix)
+        pool, matrix = whitened(pool)
         found = choose_dimension(pool, pool.folds(3, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
         if found.gain < MIN_EVIDENCE:
             return []

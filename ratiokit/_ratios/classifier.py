@@ -9,7 +9,7 @@ from scipy.special import log_expit
 from sklearn.base import clone
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._core.checks import generator, warn
+from .._core.checks import generator, refuse_options, warn
 from .._core.kernels import KernelBasis
 from .._core.losses import LogisticLoss
 from .._core.newton import LogLinearFit, newton_path
@@ -158,8 +158,8 @@ class ClassifierRatio(KernelTuning, RatioEstimator):
         self._log_sizes = np.log(counts.sum(axis=1))
 
     def _fit_given(self, samples: list[Sample]) -> None:
-        self._refuse_options(
-            "a classifier of your own", bandwidth="auto", regularization="auto", n_centers=N_CENTERS
+        refuse_options(
+            self, "a classifier of your own", bandwidth="auto", regularization="auto", n_centers=N_CENTERS
         )
         if not hasattr(self.classifier, "predict_proba"):
             raise TypeError(f"classifier must have predict_proba, which {self.classifier!r} lacks.")

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.cluster.vq import vq
 
-from .._core.checks import check_choice, check_count
+from .._core.checks import check_choice, check_count, refuse_options
 from .._core.kernels import GaussianKernel, KernelBasis
 from .._core.losses import LogLinearKLLoss, PowerLoss
 from .._core.newton import newton_path
@@ -82,7 +82,7 @@ class KLIEP(KernelTuning, RatioEstimator):
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         model = check_choice("model", self.model, _MODELS)
         if model != "pca-mixture":
-            self._refuse_options(f"model={model!r}", n_components=1)
+            refuse_options(self, f"model={model!r}", n_components=1)
         pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
         count = None if self.n_centers == "auto" else check_centers(self.n_centers)
         if model == "kernel":
@@ -93,7 +93,7 @@ class KLIEP(KernelTuning, RatioEstimator):
             self._fit_mixture(pool, [count] if count else [1, 2, 4, 8], rng)
 
     def _fit_kernels(self, pool: Pool, count: int, rng: np.random.Generator) -> None:
-        self._refuse_options("model='kernel'", regularization="auto")
+        refuse_options(self, "model='kernel'", regularization="auto")
         seed, folds = rng.integers(2**32), pool.folds(5, rng)
 
         def fit(bandwidth: float, part: Pool) -> tuple[GaussianKernel, Solution]:
@@ -131,7 +131,7 @@ class KLIEP(KernelTuning, RatioEstimator):
         self._ratio, self.n_centers_ = partial(_log_linear_ratio, basis, fit.intercept, theta), len(centers)
 
     def _fit_mixture(self, pool: Pool, counts: list[int], rng: np.random.Generator) -> None:
-        self._refuse_options(f"model={self.model!r}", bandwidth="auto")
+        refuse_options(self, f"model={self.model!r}", bandwidth="auto")
         width = check_count("The number of columns of a mixture", pool.rows.shape[1], 1, _MAX_MIXTURE_COLUMNS)
         rank = (
             check_count("n_components", self.n_components, 1, width) if self.model == "pca-mixture" else None

@@ -12,7 +12,7 @@ from .._core.samples import Pool, Sample
 from .._core.types import Array, Seed
 from .._display import plots
 from .base import TUNING_ROWS, RatioEstimator
-from .subspace_search import Search, choose_dimension, whitened, whitener
+from .subspace_search import Search, choose_dimension, whitened
 from .ulsif import ULSIF
 
 if TYPE_CHECKING:
@@ -117,8 +117,8 @@ class SubspaceRatio(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RatioEsti
         if not isinstance(self.estimator, RatioEstimator | None):
             raise TypeError(f"estimator must be one of ratiokit's ratio estimators, not {self.estimator!r}.")
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
-        matrix = whitener(pool)
-        self._projection = matrix @ self._frame(whitened(pool, matrix), rng)
+        white, matrix = whitened(pool)
+        self._projection = matrix @ self._frame(white, rng)
         self.components_ = (self._projection / self._scaler.scale[:, None]).T
         self.n_components_ = self._n_features_out = len(self.components_)
 

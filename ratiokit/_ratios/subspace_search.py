@@ -5,89 +5,38 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core import least_squares
-from .._core.kernels import GaussianKernel
 from .._core.losses import LogisticLoss
 from .._core.manifold import maximize
-from .._core.moments import Moments
+from .._core.projection import ProjectedFit, tame, whitener
 from .._core.samples import Pool
 from .._core.solvers import Solution
 from .._core.types import Array
 
-_REACH = 8.0  # standard deviations; a wilder value must not set the whitening
 _N_PURSUITS = 64
 
 
-def whitener(pool: Pool) -> Array:
-    """The (d, rank) matrix that gives the even mixture of the samples unit covariance."""
-    tame = _tame(pool.rows)
-    covariance = Moments.of(tame, pool.mass.mean(axis=0)).covariance
-    spread = np.sqrt(np.maximum(np.diag(covariance), 0))
-    spread[spread < 1e-12] = np.inf
-    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
-    keep = values > 1e-8
-    return (
-        vectors[:, keep] / np.sqrt(values[keep]) / spread[:, None] if keep.any() else np.eye(len(values), 1)
-    )
+def whitened(pool: Pool) -> tuple[Pool, Array]:
+    """The pool with unit covariance under the even mixture of its samples, and the matrix that does that."""
+    rows, shares = tame(pool.rows), pool.mass.mean(axis=0)
+    matrix = whitener(rows, shares)
+    return pool.with_rows((rows - shares @ rows) @ matrix), matrix
 
 
-def whitened(pool: Pool, matrix: Array) -> Pool:
-    rows = _tame(pool.rows) @ matrix
-    return pool.with_rows(rows - pool.mass.mean(axis=0) @ rows)
-
-
-def _tame(rows: Array) -> Array:
-    return np.clip(rows, -_REACH, _REACH)
-
-
-class ProjectedDivergence:
+class ProjectedDivergence(ProjectedFit):
     """The uLSIF estimate of the relative Pearson divergence between the samples, as projected on a frame.
 
-    The relative ratio (β = ½) is bounded, so no few rows can dominate the search. The estimate is a
-    maximum over the coefficients, so its gradient need not pass through their solution.
+    That fit is a regression of each unit's share of the numerator. The relative ratio (β = ½) is bounded,
+    so no few rows can dominate the search.
     """
 
     def __init__(self, pool: Pool, centers: Array, bandwidth: float) -> None:
-        self._rows, self._centers, self._bandwidth = pool.rows, centers, bandwidth
-        self._top, self._base = pool.numerator, pool.mass.mean(axis=0)
-        self._penalty = 2 / pool.counts.sum(axis=1).min()
-
-    def __call__(self, frame: Array) -> tuple[float, Array]:
-        value, pulls = self._pulls(frame)
-        rows, centers = self._rows @ frame, self._centers @ frame
-        on_rows = pulls @ np.c_[centers, np.ones(len(centers))].astype(pulls.dtype)
-        on_centers = pulls.T @ np.c_[rows, np.ones(len(rows))].astype(pulls.dtype)
-        gradient = self._rows.T @ (on_rows[:, -1:] * rows - on_rows[:, :-1])
-        return value, gradient + self._centers.T @ (on_centers[:, -1:] * centers - on_centers[:, :-1])
-
-    def linearize(self, frame: Array) -> Array:
-        """Σᵢₗ Pᵢₗ (xᵢ − cₗ)(xᵢ − cₗ)ᵀ."""
-        rows, centers, pulls = self._rows, self._centers, self._pulls(frame)[1]
-        cross = rows.T @ pulls @ centers
-        return (
-            (rows.T * pulls.sum(axis=1)) @ rows + (centers.T * pulls.sum(axis=0)) @ centers - cross - cross.T
-        )
+        base, penalty = pool.mass.mean(axis=0), 2 / pool.counts.sum(axis=1).min()
+        super().__init__(pool.rows, (pool.numerator / base)[:, None], base, centers, bandwidth, penalty)
 
     def ratio(self, frame: Array, rows: Array) -> Array:
         """The plain ratio that the fit on `frame` implies at other whitened rows."""
-        kernel = GaussianKernel(self._centers @ frame, self._bandwidth)
-        intercept, theta = self._solve(kernel(self._rows @ frame))
-        relative = np.clip(intercept + kernel(rows @ frame) @ theta, 0.06, 1.94)
+        relative = np.clip(self.predict(frame, rows)[:, 0], 0.06, 1.94)
         return relative / (2 - relative)
-
-    def _solve(self, values: Array) -> tuple[float, Array]:
-        top = self._top.astype(values.dtype) @ values
-        return least_squares.solve(top, Moments.of(values, self._base), self._penalty)
-
-    def _pulls(self, frame: Array) -> tuple[float, Array]:
-        """The estimate, and its derivative P in each ½‖Uᵀ(xᵢ − cₗ)‖²."""
-        values = GaussianKernel(self._centers @ frame, self._bandwidth)(self._rows @ frame)
-        intercept, theta = self._solve(values)
-        ratio = intercept + values @ theta.astype(values.dtype)
-        value = -least_squares.squared_loss(ratio, self._top, self._base) - self._penalty * theta @ theta / 2
-        values *= (theta / self._bandwidth**2).astype(values.dtype)
-        values *= (self._base * ratio - self._top).astype(values.dtype)[:, None]
-        return float(value), values
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,16 @@ class Table:
             raise ValueError(f"{option} names {name!r}, which {self.role} lacks.{hint(name, self.columns)}")
         return self.columns[name]
 
+    def select(self, columns: Names | None, exclude: Names | None) -> "Table":
+        """The table under the options of those names."""
+        for option, names in (("columns", columns), ("exclude", exclude)):
+            for name in as_names(names):
+                self.column(name, option)
+        wanted = set(self.columns if columns is None else as_names(columns)) - set(as_names(exclude))
+        if not wanted:
+            raise ValueError(f"No column of {self.role} is left to use.")
+        return replace(self, columns={name: each for name, each in self.columns.items() if name in wanted})
+
     def named_like(self, names: Sequence[Hashable], other: str) -> "Table":
         """The table with its columns matched to `names` by position."""
         if len(names) != len(self.columns):

@@ -78,7 +78,6 @@ def test_scaler_resists_a_wild_value_and_spares_a_rare_category(rng):
     assert_allclose(Scaler.fit(rows).scale, [1, 0.5, 1], rtol=0.25)
 
 
-@pytest.mark.xfail(reason="the squares in the standard deviation leave the range of a double")
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_scaler_takes_any_units(rng, unit):
     rows = rng.normal(size=(50, 2))

@@ -25,7 +25,6 @@ def test_blas_is_serial_inside_and_restored_even_after_an_error():
         assert blas_limits() == {1}
 
 
-@pytest.mark.xfail(reason="threadpoolctl 3.8 lets only the thread that set the limit restore it")
 def test_blas_is_restored_when_callers_overlap():
     first, second = threads(1), threads(1)
     with ThreadPoolExecutor(1) as other:

@@ -1,0 +1,1 @@
+"""Conditional probabilities: whole densities of a response, and class probabilities."""

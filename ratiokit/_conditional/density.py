@@ -1,0 +1,209 @@
+"""The whole distribution of a response, given a raw table."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import generator
+from .._core.samples import draw
+from .._core.threads import threads
+from .._core.types import Array, Seed
+from .._display import plots
+from .._display.result import Result, result
+from .._display.view import Chart, Section, View, column_facts, number
+from .._tables.encoding import Encoding
+from .._tables.response import read_response
+from .._tables.table import Names, Table, TableLike
+from .experts import blend
+from .kernel_density import Training
+from .mixture import Mixture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FITTING_ROWS = 20_000
+_MAX_FEATURES = 500
+_PLOTTED_ROWS = 800
+
+
+@result
+class ConditionalDensity(Result):
+    """The result of `conditional_density`. Its methods take raw tables, and answer in the response's units.
+
+    Attributes
+    ----------
+    log_likelihood : float
+        The mean log-density of held-out rows. Settings were tuned on those rows, so it is a little high.
+    experts : dict
+        The weight of each kind of model in the blend.
+    n_rows : int
+    columns, left_out : dict
+        Each used column's kind, and the reason why each other column was left out.
+    """
+
+    log_likelihood: float
+    experts: dict[str, float]
+    n_rows: int
+    columns: dict[Hashable, str]
+    left_out: dict[Hashable, str]
+    _mixture: Mixture
+    _encoding: Encoding
+    _leading: int
+    _shown: tuple[Array, Array]
+    _response: Table
+    _n_jobs: int | None
+
+    def logpdf(self, X: TableLike, y: Any) -> Array:
+        """The log-density of each row's `y` given its `X`."""
+        with threads(self._n_jobs):
+            return self._mixture.logpdf(self._encoding.encode(X), self._ordered(y))
+
+    def pdf(self, X: TableLike, y: Any) -> Array:
+        return np.exp(self.logpdf(X, y))
+
+    def cdf(self, X: TableLike, y: Any) -> Array:
+        with threads(self._n_jobs):
+            return self._mixture.cdf(self._encoding.encode(X), y)
+
+    def quantile(self, X: TableLike, q: Any) -> Array:
+        """One value a row for a single `q`, or a column for each of several."""
+        with threads(self._n_jobs):
+            return self._mixture.quantile(self._encoding.encode(X), q)
+
+    def sample(self, X: TableLike, *, random_state: Seed = 0) -> Array:
+        """One draw of the response for each row."""
+        with threads(self._n_jobs):
+            return self._mixture.sample(self._encoding.encode(X), generator(random_state))
+
+    def predict(self, X: TableLike) -> Array:
+        """The conditional mean."""
+        with threads(self._n_jobs):
+            return self._mixture.mean(self._encoding.encode(X))
+
+    def score(self, X: TableLike, y: Any) -> float:
+        """The mean log-likelihood."""
+        return float(self.logpdf(X, y).mean())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the density along the input that matters most, with the others at a typical row.
+
+        For a response of several columns, draw samples of the first two beside the data.
+        """
+        ax, (X, y) = plots.axes(ax, (7.5, 4.2)), self._shown
+        names = [
+            plots.literal(name if isinstance(name, str) else "response") for name in self._response.columns
+        ]
+        if y.shape[1] > 1:
+            for values, color, label in (
+                (y, plots.GREY, "data"),
+                (self._mixture.sample(X, generator(0)), plots.BLUE, "samples"),
+            ):
+                ax.scatter(values[:, 0], values[:, 1], s=8, color=color, alpha=0.6, linewidths=0, label=label)
+            ax.set(xlabel=names[0], ylabel=names[1])
+        else:
+            self._plot_density(ax, X, y[:, 0])
+            others = ", with the other inputs at a typical row" * (X.shape[1] > 1)
+            ax.set(
+                xlabel=plots.literal(self._encoding.feature_names[self._leading]) + others, ylabel=names[0]
+            )
+        plots.legend_above(ax)
+        return ax
+
+    def _plot_density(self, ax: "Axes", X: Array, y: Array) -> None:
+        along, scaled = X[:, self._leading], self._mixture.inputs(X)
+        grid = np.repeat(X[[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]], 60, axis=0)
+        grid[:, self._leading] = steps = np.linspace(np.quantile(along, 0.002), np.quantile(along, 0.998), len(grid))
+        bands = self._mixture.quantile(grid, [0.05, 0.5, 0.95])
+        low, high = min(bands.min(), np.quantile(y, 0.01)), max(bands.max(), np.quantile(y, 0.99))
+        levels = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, 120)
+        logs = self._mixture.logpdf(np.repeat(grid, len(levels), axis=0), np.tile(levels, len(grid))).reshape(
+            len(grid), -1
+        )
+        # Each slice is shaded against its own peak, so that wide ones stay visible.
+        shade = np.exp(logs - logs.max(axis=1, keepdims=True)).T
+        ax.pcolormesh(
+            steps, levels, shade, cmap="Blues", vmin=0, vmax=1.3, shading="gouraud", rasterized=True
+        )
+        ax.plot(along, y, ".", color="black", markersize=2.5, alpha=0.4, label="data")
+        ax.plot(steps, bands[:, 1], color=plots.RED, label="median")
+        ax.plot(steps, bands[:, ::2], color=plots.RED, linestyle="--", linewidth=1, label=["5% and 95%", "_"])
+        ax.set(xlim=(steps[0], steps[-1]), ylim=(levels[0], levels[-1]))
+
+    def _ordered(self, y: Any) -> Any:
+        """A table of several responses, matched by name."""
+        names = list(self._response.columns)
+        return y[names] if len(names) > 1 and set(names) <= set(getattr(y, "columns", ())) else y
+
+    def _view(self) -> View:
+        table = pd.DataFrame({"model": list(self.experts), "weight": list(self.experts.values())}).round(2)
+        sections = [
+            Section("The density", charts=[Chart(self.plot, (7.5, 4.2))]),
+            Section("The blend", table=table[table.weight > 0].sort_values("weight", ascending=False)),
+        ]
+        facts = {"Rows": f"{self.n_rows:,}"} | column_facts(self.columns, self.left_out)
+        return View(
+            "Conditional density",
+            f"held-out log-likelihood {number(self.log_likelihood)} a row",
+            facts=facts,
+            sections=sections,
+        )
+
+
+def conditional_density(
+    X: TableLike,
+    y: TableLike,
+    *,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> ConditionalDensity:
+    """Estimate p(y | x): the response's whole distribution, be it skewed, two-peaked or of varying spread.
+
+    A smooth trend is removed, and the residual is divided by a fitted spread; both learn a bandwidth for each
+    input, so that irrelevant ones drop out. `LSCDE` then models what is left. That is blended, by held-out
+    likelihood, with LSCDE at the earlier stages and with normal and heavy-tailed densities.
+
+    Parameters
+    ----------
+    X : table or array
+        At least 10 rows, of which at most 20,000 are used, and at most 500 encoded features.
+    y : column, or table of up to 10
+        Numbers, without gaps.
+    columns, exclude, random_state, n_jobs
+        As for `density_ratio`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ratiokit import conditional_density
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> conditional_density(x, 10 * x + noise).quantile([1.0], [0.025, 0.975]).round()
+    array([[ 8., 12.]])
+    """
+    table, response, rng = Table.read(X, "X"), Table.read(y, "y"), generator(random_state)
+    values = np.column_stack(
+        [read_response(response.select([name], None), len(table), numeric=True) for name in response.columns]
+    )
+    encoding = Encoding.fit([table], columns=columns, exclude=exclude).check_width(_MAX_FEATURES)
+    at = rng.permutation(draw(len(table), _FITTING_ROWS, rng))
+    rows, values = encoding.encode(table[at]), values[at]
+    with threads(n_jobs):
+        found = blend(Training.of(rows, values, _FITTING_ROWS, rng))
+    # A number makes a better axis for the plot than an indicator does.
+    is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
+    return ConditionalDensity(
+        log_likelihood=found.log_likelihood,
+        experts=found.weights,
+        n_rows=len(table),
+        columns=encoding.kinds,
+        left_out=encoding.left_out,
+        _mixture=found.mixture,
+        _encoding=encoding,
+        _leading=int(np.argmax(found.relevance * np.where(is_number, 1, 1e-6))),
+        _shown=(rows[:_PLOTTED_ROWS], values[:_PLOTTED_ROWS]),
+        _response=response[:0],
+        _n_jobs=n_jobs,
+    )

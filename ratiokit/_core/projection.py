@@ -1,0 +1,82 @@
+"""Kernel ridge regression on projected rows, as an objective for the search over subspaces."""
+
+import numpy as np
+
+from .kernels import GaussianKernel
+from .moments import Moments
+from .types import Array
+
+_REACH = 8.0  # standard deviations; a wilder value must not steer a search
+
+
+def tame(rows: Array) -> Array:
+    return np.clip(rows, -_REACH, _REACH)
+
+
+def whitener(rows: Array, shares: Array | None = None) -> Array:
+    """The (d, rank) matrix that gives the rows unit covariance, leaving out the directions that they lack."""
+    covariance = Moments.of(rows, shares).covariance
+    spread = np.sqrt(np.maximum(np.diag(covariance), 0))
+    spread[spread < 1e-7] = np.inf
+    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    keep = values > 1e-8
+    return (
+        vectors[:, keep] / np.sqrt(values[keep]) / spread[:, None] if keep.any() else np.eye(len(values), 1)
+    )
+
+
+class ProjectedFit:
+    """Half the variance of `targets` that a ridge regression on kernels of Uᵀx explains, less its penalty.
+
+    With the right targets this is a least-squares estimate of a Pearson divergence or of mutual information.
+    It is a maximum over the coefficients, so its gradient need not pass through their solution.
+    """
+
+    def __init__(
+        self, rows: Array, targets: Array, shares: Array, centers: Array, bandwidth: float, penalty: float
+    ) -> None:
+        self._rows, self._shares, self._centers = rows, shares, centers
+        self._bandwidth, self._penalty = bandwidth, penalty
+        self._mean = shares @ targets
+        self._targets = targets - self._mean
+
+    def __call__(self, frame: Array) -> tuple[float, Array]:
+        value, pulls = self._pulls(frame)
+        rows, centers = self._rows @ frame, self._centers @ frame
+        on_rows = pulls @ np.column_stack([centers, np.ones(len(centers))]).astype(pulls.dtype)
+        on_centers = pulls.T @ np.column_stack([rows, np.ones(len(rows))]).astype(pulls.dtype)
+        gradient = self._rows.T @ (on_rows[:, -1:] * rows - on_rows[:, :-1])
+        return value, gradient + self._centers.T @ (on_centers[:, -1:] * centers - on_centers[:, :-1])
+
+    def linearize(self, frame: Array) -> Array:
+        """Σᵢₗ Pᵢₗ (xᵢ − cₗ)(xᵢ − cₗ)ᵀ."""
+        rows, centers, pulls = self._rows, self._centers, self._pulls(frame)[1]
+        cross = rows.T @ pulls @ centers
+        return (
+            (rows.T * pulls.sum(axis=1)) @ rows + (centers.T * pulls.sum(axis=0)) @ centers - cross - cross.T
+        )
+
+    def predict(self, frame: Array, rows: Array) -> Array:
+        kernel, _, offset, theta = self._fit(frame)
+        return self._mean + (kernel(rows @ frame) - offset) @ theta
+
+    def _fit(self, frame: Array) -> tuple[GaussianKernel, Array, Array, Array]:
+        kernel = GaussianKernel(self._centers @ frame, self._bandwidth)
+        values = kernel(self._rows @ frame)
+        offset = self._shares.astype(values.dtype) @ values
+        centred = values - offset
+        covariance = Moments.of(centred, self._shares).second + self._penalty * np.eye(len(kernel))
+        cross = centred.T @ (self._shares[:, None] * self._targets).astype(values.dtype)
+        return kernel, values, offset, np.linalg.solve(covariance, cross)
+
+    def _pulls(self, frame: Array) -> tuple[float, Array]:
+        """The value, and its derivative P in each ½‖Uᵀ(xᵢ − cₗ)‖²."""
+        _, values, offset, theta = self._fit(frame)
+        fitted = values @ theta.astype(values.dtype) - offset @ theta
+        errors = self._shares[:, None] * (fitted - self._targets)
+        value = (
+            self._shares @ (fitted * (self._targets - fitted / 2)).sum(axis=1)
+            - self._penalty * np.sum(theta**2) / 2
+        )
+        values *= errors.astype(values.dtype) @ (theta.T / self._bandwidth**2).astype(values.dtype)
+        return float(value), values

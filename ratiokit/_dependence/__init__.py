@@ -1,0 +1,1 @@
+"""Dependence: information, independence, feature ranking, dimension reduction and their kin."""

@@ -1,0 +1,68 @@
+"""A picture of one column against another, of any kinds."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from .._core.samples import draw
+from .._core.types import Array
+from .._display import plots
+from .._tables.column import GAP, Column
+from .._tables.table import Table
+from .variables import Variable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PLOTTED_ROWS = 1500
+_MAX_TICKS = 15
+
+
+@dataclass(frozen=True)
+class Scatter:
+    x: Table
+    y: Table
+
+    @classmethod
+    def of(cls, x: Table, y: Table, rng: np.random.Generator) -> Self:
+        rows = draw(len(x), PLOTTED_ROWS, rng)
+        return cls(x[rows], y[rows])
+
+    def plot(self, ax: "Axes | None") -> "Axes":
+        """The pair of columns, one from each table, with the largest cross-moments beyond chance."""
+        ax = plots.axes(ax)
+        left, right = (
+            {name: Variable.of(each).features for name, each in table.columns.items()}
+            for table in (self.x, self.y)
+        )
+
+        def strength(pair: tuple[Hashable, Hashable]) -> float:
+            return float(np.sum((left[pair[0]].T @ right[pair[1]]) ** 2 / len(self.x) - 2))
+
+        names = max(((a, b) for a in left for b in right), key=strength)
+        labels = [
+            name if isinstance(name, str) else table.role + f"[{name}]" * (len(table.columns) > 1)
+            for name, table in zip(names, (self.x, self.y), strict=True)
+        ]
+        scatter(ax, self.x.columns[names[0]], self.y.columns[names[1]], *labels)
+        return ax
+
+
+def scatter(ax: "Axes", x: Column, y: Column, x_label: str, y_label: str) -> None:
+    """Categories are spread out a little, so that their rows can be told apart."""
+    rng, places = np.random.default_rng(0), []
+    for column, axis in ((x, ax.xaxis), (y, ax.yaxis)):
+        place: Array = column.values
+        if column.kind in ("category", "flag"):
+            category = column.as_category()
+            place = category.values + rng.uniform(-0.3, 0.3, len(place))
+            shown = np.unique(category.values)
+            if len(shown) <= _MAX_TICKS:
+                axis.set_ticks(shown, [plots.literal([*category.levels, GAP][code], 16) for code in shown])
+        elif column.kind == "date":
+            axis.axis_date()
+        places.append(place)
+    ax.scatter(places[0], places[1], s=9, color=plots.BLUE, alpha=0.5, linewidths=0)
+    ax.set(xlabel=plots.literal(x_label), ylabel=plots.literal(y_label))
