@@ -12,7 +12,10 @@ from .._core.checks import RatioWarning
 from .adapt import adapt
 from .changes import changes
 from .compare import compare
+from .independence import independence
 from .outliers import outliers
+from .rank import rank
+from .reduce import reduce
 from .score import score
 from .weights import weights
 
@@ -22,7 +25,7 @@ app = App(
     version=lambda: version("ratiokit"),
     default_parameter=Parameter(negative=()),
 )
-for command in (weights, adapt, score, compare, outliers, changes):
+for command in (weights, adapt, score, compare, outliers, changes, independence, rank, reduce):
     app.command(command)
 
 
