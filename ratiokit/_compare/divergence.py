@@ -4,20 +4,24 @@ from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import clone
 
 from .._core.checks import check_choice, check_number, generator, warn
+from .._core.losses import LogisticLoss
 from .._core.samples import Pool, Sample, draw
 from .._core.selection import cross_fitted
+from .._core.stacking import stack
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts, number
-from .._ratios.base import FITTING_ROWS, MIN_EVIDENCE, RatioEstimator
+from .._ratios.base import FITTING_ROWS, MIN_EVIDENCE, HeldOut, RatioEstimator
 from .._ratios.lsdd import LSDD
 from .._ratios.methods import Components, Method, build
 from .._ratios.overlap import uncovered_share
+from .._ratios.tuning import floored_log
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
 
@@ -26,8 +30,9 @@ if TYPE_CHECKING:
 
 _TITLES = {"pearson": "Pearson divergence", "kl": "Kullback-Leibler divergence", "l2": "L2 distance"}
 _THIN_COVER = 0.15
-# A term for each row of p and of q. The two means add up to an estimate.
+# A term for each row of p and of q. The two means add up to a lower bound on the divergence.
 Terms = tuple[Array, Array]
+Estimate = tuple[float, tuple[float, float]]
 
 
 @result
@@ -89,9 +94,11 @@ def divergence(
 ) -> Divergence:
     """Estimate a divergence between two distributions from a sample of each.
 
-    Each kind is the maximum of a bound over functions (Nguyen, Wainwright and Jordan, 2010), which the
-    fitted ratio nearly attains. The bound is too high on the fit's own rows and too low on held-out ones, by
-    about the same amount, so the estimate is the mean of the two. At most 20,000 rows of each table are used.
+    The ratio's held-out values are calibrated by logistic regression, and the divergence that they imply is
+    summed over the rows of both samples. That is steadier than the variational bound of Nguyen, Wainwright
+    and Jordan (2010), whose terms give the interval. The L2 distance is its own bound at `LSDD`'s fit,
+    averaged between the fit's own rows, where it is too high, and held-out ones, where it is too low. At most
+    20,000 rows of each table are used.
 
     Parameters
     ----------
@@ -133,30 +140,33 @@ def divergence(
                     f"kind='l2' needs numbers without gaps, which column {other[0]!r} is not. Exclude it."
                 )
             estimator = LSDD(random_state=random_state)
-            own, held_out, unseen = *_difference_terms(estimator, samples(FITTING_ROWS), rng), 0.0
+            found = _by_difference(estimator, samples(FITTING_ROWS), rng)
         else:
             estimator = build(method, random_state, n_components, mixing)
-            own, held_out, unseen = _ratio_terms(estimator, samples(estimator._fitting_rows), kind, mixing)
-    high, low = (sum(side.mean() for side in terms) for terms in (own, held_out))
-    variance = sum(
-        np.var((one + other) / 2, ddof=1) / len(one) for one, other in zip(own, held_out, strict=True)
-    )
-    # The correction for optimism is itself uncertain, by about half its size.
-    estimate, half = max((high + low) / 2, 0), 1.96 * np.sqrt(variance + ((high - low) / 4) ** 2)
-    interval = float(max(estimate - half, 0)), float(max(estimate + half, unseen))
-    return Divergence(float(estimate), interval, kind, mixing, encoding.kinds, encoding.left_out, estimator)
+            found = _by_ratio(estimator, samples(estimator._fitting_rows), kind, mixing)
+    return Divergence(*found, kind, mixing, encoding.kinds, encoding.left_out, estimator)
 
 
-def _ratio_terms(
-    estimator: RatioEstimator, samples: list[Sample], kind: str, mixing: float
-) -> tuple[Terms, Terms, float]:
-    """The bound's terms on the fit's own rows and on held-out ones, and a divergence too small to be seen."""
+def _bound(terms: Terms) -> float:
+    return float(sum(side.mean() for side in terms))
+
+
+def _with_interval(estimate: float, own: Terms, held_out: Terms, unseen: float = 0.0) -> Estimate:
+    """The interval is symmetric in the square root, since a divergence's variance grows with it.
+
+    Its top allows for the fit's own error, which the gap between the two bounds measures.
+    """
+    error = np.sqrt(sum(np.var(side, ddof=1) / len(side) for side in held_out))
+    root = np.sqrt(estimate := max(estimate, 0))
+    half = 2.1 * error / (2 * max(root, np.sqrt(error), 1e-300))
+    high = (root + half) ** 2 + max(_bound(own) - _bound(held_out), 0) / 2
+    return estimate, (float(max(root - half, 0) ** 2), float(max(high, unseen)))
+
+
+def _by_ratio(estimator: RatioEstimator, samples: list[Sample], kind: str, mixing: float) -> Estimate:
     held_out, sizes = estimator._cross_fit(*samples), [len(sample) for sample in samples]
-    if (
-        not mixing
-        and (share := uncovered_share(held_out, *samples)) > _THIN_COVER
-        and held_out.evidence >= MIN_EVIDENCE
-    ):
+    share = uncovered_share(held_out, *samples)
+    if not mixing and share > _THIN_COVER and held_out.evidence >= MIN_EVIDENCE:
         warn(
             f"{share:.0%} of p lies where q has almost no rows, so the divergence may be far larger than "
             "estimated, or infinite. With mixing=0.5 it is bounded."
@@ -172,13 +182,25 @@ def _ratio_terms(
     # A small divergence D yields D / (1/n_p + 1/n_q) nats of evidence, and may pass for none up to this.
     unseen = 3 * MIN_EVIDENCE * (1 / sizes[0] + 1 / sizes[1]) * (1 - mixing) ** 2
     own = terms(*(estimator.predict(sample.rows) for sample in samples))
-    return own, terms(held_out.numerator, held_out.denominator), unseen
+    estimate = _implied(held_out, estimator._mixing, kind, mixing)
+    return _with_interval(estimate, own, terms(held_out.numerator, held_out.denominator), unseen)
 
 
-def _difference_terms(
-    estimator: LSDD, samples: list[Sample], rng: np.random.Generator
-) -> tuple[Terms, Terms]:
-    """The terms of 2 E_p[f] − 2 E_q[f] − ∫f², on the fit's own rows and on held-out ones."""
+def _implied(held_out: HeldOut, own_mixing: float, kind: str, mixing: float) -> float:
+    """The divergence between the two distributions on the pooled rows that the calibrated ratio implies."""
+    ratio = np.r_[held_out.numerator, held_out.denominator]
+    log_ratio = floored_log((1 - own_mixing) * ratio / np.maximum(1 - own_mixing * ratio, 0.02))
+    in_p = (np.arange(len(ratio)) < len(held_out.numerator)) * 1.0
+    loss = LogisticLoss.between(in_p, 1 - in_p)
+    line = stack(log_ratio[:, None], loss, np.zeros(1))
+    logit = line.intercept + line.weights[0] * log_ratio + loss.offset
+    p, q = (chance / chance.sum() for chance in (expit(logit), expit(-logit)))
+    base = mixing * p + (1 - mixing) * q
+    return float(p @ np.log(p / base) if kind == "kl" else np.sum((p - base) ** 2 / base) / 2)
+
+
+def _by_difference(estimator: LSDD, samples: list[Sample], rng: np.random.Generator) -> Estimate:
+    """From the terms of 2 E_p[f] − 2 E_q[f] − ∫f²."""
     estimator._fit_checked(*samples)
     pool = Pool.draw(samples, FITTING_ROWS, rng)
     fixed = clone(estimator).set_params(
@@ -188,11 +210,10 @@ def _difference_terms(
     def values(model: LSDD) -> Callable[[Array], Array]:
         return lambda rows: np.outer(model.predict(rows), [2, -2]) - model._squared_norm / 2
 
-    held_out = cross_fitted(
+    refitted = cross_fitted(
         pool, pool.folds(10, rng), lambda part: values(clone(fixed)._fit_checked(*part.samples()))
     )
-    own = values(estimator)(pool.rows)
-    return (own[pool.units[0], 0], own[pool.units[1], 1]), (
-        held_out[pool.units[0], 0],
-        held_out[pool.units[1], 1],
+    own, held_out = (
+        (each[pool.units[0], 0], each[pool.units[1], 1]) for each in (values(estimator)(pool.rows), refitted)
     )
+    return _with_interval((_bound(own) + _bound(held_out)) / 2, own, held_out)

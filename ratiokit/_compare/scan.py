@@ -8,7 +8,6 @@ between its two sides; cumulative sums give it in constant time.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 from scipy.stats import rankdata
 
@@ -19,10 +18,8 @@ from .._core.types import Array
 _SHORTEST = 6
 _MAX_BINS = 5000
 _MAX_ORDER = 6
+_BLOCK_ROWS = 40
 _PAIRED = 8
-import os
-
-E = lambda k, d: type(d)(os.environ.get(k, d))
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Features:
 
     @classmethod
     def of(cls, series: Array) -> "Features":
-        """Each column's level, spread and shape, and the products of pairs of columns."""
+        """Each column's level, spread and shape, and the agreement of pairs of columns."""
         ranks = (rankdata(series, axis=0) - 0.5) / len(series)
         varied = np.array([len(np.unique(column)) > 2 for column in ranks.T])
         scores = _standard(normal_score(ranks))
@@ -51,7 +48,8 @@ class Features:
             scores,
             np.abs(scores[:, varied]) ** 1.5,
             np.cos(4 * np.pi * ranks[:, varied]),
-            scores[:, left] * scores[:, right],
+            # Like a product, but with tails light enough for short windows.
+            np.abs(scores[:, left] + scores[:, right]) - np.abs(scores[:, left] - scores[:, right]),
         ]
         present = [
             (_standard(kind), prior)
@@ -107,7 +105,7 @@ def _autoregression(column: Array) -> Array:
     """
     n = len(column)
     parts = [
-        part - part.mean() for part in np.array_split(column, max(round(n / max(E("BL", 40), n**0.5)), 1))
+        part - part.mean() for part in np.array_split(column, max(round(n / max(_BLOCK_ROWS, n**0.5)), 1))
     ]
     length, lags = n / len(parts), np.arange(min(_MAX_ORDER, n // 10) + 1)
     raw = np.array([sum(part[lag:] @ part[: len(part) - lag] for part in parts) for lag in lags]) / (
@@ -117,19 +115,17 @@ def _autoregression(column: Array) -> Array:
         return np.zeros(0)
     fits = []
     for order in lags:
-        long_run = raw[0]
-        for _ in range(8):
+        long_run, apart = raw[0], np.abs(lags[:order, None] - lags[:order])
+        for _ in range(5):
             covariances = raw + long_run / length
-            weights = (
-                solve_toeplitz(covariances[:order], covariances[1 : order + 1]) if order else np.zeros(0)
-            )
+            weights = np.linalg.solve(covariances[apart], covariances[1 : order + 1])
             noise = max(covariances[0] - weights @ covariances[1 : order + 1], 1e-3 * raw[0])
             long_run = min(noise / max(1 - weights.sum(), 0.02) ** 2, length * raw[0])
         fits.append((n * np.log(noise / covariances[0]) + order * np.log(n), order, weights))
     *_, weights = min(fits, key=lambda fit: fit[:2])
-    # Too little autocorrelation raises false alarms, so the first coefficient errs high by a standard error.
+    # Too little autocorrelation raises false alarms, so the first coefficient errs high by 0.4 standard errors.
     if len(weights):
-        weights[0] += E("SE", 0.7) * np.sqrt(max(1 - weights.sum() ** 2, 0.1) / n)
+        weights[0] += 0.4 * np.sqrt(max(1 - weights.sum() ** 2, 0.1) / n)
     return weights
 
 
@@ -178,7 +174,7 @@ def scan(features: Features, window: int | None, alpha: float, rng: np.random.Ge
     )
     start, split, end = _windows(size, lengths)
     # Short windows are many, so each is charged for that (Dümbgen and Spokoiny, 2001).
-    charge = np.log(size / (end - start)).astype(np.float32)[:, None] * E("CH", 1.0)
+    charge = np.log(size / (end - start)).astype(np.float32)[:, None] * 1.6
 
     def evidence(orders: Array) -> Array:
         return features.evidence(_contrasts(_cumulative(bins[:, orders.T]), start, split, end)) - charge
@@ -227,7 +223,7 @@ def _locate(sums: Array, start: int, guess: int, end: int) -> int:
         along = direction @ contrasts
         # Scaled so that the guess has the evidence of its best feature, however alike the features are.
         evidence = np.maximum(along / max(direction @ here, 1e-12), 0) ** 2 * np.max(here**2) / 2
-        mass = np.cumsum(np.exp(E("TM", 1.5) * (evidence - evidence.max())))
+        mass = np.cumsum(np.exp(1.5 * (evidence - evidence.max())))
         guess = splits[np.searchsorted(mass, mass[-1] / 2)]
     return int(guess)
 

@@ -17,9 +17,11 @@ from .._core.types import Array
 _NEAR, _WIDE = 5, 20
 _MAX_NEW = 5000
 # The prior weight of each summary's upper and lower end, in the order of `_summaries`.
-_PRIOR = np.array([[0.40, 0.01], [0.20, 0.01], [0.15, 0.01], [0.05, 0.0], [0.10, 0.02]])
+_PRIOR = np.array([[0.70, 0.006], [0.13, 0.001], [0.10, 0.006], [0.01, 0.0], [0.04, 0.003]])
 # New rows outnumber the reference by 1 + height · exp(−distance from the end / reach), on pooled ranks.
 _HEIGHT, _REACH = np.array(list(product([1.0, 3.0, 10.0, 30.0], [0.02, 0.06, 0.15, 0.4]))).T
+# The likelihood is discounted, since the summaries of rows that share neighbours are not independent.
+_TEMPER = 0.75
 
 
 class SummaryRatio:
@@ -91,7 +93,8 @@ class SummaryRatio:
 
 
 def _models(distance: Array) -> Array:
-    return 1 + _HEIGHT * np.exp(-distance[:, None] / _REACH)
+    """Each model's excess at these distances from the end, scaled to average about 1."""
+    return (1 + _HEIGHT * np.exp(-distance[:, None] / _REACH)) / (1 + _HEIGHT * _REACH)
 
 
 def _posterior(ranks: Array, is_new: Array) -> Array:
@@ -102,7 +105,7 @@ def _posterior(ranks: Array, is_new: Array) -> Array:
         odds = excess * is_new.sum() / excess[~is_new].sum(axis=0)
         likelihood[k, end] = np.log(odds[is_new]).sum(axis=0) - np.log1p(odds).sum(axis=0)
     # Outliers are presumed few, so a model is the less likely the more of them it needs.
-    return softmax(likelihood + np.log(_PRIOR[..., None] + 1e-300) - np.log1p(_HEIGHT * _REACH))
+    return softmax(_TEMPER * likelihood + np.log(_PRIOR[..., None] + 1e-300) - np.log1p(_HEIGHT * _REACH))
 
 
 def _whitener(rows: Array, shrinkage: float) -> Array:
