@@ -6,6 +6,7 @@ between its two sides; cumulative sums give it in constant time.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.signal import lfilter
@@ -20,6 +21,9 @@ _MAX_BINS = 5000
 _MAX_ORDER = 6
 _BLOCK_ROWS = 40
 _PAIRED = 8
+_BLOCK = 40
+_MAX_STEPS = 6
+_STEP_CHARGE = 3  # times log n, which a steady series seldom pays
 
 
 @dataclass(frozen=True)
@@ -97,19 +101,42 @@ def innovations(series: Array) -> Array:
     return np.column_stack(filtered)
 
 
+def _blocks(column: Array) -> list[Array]:
+    """Centred blocks of the column. One that holds a clear step is cut there.
+
+    A step is clear if it explains the rows better than autocorrelation does, by more than it is charged.
+    """
+    n = len(column)
+    edges = np.linspace(0, n, max(round(n / max(_BLOCK, n**0.5)), 1) + 1).astype(int)
+    sums, steps = _cumulative(column[None]), []
+    for start, end in pairwise(edges):
+        splits = np.arange(start + _SHORTEST // 2, end - _SHORTEST // 2 + 1)
+        sizes = np.abs(_contrasts(sums, start, splits, end)[0])
+        steps.append((sizes.max(), splits[sizes.argmax()]))
+    cuts = [at for _, at in sorted(steps, reverse=True)[:_MAX_STEPS]]
+
+    def parts(count: int) -> list[Array]:
+        return [part - part.mean() for part in np.split(column, sorted([*edges[1:-1], *cuts[:count]]))]
+
+    def cost(count: int) -> float:
+        rest = np.concatenate(parts(count))
+        power = rest @ rest + 1e-12
+        return n * np.log(power - (rest[1:] @ rest[:-1]) ** 2 / power) + _STEP_CHARGE * count * np.log(n)
+
+    return parts(min(range(len(cuts) + 1), key=cost))
+
+
 def _autoregression(column: Array) -> Array:
     """Yule-Walker coefficients, of the order that BIC chooses, measured within short blocks.
 
-    A shift of the mean would pass for autocorrelation. Centring each block keeps it to the block where it
-    happens, but lowers every autocovariance by about (long-run variance) / (block length), which is put back.
+    A shift of the mean would pass for autocorrelation. Centring each block takes it out, but lowers
+    every autocovariance by about (long-run variance) / (block length), which is put back.
     """
     n = len(column)
-    parts = [
-        part - part.mean() for part in np.array_split(column, max(round(n / max(_BLOCK_ROWS, n**0.5)), 1))
-    ]
+    parts = _blocks(column)
     length, lags = n / len(parts), np.arange(min(_MAX_ORDER, n // 10) + 1)
-    raw = np.array([sum(part[lag:] @ part[: len(part) - lag] for part in parts) for lag in lags]) / (
-        n - len(parts) * lags
+    raw = np.array([sum(part[lag:] @ part[: max(len(part) - lag, 0)] for part in parts) for lag in lags]) / (
+        np.maximum(n - len(parts) * lags, 1)
     )
     if raw[0] < 1e-12:
         return np.zeros(0)
