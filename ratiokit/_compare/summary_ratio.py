@@ -37,10 +37,13 @@ class SummaryRatio:
         reference, new = self._scaler(reference), self._scaler(new)
 
         self._neighbours = NearestNeighbors(
-            n_neighbors=min(_WIDE, len(reference) - 1), algorithm="brute"
+            n_neighbors=min(_WIDE, len(reference) - 2), algorithm="brute"
         ).fit(reference)
-        found = self._neighbours.kneighbors()
-        self._spacing = found[0].mean(axis=1)
+        wider = self._neighbours.kneighbors(n_neighbors=self._neighbours.n_neighbors + 1)
+        distances, neighbours = (each[:, :-1] for each in wider)
+        self._spacing = distances.mean(axis=1)
+        # A new row is no part of its neighbours' spacing, so a reference row gives way to their next neighbour.
+        widening = np.maximum(wider[0][neighbours, -1] - distances, 0).mean(axis=1) / distances.shape[1]
         tame = np.clip(np.vstack([reference, new]), -10, 10)
         self._precision = _whitener(
             tame[: len(reference)], shrinkage=0.1 + len(own.scale) / len(reference) / 4
@@ -53,7 +56,10 @@ class SummaryRatio:
         self._directions = np.c_[contrast @ white, _most_skewed(white)]
 
         summaries = np.vstack(
-            [self._summaries(reference, *found), self._summaries(new, *self._neighbours.kneighbors(new))]
+            [
+                self._summaries(reference, distances, neighbours, widening),
+                self._summaries(new, *self._neighbours.kneighbors(new)),
+            ]
         )
         # Leave each row out of the two summaries that were fitted to its own sample.
         leverage = np.minimum(summaries[: len(reference), 2] / len(reference), 0.9)
@@ -61,6 +67,8 @@ class SummaryRatio:
         summaries[:, 3] -= contrast * (white**2).sum(axis=1)
         self._ranker, self._spread = Ranker.fit(summaries, 512), np.ptp(summaries, axis=0) + 1e-12
         self._weights = _posterior(self._ranker(summaries), contrast > 0)
+        # The margin gives a scale to a reference that holds only copies.
+        self._farthest = summaries[: len(reference), 0].max() + 0.1
         self._scale = 1.0
         self.reference_excess = self._excess(summaries[: len(reference)])
         self._scale = 1 / self.reference_excess.mean()
@@ -71,11 +79,13 @@ class SummaryRatio:
         rows = self._scaler(rows)
         return self._excess(self._summaries(rows, *self._neighbours.kneighbors(rows)))
 
-    def _summaries(self, rows: Array, distances: Array, neighbours: Array) -> Array:
+    def _summaries(
+        self, rows: Array, distances: Array, neighbours: Array, widening: Array | float = 0
+    ) -> Array:
         """Distance to the nearest reference rows; that against their own spacing; Mahalanobis; two projections."""
         distances = np.round(distances, 6)  # copies of a row must tie
         local = distances.mean(axis=1) / (
-            self._spacing[neighbours].mean(axis=1) + 0.1 * self._spacing.mean() + 1e-9
+            self._spacing[neighbours].mean(axis=1) + widening + 0.1 * self._spacing.mean() + 1e-9
         )
         projected = (np.clip(rows, -10, 10) - self._mean) @ self._white @ self._directions
         return np.c_[
@@ -86,7 +96,8 @@ class SummaryRatio:
         # Ranks creep on past the fitted range, so that the most remote rows stay in order.
         beyond = np.maximum(summaries - [knots[-1] for knots in self._ranker.knots], 0) / self._spread
         ranks = self._ranker(summaries) + 0.01 * np.log1p(beyond) / (1 + np.log1p(beyond))
-        total = np.zeros(len(ranks))
+        # A lone row is no evidence for any model, but far from every reference row it is odd under all of them.
+        total = np.maximum(summaries[:, 0] / self._farthest - 1, 0) ** 2
         for column, ends in zip(ranks.T, self._weights, strict=True):
             total += _models(1 - column) @ ends[0] + _models(column) @ ends[1]
         return self._scale * total
