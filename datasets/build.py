@@ -33,5 +33,37 @@ def health() -> None:
     rest[joins].to_csv(FOLDER / "health_volunteers.csv", index=False)
 
 
+def nile() -> None:
+    datasets.nile.load_pandas().data.astype(int).to_csv(FOLDER / "nile.csv", index=False)
+
+
+def economy() -> None:
+    raw = datasets.macrodata.load_pandas().data
+    growth = 400 * np.log(raw[["realgdp", "realcons", "realinv"]]).diff()
+    quarters = pd.date_range("1959-01-01", periods=len(raw), freq="QS")
+    table = growth.set_axis(["gdp_growth", "consumption_growth", "investment_growth"], axis=1)
+    table = table.assign(inflation=raw.infl, unemployment_change=raw.unemp.diff()).round(2)
+    table.set_axis(quarters)[1:].to_csv(FOLDER / "us_economy.csv", index_label="quarter")
+
+
+def voters() -> None:
+    raw = datasets.anes96.load_pandas().data.astype(int)
+    names = {
+        "age": "age",
+        "educ": "education",
+        "income": "income",
+        "popul": "town_size",
+        "TVnews": "news_days",
+        "selfLR": "own_position",
+        "ClinLR": "clinton_position",
+        "DoleLR": "dole_position",
+    }
+    table = raw[list(names)].rename(columns=names).assign(vote=np.where(raw.vote == 1, "Dole", "Clinton"))
+    table.to_csv(FOLDER / "voters_1996.csv", index=False)
+
+
 if __name__ == "__main__":
     health()
+    nile()
+    economy()
+    voters()

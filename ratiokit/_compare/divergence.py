@@ -22,8 +22,8 @@ from .._ratios.lsdd import LSDD
 from .._ratios.methods import Components, Method, build
 from .._ratios.overlap import uncovered_share
 from .._ratios.tuning import floored_log
-from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
+from .inputs import encoding_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,7 +127,7 @@ def divergence(
             "kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components."
         )
     tables = aligned([Table.read(p, "p"), Table.read(q, "q")])
-    encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
+    encoding = encoding_of(tables, columns, exclude).check_width()
 
     def samples(limit: int) -> list[Sample]:
         return [Sample(encoding.encode(table[draw(len(table), limit, rng)])) for table in tables]

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import false_discovery_control
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from ratiokit import RatioOutlierDetector, RatioWarning, detect_outliers
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_ordinary_rows_are_flagged_at_most_at_the_level(rng, ties):
+    draws = rng.integers(0, 3, (10, 300, 3)) if ties else rng.normal(size=(10, 300, 3))
+    share = np.mean([detect_outliers(rows[:200], rows[200:], alpha=0.1).flags for rows in draws])
+    assert (0 if ties else 0.06) <= share < 0.14
+
+
+def test_new_categories_moved_constants_and_first_gaps_are_odd(table, shown):
+    reference, new = table(300, gaps=0), table(60, gaps=0)
+    new.loc[0, "kind"], new.loc[1, "version"], new.loc[2, "amount"] = "z", 8, np.nan
+    found = detect_outliers(reference, new)
+    assert found.flags[:3].all()
+    blamed = found._oddest.set_index("position").loc[[0, 1, 2], ["oddest column", "value"]]
+    assert blamed.to_numpy().tolist() == [["kind", "z"], ["version", 8], ["amount", "(missing)"]]
+    assert "rows flagged" in shown(found)
+
+
+@pytest.mark.parametrize(("n_reference", "n_columns"), [(1000, 1), (1000, 3), (5100, 2)])
+def test_a_lone_remote_row_stands_out_among_many(rng, n_reference, n_columns):
+    new = rng.normal(size=(1500, n_columns))
+    new[0] = 8
+    found = detect_outliers(rng.normal(size=(n_reference, n_columns)), new)
+    assert found.scores.argmax() == 0
+    assert found.pvalues[0] < 0.002
+
+
+def test_a_group_inside_the_reference_is_found_and_hides_no_remote_row(rng):
+    new = rng.normal(size=(400, 3))
+    new[:60] *= 0.05
+    new[-1] = 8
+    found = detect_outliers(rng.normal(size=(500, 3)), new)
+    assert found.flags[:60].mean() > 0.9
+    assert found.flags[-1]
+
+
+def test_false_discovery_control_is_benjamini_and_hochberg_s(rng):
+    new = rng.normal(size=(100, 2))
+    new[:10] += 6
+    found = detect_outliers(rng.normal(size=(400, 2)), new, correction="fdr", alpha=0.1)
+    assert_array_equal(found.flags, false_discovery_control(found.pvalues) <= 0.1)
+    assert found.flags[:10].all()
+    assert found.flags[10:].sum() <= 4
+
+
+def test_units_and_the_order_of_new_rows_do_not_matter(rng):
+    reference, new = rng.normal(size=(150, 2)), rng.normal(size=(50, 2))
+    found, other = detect_outliers(reference, new), detect_outliers(5 + reference * 1e3, 5 + new[::-1] * 1e3)
+    assert_allclose(other.scores[::-1], found.scores, atol=1e-3)
+
+
+def test_constant_tables_have_no_outlier():
+    assert detect_outliers(np.ones(50), [1, 1]).pvalues.tolist() == [1, 1]
+    assert detect_outliers(np.ones(50), [1, 2]).flags.tolist() == [False, True]
+
+
+def test_a_reference_too_small_to_flag_says_so(rng):
+    with pytest.warns(RatioWarning, match="no p-value is below 0.0909"):
+        detect_outliers(rng.normal(size=10), [9.0])
+    found = detect_outliers(rng.normal(size=99), rng.normal(size=50), correction="fdr")
+    assert "cannot flag fewer than 10 rows" in repr(found)
+
+
+def test_a_named_method_finds_a_group(rng):
+    new = rng.normal(size=(100, 2))
+    new[:25] += 4
+    assert detect_outliers(rng.normal(size=(150, 2)), new, method="ulsif").flags[:25].mean() > 0.9
+
+
+def test_the_detector_flags_about_alpha_of_fresh_inliers(rng):
+    detector = RatioOutlierDetector(alpha=0.1).fit(rng.normal(size=(1000, 3)))
+    assert np.mean(detector.predict(rng.normal(size=(3000, 3))) == -1) == pytest.approx(0.1, abs=0.03)
+
+
+@parametrize_with_checks([RatioOutlierDetector()])
+def test_the_detector_keeps_scikit_learn_s_contract(estimator, check):
+    check(estimator)
