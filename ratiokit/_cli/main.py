@@ -11,7 +11,9 @@ from cyclopts import App, CycloptsError, Parameter
 from .._core.checks import RatioWarning
 from .adapt import adapt
 from .changes import changes
+from .classify import classify
 from .compare import compare
+from .density import density
 from .independence import independence
 from .outliers import outliers
 from .rank import rank
@@ -25,7 +27,19 @@ app = App(
     version=lambda: version("ratiokit"),
     default_parameter=Parameter(negative=()),
 )
-for command in (weights, adapt, score, compare, outliers, changes, independence, rank, reduce):
+for command in (
+    weights,
+    adapt,
+    score,
+    compare,
+    outliers,
+    changes,
+    independence,
+    rank,
+    reduce,
+    density,
+    classify,
+):
     app.command(command)
 
 

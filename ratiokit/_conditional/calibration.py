@@ -32,7 +32,7 @@ class Softmax:
         cls, outputs: Array, targets: Array, counts: Array, priors: Array, max_steps: int = 25
     ) -> tuple[Self, float]:
         """Newton's method on held-out outputs, for rows that stand for `counts`. Also gives the mean log-loss."""
-        features, size = _features(outputs, priors), counts.sum()
+        features, size = _features(outputs, priors, np.float32), counts.sum()
         # Half a row of doubt keeps the fit finite when every row is right.
         observed = np.einsum(
             "kic,ic->k", features, counts[:, None] * (targets + (priors - targets) / (2 * size))
@@ -73,7 +73,7 @@ class Softmax:
         return np.exp(logits - log_sum_exp(logits)[:, None])
 
 
-def _features(outputs: Array, priors: Array) -> Array:
+def _features(outputs: Array, priors: Array, dtype: type = float) -> Array:
     floor = np.minimum(0.3 * priors, 0.05)
     parts = outputs, np.log(np.maximum(outputs, 0) + floor), np.broadcast_to(np.log(priors), outputs.shape)
-    return np.array(parts, dtype=np.float32)
+    return np.array(parts, dtype=dtype)

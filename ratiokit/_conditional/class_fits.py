@@ -1,14 +1,45 @@
 """LSPC's two solvers: a kernel on every row, with leave-one-out; and on centres, from moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from .._core.kernels import GaussianKernel, KernelBasis
-from .._core.moments import Moments
+from .._core.moments import Moments, kernel_moments
+from .._core.samples import Sample
+from .._core.scaling import Scaler
 from .._core.types import Array
+
+
+@dataclass(frozen=True)
+class ClassMoments:
+    """The moments of all rows, and each class's Σw and Σwφ. They add, and hold one matrix however many classes."""
+
+    total: Moments
+    weights: Array
+    firsts: Array
+
+    @classmethod
+    def of(cls, basis: KernelBasis, scaler: Scaler, classes: list[Sample]) -> Self:
+        """From weighted samples, of which some may be empty."""
+        weights, firsts = np.zeros(len(classes)), np.zeros((len(classes), basis.whitener.shape[1]))
+        for at, each in enumerate(classes):
+            if len(each):
+                own = kernel_moments(basis, scaler, each, second=False)
+                weights[at], firsts[at] = own.weight, own.first
+        rows = Sample(
+            np.vstack([each.rows for each in classes]), np.hstack([each.weights for each in classes])
+        )
+        return cls(kernel_moments(basis, scaler, rows), weights, firsts)
+
+    def __add__(self, other: "ClassMoments") -> "ClassMoments":
+        return ClassMoments(
+            self.total + other.total, self.weights + other.weights, self.firsts + other.firsts
+        )
 
 
 @dataclass(frozen=True)
@@ -21,6 +52,10 @@ class Expansion:
 
     def __call__(self, rows: Array) -> Array:
         return self.intercept + self.kernel.dot(rows, self.alpha)
+
+    def precise(self) -> "Expansion":
+        """In double precision, so that a row's outputs do not depend on the rows that come with it."""
+        return replace(self, kernel=GaussianKernel(self.kernel.centers, self.kernel.bandwidth, double=True))
 
     @classmethod
     def on_all_rows(
@@ -44,11 +79,13 @@ class Expansion:
         return cls(kernel, intercept, alpha), targets - alpha / diagonal[:, None]
 
     @classmethod
-    def from_moments(cls, basis: KernelBasis, classes: list[Moments], penalty: float) -> Self:
-        """The same objective on a limited basis, from each class's moments."""
-        total = Moments.total(classes)
-        priors = np.array([each.weight for each in classes]) / total.weight
-        cross = np.column_stack([each.mean - total.mean for each in classes]) * priors
+    def from_moments(cls, basis: KernelBasis, parts: list[ClassMoments], penalty: float) -> Self:
+        """The same objective on a limited basis, from the moments of the rows' parts."""
+        sums = reduce(add, parts)
+        total, priors = sums.total, sums.weights / sums.weights.sum()
+        cross = sums.firsts.T / total.weight - np.outer(
+            total.mean, priors
+        )  # the covariance of φ and 1{y = class}
         theta = np.linalg.solve(total.covariance + penalty * np.eye(len(cross)), cross)
         alpha = basis.whitener @ theta
         return cls(basis.kernel, priors - total.mean @ theta - basis.offset @ alpha, alpha)

@@ -46,9 +46,9 @@ class Classification(Result):
     _encoding: Encoding
 
     def predict_proba(self, X: TableLike) -> Array:
-        return self._encoding.apply(
-            self._encoding.conform(self._encoding.align(X)), self.estimator.predict_proba
-        )
+        """A row for each row of `X`, and a column for each of `classes`."""
+        table = self._encoding.conform(self._encoding.align(X))
+        return self._encoding.apply(table, self.estimator.predict_proba).reshape(-1, len(self.classes))
 
     def predict(self, X: TableLike) -> Array:
         return self.classes[self.predict_proba(X).argmax(axis=1)]

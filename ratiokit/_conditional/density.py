@@ -1,6 +1,7 @@
 """The whole distribution of a response, given a raw table."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 _FITTING_ROWS = 20_000
 _MAX_FEATURES = 500
 _PLOTTED_ROWS = 800
+_WILD = (
+    50.0  # standard deviations; a response beyond is pulled in, or it alone would set the trend and spread
+)
 
 
 @result
@@ -65,7 +69,7 @@ class ConditionalDensity(Result):
 
     def cdf(self, X: TableLike, y: Any) -> Array:
         with threads(self._n_jobs):
-            return self._mixture.cdf(self._encoding.encode(X), y)
+            return self._mixture.cdf(self._encoding.encode(X), self._ordered(y))
 
     def quantile(self, X: TableLike, q: Any) -> Array:
         """One value a row for a single `q`, or a column for each of several."""
@@ -114,7 +118,9 @@ class ConditionalDensity(Result):
     def _plot_density(self, ax: "Axes", X: Array, y: Array) -> None:
         along, scaled = X[:, self._leading], self._mixture.inputs(X)
         grid = np.repeat(X[[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]], 60, axis=0)
-        grid[:, self._leading] = steps = np.linspace(np.quantile(along, 0.002), np.quantile(along, 0.998), len(grid))
+        grid[:, self._leading] = steps = np.linspace(
+            np.quantile(along, 0.002), np.quantile(along, 0.998), len(grid)
+        )
         bands = self._mixture.quantile(grid, [0.05, 0.5, 0.95])
         low, high = min(bands.min(), np.quantile(y, 0.01)), max(bands.max(), np.quantile(y, 0.99))
         levels = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, 120)
@@ -132,9 +138,15 @@ class ConditionalDensity(Result):
         ax.set(xlim=(steps[0], steps[-1]), ylim=(levels[0], levels[-1]))
 
     def _ordered(self, y: Any) -> Any:
-        """A table of several responses, matched by name."""
-        names = list(self._response.columns)
-        return y[names] if len(names) > 1 and set(names) <= set(getattr(y, "columns", ())) else y
+        """Responses as numbers. A table of them is matched by name, if the fitted one had names too."""
+        if not (isinstance(y, Mapping) or hasattr(y, "columns")):
+            return y
+        table = Table.read(y, "y", min_rows=0)
+        if table.named and self._response.named:
+            table = replace(
+                table, columns={name: table.column(name, "The fit") for name in self._response.columns}
+            )
+        return _responses(table, len(table))
 
     def _view(self) -> View:
         table = pd.DataFrame({"model": list(self.experts), "weight": list(self.experts.values())}).round(2)
@@ -149,6 +161,12 @@ class ConditionalDensity(Result):
             facts=facts,
             sections=sections,
         )
+
+
+def _responses(table: Table, n_rows: int) -> Array:
+    return np.column_stack(
+        [read_response(table.select([name], None), n_rows, numeric=True) for name in table.columns]
+    )
 
 
 def conditional_density(
@@ -184,14 +202,13 @@ def conditional_density(
     array([[ 8., 12.]])
     """
     table, response, rng = Table.read(X, "X"), Table.read(y, "y"), generator(random_state)
-    values = np.column_stack(
-        [read_response(response.select([name], None), len(table), numeric=True) for name in response.columns]
-    )
+    values = _responses(response, len(table))
     encoding = Encoding.fit([table], columns=columns, exclude=exclude).check_width(_MAX_FEATURES)
     at = rng.permutation(draw(len(table), _FITTING_ROWS, rng))
     rows, values = encoding.encode(table[at]), values[at]
     with threads(n_jobs):
-        found = blend(Training.of(rows, values, _FITTING_ROWS, rng))
+        data = Training.of(rows, values, _FITTING_ROWS, rng)
+        found = blend(replace(data, y=np.clip(data.y, -_WILD, _WILD)))
     # A number makes a better axis for the plot than an indicator does.
     is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
     return ConditionalDensity(

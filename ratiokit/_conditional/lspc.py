@@ -1,6 +1,6 @@
 """The least-squares probabilistic classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -8,13 +8,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.checks import check_weights, generator
+from .._core.checks import check_number, check_weights, generator
 from .._core.kernels import GaussianKernel, KernelBasis, median_distance
-from .._core.moments import kernel_moments
 from .._core.samples import Pool, Sample, effective_size
 from .._core.scaling import Scaler
 from .._core.selection import Trial, best_of, grid, select, while_improving
@@ -22,12 +20,13 @@ from .._core.threads import blocks, threads
 from .._core.types import Array, Seed, Tunable
 from .._ratios.tuning import check_centers
 from .calibration import Softmax, clipped
-from .class_fits import Expansion
+from .class_fits import ClassMoments, Expansion
 
 _BANDWIDTHS = np.array([1.6, 0.8, 0.5, 0.3, 0.17])  # in median distances
 _RIDGES = np.array([10, 2, 0.4, 0.08, 0.016, 0.003])  # λ times the number of rows
 _MAX_CLASSES = 500
 _CHECKING_ROWS = 3000
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,15 @@ class _Units:
         mass = pool.mass.T * priors
         return cls(pool.rows, mass.sum(axis=1), mass / mass.sum(axis=1, keepdims=True), priors)
 
+    @classmethod
+    def stacked(cls, folds: list[list[Sample]], priors: Array) -> Self:
+        """The folds' rows in order, weighted so that the classes have their priors."""
+        parts = [each for fold in folds for each in fold]
+        codes = np.repeat(np.arange(len(parts)) % len(priors), [len(each) for each in parts])
+        weights = np.hstack([each.weights for each in parts])
+        shares = weights * (priors / np.bincount(codes, weights))[codes]
+        return cls(np.vstack([each.rows for each in parts]), shares, np.eye(len(priors))[codes], priors)
+
 
 class LSPC(ClassifierMixin, BaseEstimator):
     """The least-squares probabilistic classifier (Sugiyama, 2010).
@@ -74,14 +82,14 @@ class LSPC(ClassifierMixin, BaseEstimator):
     ----------
     n_centers : int
         With at most this many rows, each is a centre. Past it, tuning uses that many, and the fit is linear
-        in rows and constant in memory.
+        in rows, with no memory that grows beyond copies of them.
     calibration : bool
         Fit a softmax to the held-out outputs. If False, clip them at 0 and normalise, as the paper does.
     input_scaling : "auto" or bool
         Stretch each input by how much the fit depends on it, where leave-one-out then improves. "auto" does
         so unless `bandwidth` is given or `standardize` is False, whose units it would change.
     class_weight : dict or "balanced", optional
-        As in scikit-learn.
+        A factor on the weights of each class's rows. "balanced" gives all classes the same total weight.
     bandwidth, regularization, standardize, random_state, n_jobs
         As for `ULSIF`.
 
@@ -134,9 +142,8 @@ class LSPC(ClassifierMixin, BaseEstimator):
             if sample_weight is None
             else check_weights("sample_weight", sample_weight, len(rows))
         )
-        if self.class_weight is not None:
-            weights = weights * compute_sample_weight(self.class_weight, labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
+        weights = weights * self._class_weights(np.bincount(codes, weights))[codes]
         totals = np.bincount(codes, weights)
         self._present = present = np.flatnonzero(totals)
         if not 2 <= len(present) <= _MAX_CLASSES:
@@ -151,9 +158,10 @@ class LSPC(ClassifierMixin, BaseEstimator):
         with threads(self.n_jobs):
             units = _Units.of(classes, priors, limit, rng)
             best, self.input_scales_ = self._tune(units)
-            if sum(map(len, classes)) > limit:
+            if sum(map(len, classes)) > max(limit, len(classes)):
                 best, units = self._on_every_row(best, units, classes, rng)
-        self.bandwidth_, self.regularization_, self._fit = best.bandwidth, best.regularization, best.model
+        self.bandwidth_, self.regularization_ = best.bandwidth, best.regularization
+        self._fit = replace(best.model, expansion=best.model.expansion.precise())
         self._priors, self._held_out = priors, (units.targets, units.shares)
         return self
 
@@ -171,6 +179,22 @@ class LSPC(ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Array:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def _class_weights(self, totals: Array) -> Array:
+        """Each class's factor, given its total sample weight."""
+        given, labels = {} if self.class_weight is None else self.class_weight, self.classes_.tolist()
+        if isinstance(given, str) and given == "balanced":
+            return 1 / np.where(totals > 0, totals, 1)
+        if not isinstance(given, Mapping):
+            raise ValueError(
+                f"class_weight must be 'balanced' or a dict from class to weight, not {given!r}."
+            )
+        # A fold may lack a class, so a further key is a slip only if some class goes without one.
+        if (unknown := [key for key in given if key not in labels]) and not set(labels) <= set(given):
+            raise ValueError(f"class_weight names {unknown[0]!r}, which is no class of y.")
+        return np.array(
+            [check_number(f"class_weight[{each!r}]", given.get(each, 1), 0, np.inf, "[)") for each in labels]
+        )
 
     def _probabilities(self, outputs: Array) -> Array:
         return clipped(outputs, self._priors) if self._fit.softmax is None else self._fit.softmax(outputs)
@@ -236,33 +260,36 @@ class LSPC(ClassifierMixin, BaseEstimator):
     def _on_every_row(
         self, tuned: Trial[_Fit], pool: _Units, classes: list[Sample], rng: np.random.Generator
     ) -> tuple[Trial[_Fit], _Units]:
-        """Choose the penalty and the softmax again on held-out rows, and then add those rows' moments too."""
+        """Choose the penalty and the softmax again on held-out folds, and then add up all the moments."""
         scaler, size = tuned.model.scaler, sum(map(len, classes))
         basis = KernelBasis.on(tuned.model.expansion.kernel.centers, tuned.bandwidth)
-        cuts = [
-            (rng.permutation(len(each)), int(len(each) * min(0.2, _CHECKING_ROWS / size))) for each in classes
-        ]
-        # A class too small to spare a row is checked on one that it keeps.
-        tests = [each[order[: max(count, 1)]] for each, (order, count) in zip(classes, cuts, strict=True)]
-        sums = [
-            kernel_moments(basis, scaler, each[order[count:]])
-            for each, (order, count) in zip(classes, cuts, strict=True)
-        ]
-        units = _Units.of(tests, pool.priors, size, rng)
+        *folds, rest = _deal(classes, rng)
+        folds = [fold for fold in folds if any(map(len, fold))]
+        sums = [ClassMoments.of(basis, scaler, part) for part in [*folds, rest] if any(map(len, part))]
+        units = _Units.stacked(folds, pool.priors)
+        tests = np.split(scaler(units.rows), np.cumsum([sum(map(len, fold)) for fold in folds])[:-1])
 
         def trial(penalty: float) -> Trial[_Fit]:
-            expansion = Expansion.from_moments(basis, sums, penalty)
-            return self._judge(units, scaler, expansion, expansion(scaler(units.rows)), penalty)
+            held_out = [
+                Expansion.from_moments(basis, sums[:k] + sums[k + 1 :], penalty)(rows)
+                for k, rows in enumerate(tests)
+            ]
+            return self._judge(units, scaler, tuned.model.expansion, np.vstack(held_out), penalty)
 
-        penalties = grid(
-            "regularization",
-            self.regularization,
-            tuned.regularization * len(pool.rows) / size * 4.0 ** np.arange(-2, 3),
-        )
+        scaled = tuned.regularization * len(pool.rows) / size
+        penalties = grid("regularization", self.regularization, scaled * 4.0 ** np.arange(-2, 3))
         best = best_of(while_improving(map(trial, penalties.tolist())))
-        sums = [
-            own + kernel_moments(basis, scaler, test) if count else own
-            for own, test, (_, count) in zip(sums, tests, cuts, strict=True)
-        ]
         final = replace(best.model, expansion=Expansion.from_moments(basis, sums, best.regularization))
         return replace(best, model=final), units
+
+
+def _deal(classes: list[Sample], rng: np.random.Generator) -> list[list[Sample]]:
+    """Each class's rows in each fold, and last in none. The folds hold all rows, or a few thousand."""
+    size = sum(map(len, classes))
+    share = min(1 / _FOLDS, _CHECKING_ROWS / size)
+    count = min(_FOLDS, -(-_FOLDS * _CHECKING_ROWS // size))
+    parts = [rng.permutation(len(each)) // np.ceil(share * len(each)) for each in classes]
+    return [
+        [each[np.minimum(part, count) == k] for each, part in zip(classes, parts, strict=True)]
+        for k in range(count + 1)
+    ]

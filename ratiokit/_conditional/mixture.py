@@ -83,6 +83,13 @@ class Expert:
         return at.location + at.scale * ((self.means[bump] + self.width * noise) @ self.shape)
 
 
+def _numbers(name: str, values: Any) -> Array:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+
+
 def log_sum_exp(logs: Array) -> Array:
     """Over the last axis. SciPy's costs several times more on arrays this small."""
     peak = logs.max(axis=-1)
@@ -99,7 +106,7 @@ class Mixture:
     response: Scaler
 
     def logpdf(self, X: Array, y: Any) -> Array:
-        values = self._responses(y, len(X))
+        X, values = self._paired(X, y)
 
         def block(at: slice, places: list[Placement]) -> Array:
             logs = [
@@ -111,12 +118,14 @@ class Mixture:
 
     def cdf(self, X: Array, y: Any) -> Array:
         self._check_single("cdf")
-        values = self._responses(y, len(X))[:, 0]
-        return self._map(X, lambda at, places: self._cdf(places, values[at], np.arange(at.stop - at.start)))
+        X, values = self._paired(X, y)
+        return self._map(
+            X, lambda at, places: self._cdf(places, values[at, 0], np.arange(at.stop - at.start))
+        )
 
     def quantile(self, X: Array, q: Any) -> Array:
         self._check_single("quantile")
-        levels = np.asarray(q, dtype=float)
+        levels = _numbers("q", q)
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
             raise ValueError(f"q must be a number strictly between 0 and 1, or a list of them, not {q!r}.")
 
@@ -173,13 +182,19 @@ class Mixture:
         found = [expert.cdf(place, y, rows) for expert, place in zip(self.experts, places, strict=True)]
         return np.clip(self.weights @ found, 0, 1)
 
-    def _responses(self, y: Any, n_rows: int) -> Array:
-        values, width = np.asarray(y, dtype=float), len(self.response.scale)
-        if values.size not in (width, n_rows * width) or np.isnan(values).any():
+    def _paired(self, X: Array, y: Any) -> tuple[Array, Array]:
+        """Rows and their scaled responses. A single one of either serves all of the other."""
+        values, width = _numbers("y", y), len(self.response.scale)
+        if values.ndim < 2:
+            values = values.reshape((-1, 1) if width == 1 else (1, -1))
+        fits = values.shape[1:] == (width,) and (len(values) in (1, len(X)) or len(X) == 1)
+        if not fits or not len(values) or np.isnan(values).any():
             raise ValueError(
-                f"y must hold {width} number(s) for each of the {n_rows:,} rows of X, with none missing."
+                f"y must hold {width} number(s) for each of the {len(X):,} rows of X, with none missing. "
+                f"Its shape is {np.shape(y)}."
             )
-        return self.response(np.broadcast_to(values.reshape(-1, width), (n_rows, width)))
+        size = len(values) if len(X) == 1 else len(X)
+        return np.broadcast_to(X, (size, X.shape[1])), np.broadcast_to(self.response(values), (size, width))
 
     def _unscaled(self, values: Array) -> Array:
         values = self.response.center + self.response.scale * values
