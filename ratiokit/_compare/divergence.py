@@ -116,7 +116,7 @@ def divergence(
     Examples
     --------
     >>> from ratiokit import datasets, divergence
-    >>> p, q, _ = datasets.make_gaussian_shift(3000, 2000, mean=1.0, spread=1.0)
+    >>> p, q, _ = datasets.make_gaussian_shift(8000, 6000, mean=1.0, spread=1.0)
     >>> round(divergence(p, q, kind="kl").estimate, 1)  # the truth is ½
     0.5
     """
