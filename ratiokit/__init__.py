@@ -11,11 +11,19 @@ from ._conditional.density import conditional_density
 from ._conditional.lscde import LSCDE
 from ._conditional.lspc import LSPC
 from ._core.checks import RatioWarning
+from ._dependence.canonical import canonical_dependency
+from ._dependence.causal import causal_direction
+from ._dependence.clustering import cluster
 from ._dependence.independence import independence_test
 from ._dependence.information import mutual_information
+from ._dependence.lica import LICA
+from ._dependence.lscda import LSCDA
 from ._dependence.lsdr import LSDR
+from ._dependence.matching import match_objects
 from ._dependence.ranking import rank_features, smi_score
 from ._dependence.reduction import reduce_dimension
+from ._dependence.smic import SMIC
+from ._dependence.sources import separate_sources
 from ._ratios.auto import AutoRatio
 from ._ratios.bregman import BregmanRatio
 from ._ratios.classifier import ClassifierRatio
@@ -41,11 +49,14 @@ __all__ = [
     "IWLS",
     "KLIEP",
     "KMM",
+    "LICA",
+    "LSCDA",
     "LSCDE",
     "LSDD",
     "LSDR",
     "LSIF",
     "LSPC",
+    "SMIC",
     "ULSIF",
     "AutoRatio",
     "BregmanRatio",
@@ -62,7 +73,10 @@ __all__ = [
     "SubspaceRatio",
     "TableEncoder",
     "adapt",
+    "canonical_dependency",
+    "causal_direction",
     "classify",
+    "cluster",
     "conditional_density",
     "datasets",
     "density_ratio",
@@ -71,9 +85,11 @@ __all__ = [
     "divergence",
     "importance_weights",
     "independence_test",
+    "match_objects",
     "mutual_information",
     "rank_features",
     "reduce_dimension",
+    "separate_sources",
     "smi_score",
     "target_score",
     "two_sample_test",

@@ -1,7 +1,7 @@
 """The experts that `conditional_density` blends: a trend and a spread, then a density of what they leave."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,8 @@ class _Standardiser:
     trend: Trend | None = None
     spread: Spread | None = None
     least: float = 0.0
+    # Nats a row by which held-out residuals flatter it, since its bandwidths were fitted to the same rows.
+    optimism: float = 0.0
 
     def __call__(self, rows: Array) -> tuple[Array, Array]:
         if self.trend is None:
@@ -39,7 +41,7 @@ class _Standardiser:
             if self.spread is None
             else np.maximum(self.spread(np.c_[rows, location]), self.least) * inflation
         )
-        return location, scale
+        return location, scale * np.exp(self.optimism)
 
     def held_out(self, n_rows: int) -> tuple[Array, Array]:
         if self.trend is None:
@@ -73,7 +75,8 @@ class _Residuals:
         floor = data.least / np.median(scale, axis=0)
         self._shape = np.linalg.cholesky((raw.T * data.shares) @ raw + np.diag(floor**2)).T
         self._e, self._least = raw @ np.linalg.inv(self._shape), float((floor / np.diag(self._shape)).max())
-        self._log_volume = (np.log(scale).sum(axis=1) + np.log(np.diag(self._shape)).sum())[:TUNING_ROWS]
+        log_volume = np.log(scale[:TUNING_ROWS]).sum(axis=1) + np.log(np.diag(self._shape)).sum()
+        self._charge = log_volume + sum(column.optimism for column in columns)
 
     def parametric(self, freedom: float) -> tuple[Expert, Array]:
         """A single bump at 0, of the width that is most likely."""
@@ -88,7 +91,7 @@ class _Residuals:
         width = minimize_scalar(
             lambda each: -shares @ logs(each), bounds=(min(self._least, 1), 2), options={"xatol": 0.01}
         ).x
-        return expert(width), logs(width) - self._log_volume
+        return expert(width), logs(width) - self._charge
 
     def kernels(self, scales: Array, bandwidths: list[float]) -> tuple[Expert, Array]:
         """LSCDE, given the inputs in units of their own bandwidths."""
@@ -97,7 +100,7 @@ class _Residuals:
             inputs, self._e, self._data.shares, _N_CENTERS, np.array(bandwidths), widths, _PENALTIES
         )
         expert = Expert(_Placer(self._columns, found.gate, scales), self._shape, found.means, found.width)
-        return expert, found.held_out - self._log_volume
+        return expert, found.held_out - self._charge
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ def blend(data: Training) -> Blend:
     either = np.maximum(trend_scales, spread_scales)
     standard = _Residuals(data, list(full))
     line = _Residuals(data, [_Standardiser(Trend.linear(rows, y, shares)) for y in data.y.T])
-    detrended = _Residuals(data, [_Standardiser(each.trend) for each in full])
+    detrended = _Residuals(data, [replace(each, spread=None) for each in full])
     plain = _Residuals(data, [_Standardiser()] * len(full))
     jobs: dict[str, Callable[[], tuple[Expert, Array]]] = {
         "trend and spread, heavy tails": lambda: standard.parametric(3),
@@ -174,9 +177,10 @@ def _standardise(rows: Array, shares: Array, job: tuple[Array, float]) -> tuple[
     weights = shares / scale / np.maximum(np.abs(y - trend.held_out) / (3 * scale), 1)
     trend = Trend.smooth(rows, y, weights / weights.sum(), relevance)
     slopes = np.abs(trend.theta[: rows.shape[1]]) * relevance.linear**0.5
+    optimism = (relevance.freedom + on_spread.freedom / 2) / max(len(y), 2 * rows.shape[1])
     trend_scales = relevance.scales * min(relevance.curved**0.5, 1) + slopes
     return (
-        _Standardiser(trend, spread_of(trend), least / 2),
+        _Standardiser(trend, spread_of(trend), least / 2, optimism),
         trend_scales,
         on_spread.scales * min(on_spread.curved**0.5, 1),
     )

@@ -46,6 +46,11 @@ class Relevance:
         )
         return cls(found[:width], *found[width:].tolist())
 
+    @property
+    def freedom(self) -> float:
+        """Roughly how many parameters were fitted: the variances, and the scales that are not near 0."""
+        return float(2 + np.minimum(self.scales / 0.1, 1).sum())
+
     def basis(self, rows: Array, n_centers: int) -> Basis:
         """Features whose inner product approximates the kernel, on the first distinct rows as centres."""
         head = rows[: 4 * n_centers] * self.scales

@@ -14,9 +14,9 @@ from .._core.solvers import Solution
 from .._core.types import Array
 
 _MAX_AUTOMATIC = 5
-import os
-
-E = lambda k, d: type(d)(os.environ.get(k, d))
+_RIDGES = (0.0, 0.3, 2.0, 12.0, 70.0)
+# A frame is best found with a smoother fit than predicts best, since the search exploits any wiggle.
+_OVERSMOOTHING = 1.3
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Reducer:
             for size in range(1, min(width, _MAX_AUTOMATIC) + 1):
                 found = self.search(size, frame)
                 frame = found.point
-                charge = E("CK", 2.2) * size * (width - size + 1) / n
+                charge = 2.2 * size * (width - size + 1) / n
                 yield Trial(np.nan, np.nan, charge - self.smooth(frame).information, found)
 
         return best_of(while_improving(trials())).model
@@ -102,13 +102,14 @@ class Reducer:
 
         def trials() -> Iterator[Trial[None]]:
             frames = [frame] * 3
-            for strength in (0.0, 0.3, 2.0, 12.0, 70.0):
+            for step, strength in enumerate(_RIDGES):
                 loss = 0.0
                 for k, (part, own, fold) in enumerate(zip(parts, smooths, folds, strict=True)):
-                    frames[k] = part.refine(frames[k], E("IT",15), strength * costs, own).point
+                    frames[k] = part.refine(frames[k], 15, strength * costs, own).point
                     fit = part._objective(own.targets, frame.shape[1], own.bandwidth)
                     loss += np.sum((fit.predict(frames[k], self.rows[fold]) - smooth.targets[fold]) ** 2)
-                yield Trial(np.nan, strength, loss*(1+E("LK",0.0)*frame.size/n*(strength<1)), None)
+                # The folds start from a frame that saw all rows, which flatters a weak ridge a little.
+                yield Trial(np.nan, strength, loss * (1 - 0.1 * step * frame.size / n), None)
 
         strength = best_of(while_improving(trials(), patience=2)).regularization
         return self.refine(frame, cost=strength * costs, smooth=smooth) if strength else found
@@ -127,15 +128,17 @@ class Reducer:
         best = best_of(while_improving(trial(width * size**0.5) for width in (2.0, 1.3, 0.8, 0.5)))
         left, axes = np.linalg.eigh(best.model)
         # A direction of the response counts by its signal over its noise; one with no signal, hardly at all.
-        weights = np.sqrt(np.maximum(1 - left, 0.003) ** E("WP", 0.5) / left)
+        weights = np.sqrt(np.maximum(1 - left, 0.003) ** 0.5 / left)
         return Smooth(
-            best.bandwidth, float(-np.log(np.minimum(left, 1)).sum() / 2), self.psi @ axes * weights
+            _OVERSMOOTHING * best.bandwidth,
+            float(-np.log(np.minimum(left, 1)).sum() / 2),
+            self.psi @ axes * weights,
         )
 
     def _objective(self, targets: Array, size: int, bandwidth: float) -> ProjectedFit:
         n = len(self.rows)
         return ProjectedFit(
-            self.rows, targets, np.full(n, 1 / n), self.rows[: _n_centers(size)], bandwidth, E("LAM", 0.1) / n
+            self.rows, targets, np.full(n, 1 / n), self.rows[: _n_centers(size)], bandwidth, 0.03 / n
         )
 
     def _informed(self) -> list[Array]:

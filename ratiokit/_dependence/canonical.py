@@ -1,0 +1,146 @@
+"""Projections of two tables that depend on each other."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from .._core.checks import generator, warn
+from .._core.threads import threads
+from .._core.types import Array, Seed
+from .._display import plots
+from .._display.result import Result, result
+from .._display.view import Chart, Section, View, number
+from .._tables.column import Column
+from .._tables.encoding import Encoding
+from .._tables.table import Names, Table, TableLike
+from .independence import independence_test
+from .lscda import LSCDA
+from .lsdr import SEARCH_ROWS
+from .matching import encode_each
+from .scatter import scatter
+from .variables import read_pair
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MIN_ROWS = 30
+
+
+@result
+class CanonicalDependency(Result):
+    """The result of `canonical_dependency`.
+
+    Attributes
+    ----------
+    x_components, y_components : (n_components, n_features) arrays
+        In the inputs' units.
+    x_features, y_features : list of str
+        Their columns' names. A text column has a feature for each category.
+    pvalue, smi : float
+        The test of independence between the first pair of projections, and their squared-loss mutual
+        information, on a third of the rows that a second fit did not see.
+    estimator : LSCDA
+        Fitted on the encoded columns.
+    """
+
+    x_components: Array
+    y_components: Array
+    x_features: list[str]
+    y_features: list[str]
+    pvalue: float
+    smi: float
+    estimator: LSCDA
+    _encodings: list[Encoding]
+    _spreads: Array
+    _held_out: tuple[Array, Array]
+
+    def transform(self, x: TableLike, y: TableLike) -> tuple[Array, Array]:
+        """Both raw tables, centred and projected."""
+        return self.estimator.transform(self._encodings[0].encode(x, "x"), self._encodings[1].encode(y, "y"))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the first pair of projections on held-out rows, where chance cannot flatter."""
+        ax, (first, second) = plots.axes(ax), (Column("number", each[:, 0]) for each in self._held_out)
+        scatter(ax, first, second, "projection of x, on held-out rows", "projection of y")
+        return ax
+
+    def _view(self) -> View:
+        loadings = (np.hstack([self.x_components, self.y_components]) * self._spreads).T.round(2)
+        table = pd.DataFrame(loadings).rename(columns=lambda k: f"pair {k + 1}")
+        table.insert(0, "feature", self.x_features + self.y_features)
+        table.insert(0, "table", ["x"] * len(self.x_features) + ["y"] * len(self.y_features))
+        holds = self.pvalue <= 0.05
+        return View(
+            "Canonical dependency",
+            f"{len(self.x_components)} pair(s) of directions" if holds else "no dependence found",
+            f"On held-out rows, the first pair's information is {number(self.smi)} (p = {self.pvalue:.3g}).",
+            "good" if holds else "bad",
+            sections=[
+                Section("The first pair", charts=[Chart(self.plot)]),
+                Section("Loadings, per standard deviation", table=table, summary_rows=20),
+            ],
+        )
+
+
+def canonical_dependency(
+    x: TableLike,
+    y: TableLike,
+    *,
+    n_components: int = 1,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> CanonicalDependency:
+    """Find linear combinations of each table's columns that depend on each other, in any way, with `LSCDA`.
+
+    The fit is repeated on two thirds of the rows and tested on the rest. If that fails, a warning says so.
+
+    Parameters
+    ----------
+    x, y : tables or arrays
+        At least 30 paired rows, and at most 50 encoded features each.
+    n_components : int
+    exclude, random_state, n_jobs
+        As for `match_objects`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ratiokit import canonical_dependency
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 400, 3))
+    >>> y[:, 1] += 3 * abs(x[:, 2])
+    >>> found = canonical_dependency(x, y)
+    >>> int(found.x_components.argmax()), int(found.y_components.argmax()), found.pvalue
+    (2, 1, 0.001)
+    """
+    tables, rng = list(read_pair(Table.read(x, "x", _MIN_ROWS), y)), generator(random_state)
+    encodings, at = encode_each(tables, exclude), rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
+    first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
+    test, train = slice(len(at) // 3), slice(len(at) // 3, None)
+    with threads(n_jobs):
+        model = LSCDA(n_components, random_state=random_state).fit(first, second)
+        held_out = (
+            clone(model)
+            .set_params(n_components=1)
+            .fit(first[train], second[train])
+            .transform(first[test], second[test])
+        )
+        check = independence_test(*held_out, random_state=rng)
+    if check.pvalue > 0.05:
+        warn(
+            f"The directions found do not hold on held-out rows (p = {check.pvalue:.2g}). They may be noise."
+        )
+    return CanonicalDependency(
+        x_components=model.x_components_,
+        y_components=model.y_components_,
+        x_features=encodings[0].feature_names,
+        y_features=encodings[1].feature_names,
+        pvalue=check.pvalue,
+        smi=check.smi,
+        estimator=model,
+        _encodings=encodings,
+        _spreads=np.r_[first.std(axis=0), second.std(axis=0)],
+        _held_out=held_out,
+    )

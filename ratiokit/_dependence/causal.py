@@ -1,0 +1,152 @@
+"""Which of two variables causes the other."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._core.checks import generator
+from .._core.kernels import Basis, KernelBasis
+from .._core.projection import tame
+from .._core.samples import draw
+from .._core.scaling import Scaler
+from .._core.threads import threads
+from .._core.trend import Spread, Trend
+from .._core.types import Array, Seed
+from .._display import plots
+from .._display.result import Result, result
+from .._display.view import Chart, Section, View
+from .._tables.column import Column
+from .._tables.response import read_response
+from .._tables.table import TableLike
+from .marginal import marginal_evidence
+from .scatter import scatter
+from .variables import Variable, read_pair
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FITTING_ROWS = 2000
+_DECISIVE = 1.0  # nats
+_MISFIT = 7.0  # −log of about 0.001
+
+
+@result
+class CausalDirection(Result):
+    """The result of `causal_direction`.
+
+    Attributes
+    ----------
+    direction : {"x->y", "y->x", "undecided"}
+    score : float
+        By how many nats the residuals are nearer to independence from x to y than the other way.
+    dependence : dict
+        For each direction, the evidence (about −log p) that its best residuals still depend on its cause. If
+        both are large, the model fits neither way, and the answer is a guess.
+    """
+
+    direction: Literal["x->y", "y->x", "undecided"]
+    score: float
+    dependence: dict[str, float]
+    _values: tuple[Array, Array]
+    _residuals: tuple[Array, Array]
+    _names: tuple[str, str]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each direction's residuals over the rank of its cause. The true direction's show no pattern."""
+        ax = plots.axes(ax)
+        for k, color in enumerate((plots.BLUE, plots.ORANGE)):
+            place = 1.1 * k + rankdata(self._values[k]) / len(self._values[k])
+            ax.plot(
+                place,
+                np.clip(self._residuals[k] / (self._residuals[k].std() or 1), -4, 4),
+                ".",
+                color=color,
+                markersize=3,
+            )
+        cause, effect = (plots.literal(name, 18) for name in self._names)
+        ax.set_xticks([0.5, 1.6], [f"{cause} → {effect}", f"{effect} → {cause}"])
+        ax.set(xlabel="rank of the supposed cause", ylabel="standardised residual")
+        return ax
+
+    def _plot_data(self, ax: "Axes") -> None:
+        scatter(ax, Column("number", self._values[0]), Column("number", self._values[1]), *self._names)
+
+    def _view(self) -> View:
+        x, y = self._names
+        headline = {"x->y": f"{x} → {y}", "y->x": f"{y} → {x}", "undecided": "undecided"}[self.direction]
+        text = (
+            "This assumes additive noise: the effect is a function of the cause plus independent noise, whose "
+            "spread may vary with the cause, and nothing else drives both."
+        )
+        if misfit := min(self.dependence.values()) > _MISFIT:
+            text += " That model fits neither way here, so treat the answer as a guess."
+        facts = {"Score": f"{self.score:.1f} (positive favours {x} → {y})"}
+        section = Section(
+            "The data, and the residuals each way", charts=[Chart(self._plot_data), Chart(self.plot)]
+        )
+        return View("Causal direction", headline, text, "caution" if misfit else "plain", facts, [section])
+
+
+def causal_direction(
+    x: TableLike, y: TableLike, *, random_state: Seed = 0, n_jobs: int | None = None
+) -> CausalDirection:
+    """Judge whether x causes y or y causes x, assuming additive noise and no common cause.
+
+    As in least-squares independence regression (Yamada and Sugiyama, 2010), each variable is regressed on the
+    other, and the direction whose residuals share less squared-loss mutual information with their input
+    wins. We fit by leave-one-out ridge regression, not by minimising that information, and also judge the
+    residuals after dividing by a fitted spread. A linear relation with Gaussian noise looks the same both
+    ways, and is "undecided", as is a pair in which one variable has only two values.
+
+    Parameters
+    ----------
+    x, y : columns
+        Paired numbers without gaps. At most 2,000 rows are used.
+    random_state, n_jobs
+        As for `density_ratio`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ratiokit import causal_direction
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    >>> causal_direction(x**3 + noise, x).direction
+    'y->x'
+    """
+    tables, values, names = read_pair(x, y), [], []
+    rows = draw(len(tables[0]), _FITTING_ROWS, generator(random_state))
+    for table in tables:
+        name, *others = table.columns
+        column = table.columns[name].as_kind("number")
+        if others or column is None or column.gaps.any() or not np.ptp(column.values[rows]):
+            raise ValueError(f"{table.role} must be one column of numbers, without gaps, and not constant.")
+        values.append(read_response(table, len(table), numeric=True)[rows])
+        names.append(name if isinstance(name, str) else table.role)
+    with threads(n_jobs):
+        (forward, own), (backward, other) = _residual_dependence(*values), _residual_dependence(*values[::-1])
+    # A variable of two values is no function of anything plus independent noise, so the model cannot judge it.
+    score = float(np.mean(backward - forward)) if min(len(np.unique(each)) for each in values) > 2 else 0.0
+    return CausalDirection(
+        "undecided" if abs(score) < _DECISIVE else "x->y" if score > 0 else "y->x",
+        score,
+        {"x->y": float(forward.min()), "y->x": float(backward.min())},
+        (values[0], values[1]),
+        (own, other),
+        (names[0], names[1]),
+    )
+
+
+def _residual_dependence(cause: Array, effect: Array) -> tuple[Array, Array]:
+    """The evidence that the plain and the rescaled residuals depend on the cause, and the plain residuals."""
+    x, y = (tame(Scaler.fit(each[:, None])(each[:, None])) for each in (cause, effect))
+    y, shares = y[:, 0], np.full(len(x), 1 / len(x))
+    centers = np.unique(np.quantile(x, np.linspace(0, 1, 25)))[:, None]
+    bases: list[Basis] = [np.asarray, *(KernelBasis.on(centers, width) for width in (2.0, 1.0, 0.4))]
+    trends = [Trend.fit(basis, x, y, shares, np.logspace(-6, -1, 6)) for basis in bases]
+    trend = min(trends, key=lambda each: np.mean((each.held_out - y) ** 2))
+    # Fitted values, unlike held-out ones, keep tied rows tied.
+    residuals = y - trend(x)[0]
+    rescaled = residuals / Spread.fit(bases[:3], x, y - trend.held_out, shares)(x)
+    variables = [Variable.of(Column("number", each)) for each in (residuals, rescaled)]
+    return marginal_evidence(variables, Variable.of(Column("number", cause))), residuals

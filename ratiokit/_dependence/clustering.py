@@ -1,0 +1,141 @@
+"""Groups of similar rows in a raw table."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import generator
+from .._core.projection import tame
+from .._core.samples import draw
+from .._core.scaling import Scaler
+from .._core.types import Array, Seed
+from .._display import plots
+from .._display.result import Result, result
+from .._display.view import Chart, Section, View, column_facts, listing
+from .._tables.encoding import Encoding
+from .._tables.table import Names, Table, TableLike
+from .scatter import PLOTTED_ROWS
+from .smic import SMIC
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@result
+class Clustering(Result):
+    """The result of `cluster`.
+
+    Attributes
+    ----------
+    labels : array of int
+        Each row's cluster, from 0 for the largest.
+    separation : float
+        How well held-out rows' labels can be told from their values: 1 if perfectly, 0 if not at all. Even
+        one undivided cloud, cut in pieces, gives 0.8 or so.
+    columns, left_out : dict
+        Each used column's kind, and the reason why each other column was left out.
+    estimator : SMIC
+        Fitted on the encoded columns.
+    """
+
+    labels: Array
+    separation: float
+    columns: dict[Hashable, str]
+    left_out: dict[Hashable, str]
+    estimator: SMIC
+    _encoding: Encoding
+    _shown: tuple[Array, Array]
+
+    def predict(self, X: TableLike) -> Array:
+        """The cluster of each row of a raw table."""
+        return self.estimator.predict(self._encoding.encode(X))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the clusters on the two columns, or on the first two principal components of more."""
+        ax, (rows, labels), names = plots.axes(ax, (7.5, 4.5)), self._shown, self._encoding.feature_names
+        if len(names) == 1:
+            rows, names = np.c_[rows, labels], [*names, "cluster"]
+        elif len(names) > 2:
+            scaled = tame(Scaler.fit(rows)(rows))
+            rows = scaled @ np.linalg.svd(scaled, full_matrices=False)[2][:2].T
+            names = ["principal component 1", "principal component 2"]
+        for label in np.unique(labels):
+            own = rows[labels == label]
+            ax.scatter(
+                own[:, 0], own[:, 1], s=12, linewidths=0, label=f"cluster {label}" if label < 8 else None
+            )
+        ax.set(xlabel=plots.literal(names[0]), ylabel=plots.literal(names[1]))
+        plots.legend_above(ax)
+        return ax
+
+    def _view(self) -> View:
+        rows, labels = self._shown
+        means = (
+            pd.DataFrame(Scaler.fit(rows)(rows), columns=self._encoding.feature_names).groupby(labels).mean()
+        )
+        marks = {
+            label: listing(
+                [f"{'high' if row[name] > 0 else 'low'} {name}" for name in row.abs().nlargest(2).index]
+            )
+            for label, row in means.iterrows()
+        }
+        table = pd.DataFrame({"rows": np.bincount(self.labels)}).rename_axis("cluster").reset_index()
+        section = Section(
+            "The clusters",
+            "",
+            table.assign(**{"stands out by": table.cluster.map(marks)}),
+            [Chart(self.plot, (7.5, 4.5))],
+        )
+        facts = {"Rows": f"{len(self.labels):,}", "Separation": f"{self.separation:.2f}, where 1 is perfect"}
+        return View(
+            "Clustering",
+            f"{len(table)} clusters",
+            facts=facts | column_facts(self.columns, self.left_out),
+            sections=[section],
+        )
+
+
+def cluster(
+    X: TableLike,
+    n_clusters: int,
+    *,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> Clustering:
+    """Split a table's rows into `n_clusters` groups of any shape, with `SMIC`.
+
+    Parameters
+    ----------
+    X : table or array
+    n_clusters : int
+        At most 100, and at most the number of distinct rows.
+    columns, exclude, random_state, n_jobs
+        As for `density_ratio`.
+
+    Examples
+    --------
+    >>> from ratiokit import cluster
+    >>> cluster([1, 2, 3, 4, 5, 6, 7, 51, 52, 53, 54, 55, 56], 2).labels
+    array([0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1])
+    """
+    table = Table.read(X, "X")
+    encoding = Encoding.fit([table], columns=columns, exclude=exclude).check_width()
+    rows = encoding.encode(table)
+    model = SMIC(n_clusters, random_state=random_state, n_jobs=n_jobs).fit(rows)
+    at, separation = (
+        draw(len(rows), PLOTTED_ROWS, generator(random_state)),
+        max(2 * model.smi_ / max(n_clusters - 1, 1), 0),
+    )
+    return Clustering(
+        model.labels_,
+        separation,
+        encoding.kinds,
+        encoding.left_out,
+        model,
+        encoding,
+        (rows[at], model.labels_[at]),
+    )

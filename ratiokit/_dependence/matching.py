@@ -1,0 +1,101 @@
+"""Which row of one table goes with which of another, when nothing but their shapes links them."""
+
+from typing import TYPE_CHECKING
+
+from .._core.checks import generator
+from .._core.threads import threads
+from .._core.types import Array, Seed
+from .._display.result import Result, result
+from .._display.view import Chart, Section, View, number
+from .._tables.encoding import Encoding
+from .._tables.table import Names, Table, TableLike, as_names
+from .assignment import best_matching
+from .scatter import Scatter
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_ROWS = 500
+
+
+@result
+class Matching(Result):
+    """The result of `match_objects`.
+
+    Attributes
+    ----------
+    matching : array of int
+        Row i of `a` goes with row `matching[i]` of `b`.
+    smi : float
+        The squared-loss mutual information of the paired rows. It was maximised, so it is high even for
+        unrelated tables, and is no evidence that the pairing is right.
+    """
+
+    matching: Array
+    smi: float
+    _scatter: Scatter
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the paired rows on the two columns, one from each table, that depend on each other most."""
+        return self._scatter.plot(ax)
+
+    def _view(self) -> View:
+        text = "Some pairing always looks good, and a symmetric shape has several. Check a few pairs that you know."
+        facts = {"Information": f"{number(self.smi)} (squared-loss)"}
+        sections = [Section("The paired rows", charts=[Chart(self.plot)])]
+        return View("Matching", f"{len(self.matching):,} pairs", text, facts=facts, sections=sections)
+
+
+def match_objects(
+    a: TableLike,
+    b: TableLike,
+    *,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> Matching:
+    """Pair the rows of two tables, in different spaces, so that they depend on each other most.
+
+    This is least-squares object matching (Yamada and Sugiyama, 2011), started from many alignments of the two
+    clouds' principal axes. It finds a local optimum, in time cubic in the rows.
+
+    Parameters
+    ----------
+    a, b : tables or arrays
+        Equally many rows, from 10 to 500. Their columns need have nothing in common.
+    exclude : name or list of names, optional
+        Columns of either table to leave out.
+    random_state, n_jobs
+        As for `density_ratio`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ratiokit import match_objects
+    >>> a = np.random.default_rng(0).exponential(size=(30, 3))
+    >>> match_objects(a, -100 * a[::-1, ::-1]).matching[:3]
+    array([29, 28, 27])
+    """
+    tables, rng = [Table.read(a, "a"), Table.read(b, "b")], generator(random_state)
+    if len(tables[0]) != len(tables[1]) or len(tables[0]) > _MAX_ROWS:
+        raise ValueError(
+            f"a has {len(tables[0]):,} rows and b has {len(tables[1]):,}. They must have equally many, and at "
+            f"most {_MAX_ROWS}, as the cost is cubic."
+        )
+    encodings = encode_each(tables, exclude)
+    with threads(n_jobs):
+        order, information = best_matching(
+            encodings[0].encode(tables[0]), encodings[1].encode(tables[1]), rng
+        )
+    first, second = (each.conform(table) for each, table in zip(encodings, tables, strict=True))
+    return Matching(order, information, Scatter.of(first, second[order], rng))
+
+
+def encode_each(tables: list[Table], exclude: Names | None) -> list[Encoding]:
+    """An encoding for each of some unlike tables, where an excluded column may be in any of them."""
+    for name in as_names(exclude):
+        next((table for table in tables if name in table.columns), tables[0]).column(name, "exclude")
+    own = [[name for name in as_names(exclude) if name in table.columns] for table in tables]
+    return [
+        Encoding.fit([table], exclude=names).check_width() for table, names in zip(tables, own, strict=True)
+    ]
