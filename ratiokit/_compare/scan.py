@@ -5,7 +5,7 @@ shuffling them gives the threshold. A window's statistic is the least-squares on
 between its two sides; cumulative sums give it in constant time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -232,10 +232,20 @@ def scan(features: Features, window: int | None, alpha: float, rng: np.random.Ge
     edges = [0, *(change.location for change in changes), n]
     for k in range(1, len(edges) - 1):  # again, now that each one's neighbours are known
         edges[k] = _locate(sums, edges[k - 1], edges[k], edges[k + 1])
-    placed = {
-        at: Change(at, change.pvalue, change.window) for at, change in zip(edges[1:], changes, strict=False)
-    }
-    return list(placed.values())
+    return _distinct([replace(change, location=at) for at, change in zip(edges[1:], changes, strict=False)])
+
+
+def _distinct(changes: list[Change]) -> list[Change]:
+    """Alarms that end up closer than their windows can resolve are one change, and the surer one stands."""
+    kept: list[Change] = []
+    for change in sorted(changes, key=lambda change: change.pvalue):
+        if all(
+            abs(change.location - other.location)
+            >= max(min(change.window, other.window) // 5, _SHORTEST // 2)
+            for other in kept
+        ):
+            kept.append(change)
+    return sorted(kept, key=lambda change: change.location)
 
 
 def _locate(sums: Array, start: int, guess: int, end: int) -> int:

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from ratiokit import RatioWarning, detect_changes
+from ratiokit._compare.scan import Change, _distinct
 
 DAYS = pd.date_range("2024-01-01", periods=120)
 
@@ -103,3 +104,9 @@ def test_a_short_series_says_so(rng):
         assert "too short" in repr(detect_changes(rng.normal(size=10)))
     with pytest.raises(ValueError, match="at least 10"):
         detect_changes(rng.normal(size=9))
+
+
+def test_an_echo_of_a_change_is_dropped_but_a_short_burst_keeps_both_ends():
+    burst = [Change(100, 0.005, 6), Change(108, 0.01, 12)]
+    change, echo = Change(7000, 0.005, 1500), Change(6999, 0.04, 700)
+    assert _distinct([*burst, echo, change]) == [*burst, change]
