@@ -105,7 +105,7 @@ def independence_test(
 
 def cross_moments(fixed: Array, moved: Array, orders: Array) -> Array:
     """√n E[φψᵀ] for each order of the rows of `moved`: (n_orders, n_fixed, n_moved). Each is near N(0, 1) by chance."""
-    n, stacked = len(fixed), moved[orders.T].reshape(len(fixed), -1)
+    n, stacked = len(fixed), moved.take(orders.T, axis=0).reshape(len(fixed), -1)
     return (
         (fixed.T @ stacked / np.float32(n**0.5)).reshape(fixed.shape[1], len(orders), -1).transpose(1, 0, 2)
     )
@@ -118,11 +118,12 @@ def permuted_evidence(x: Variable, y: Variable, n_resamples: int, rng: np.random
     x, y = (x, y) if x.width >= y.width else (y, x)
     priors = np.outer(x.priors, y.priors).ravel()
     kept = np.argsort(-priors, kind="stable")[: _MAX_MEMBER_VALUES // n_resamples]
+    moved = np.ascontiguousarray(y.features)  # its rows are gathered once for each permutation
 
     def members(orders: Array) -> Array:
-        return (x.bands @ cross_moments(x.features, y.features, orders) ** 2 @ y.bands.T).reshape(
-            len(orders), -1
-        )[:, kept]
+        return (x.bands @ cross_moments(x.features, moved, orders) ** 2 @ y.bands.T).reshape(len(orders), -1)[
+            :, kept
+        ]
 
     n = len(x.features)
     found = permutation.permuted(members, n, n_resamples, rng, batch=2**21 // (max(n, x.width) * y.width))

@@ -62,7 +62,7 @@ def mutual_information(
     """Estimate how much two variables depend on each other, from the ratio r = p(x, y) / p(x)p(y).
 
     Only ranks and categories are used, so the estimate is symmetric, and no increasing change of units
-    affects it. It errs low for a nearly deterministic relation, or one among many columns.
+    affects it. It errs low for a strong relation, one among many columns, or a category of many levels.
 
     Parameters
     ----------
@@ -86,7 +86,9 @@ def mutual_information(
     check_choice("kind", kind, _TITLES)
     tables, rng = read_pair(x, y), generator(random_state)
     with threads(n_jobs):
-        first, second = (whole_variable(table, FINE_ORDERS if kind == "squared" else ORDERS) for table in tables)
+        first, second = (
+            whole_variable(table, FINE_ORDERS if kind == "squared" else ORDERS) for table in tables
+        )
         estimate = squared_information(first, second) if kind == "squared" else _shannon(first, second, rng)
         return MutualInformation(estimate, kind, Scatter.of(*tables, rng))
 
@@ -124,7 +126,7 @@ def _shannon(x: Variable, y: Variable, rng: np.random.Generator) -> float:
         while_improving(trial(decay, precision) for precision in (100, 10, 1, 0.1, 0.01))
         for decay in (2.0, 5.0)
     )
-    return max(best_of(best_of(path) for path in paths).model, 0.0)
+    return max(float(best_of(best_of(path) for path in paths).model), 0.0)
 
 
 class _LogLinearRatio:

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 
 from .._core.permutation import chi2_surprise
 from .._core.types import Array
-from .marginal import marginal_evidence
+from .marginal import marginal_evidence, tempered_squares
 from .variables import Variable, orthonormalised
 
 _MAX_TERMS = 40
 # How many columns, best first, take part in the search for pairs and for triples.
 _PARTNERS = {2: 600, 3: 30}
 _LEADS = 4
+_COPY_CORRELATION = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def forward_selection(variables: Sequence[Variable], y: Variable) -> tuple[Array
 
     for _ in range(min(_MAX_TERMS, n // 10)):
         target = _as_variable(residuals, y)
-        alone = marginal_evidence(variables, target)
+        alone = marginal_evidence(variables, target, tempered=True)
         terms = [
             _judge(columns, raw, span, target, prior)
             for columns, raw, prior in _proposals(variables, target, alone, chosen)
@@ -65,10 +66,8 @@ def forward_selection(variables: Sequence[Variable], y: Variable) -> tuple[Array
         chosen |= set(best.columns)
         span = np.c_[span, best.directions]
         residuals -= best.directions @ (best.directions.T @ residuals) / n
-    rest, alone = (
-        np.array([at not in chosen for at in range(count)]),
-        marginal_evidence(variables, _as_variable(residuals, y)),
-    )
+    rest = np.array([at not in chosen for at in range(count)])
+    alone = marginal_evidence(variables, _as_variable(residuals, y), tempered=True)
     evidence[rest], pvalues[rest] = alone[rest], np.exp(-alone[rest])
     return evidence, pvalues
 
@@ -88,7 +87,7 @@ def _judge(columns: tuple[int, ...], raw: Array, span: Array, target: Variable, 
     directions = orthonormalised(fresh[:, fresh.var(axis=0) > 0.02 * raw.var(axis=0)])[0].astype(float)
     if not directions.shape[1]:
         return _Term(columns, directions, 0.0)
-    statistics = target.bands @ ((directions.T @ target.features) ** 2).sum(axis=0) / n
+    statistics = target.bands @ tempered_squares(directions, target.features).sum(axis=0)
     surprises = chi2_surprise(statistics, directions.shape[1] * target.bands.sum(axis=1)) + np.log(
         target.priors
     )
@@ -144,7 +143,9 @@ def _best_products(leads: list[Array], target: Variable, bonus: Array, size: int
     net = chi2_surprise(statistics, responses.shape[1] * math.prod(widths[at] for at in grids)) + sum(
         bonus[at] for at in grids
     )
-    for earlier, later in pairwise(grids):
-        net = np.where(earlier < later, net, -np.inf)
+    # A column times its copy is only its square, which must not bring the copy in.
+    apart = np.triu(np.abs(stacked[:, starts].T @ stacked[:, starts]) < _COPY_CORRELATION * n, 1)
+    for earlier, later in combinations(grids, 2):
+        net = np.where(apart[earlier, later], net, -np.inf)
     best = [at for at in np.argsort(-net, axis=None)[:3] if np.isfinite(net.flat[at])]
     return [tuple(map(int, np.unravel_index(at, net.shape))) for at in best]

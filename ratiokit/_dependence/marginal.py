@@ -1,6 +1,7 @@
 """Each column's own dependence on a response."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,17 +13,44 @@ from .variables import Variable
 _RESAMPLES = 499
 _SHARED_DRAWS = 10_000
 _BATCH_COLUMNS = 500
+_ORDINARY_LUMPINESS = 150  # two variables without ties reach about 10 × 10, and need no tempering
 
 
-def _evidence(alike: Sequence[Variable], stacked: Array, y: Variable, orders: Array) -> Array:
-    """(n_orders, n_columns) combined −log p, for columns that have the same bands."""
-    x = alike[0]
-    squares = cross_moments(stacked, y.features, orders) ** 2
-    on_y = (squares.reshape(-1, y.width) @ y.bands.T).reshape(len(orders), len(alike), x.width, -1)
+def tempered_squares(x: Array, y: Array) -> Array:
+    """The squared cross-moments z² of two sets of features, with tails about those of χ² even if values are rare.
+
+    Between two rare classes, z is a standardised Poisson count, and one shared row makes it huge. So z² is
+    replaced by that count's deviance, 2h(bz) / b² with h(u) = (1 + u) log(1 + u) − u (Bennett's bound). The
+    step b is read from the features' skewness and kurtosis, and is 0 where no value is rare.
+
+    `x` is (n_rows, n_features), or (n_rows, n_columns, n_features) for several columns at once.
+    """
+    squares = (x.reshape(len(x), -1).T @ y).astype(float) ** 2 / len(x)
+    left, right = _lumpiness(x), _lumpiness(y)
+    left *= left.max(axis=-1, keepdims=True) * right.max() > _ORDINARY_LUMPINESS
+    u = np.maximum(np.sqrt(squares * np.outer(left, right) / len(x)), 1e-6)
+    return squares * 2 * ((1 + u) * np.log1p(u) - u) / u**2
+
+
+def _lumpiness(features: Array) -> Array:
+    """About 1/p for a feature that marks a share p of the rows: its squared skewness, or excess kurtosis.
+
+    A rare value is spread over several features, so the kurtosis is also taken with all earlier ones (Mardia's).
+    """
+    squares, count = features**2, np.arange(1, features.shape[-1] + 1)
+    together = (squares.cumsum(axis=-1) ** 2).mean(axis=0) - count * (count + 2)
+    return np.max([(squares * features).mean(axis=0) ** 2, (squares**2).mean(axis=0) - 3, together], axis=0)
+
+
+def _evidence(x: Variable, y: Variable, squares: Array) -> Array:
+    """(n_orders, n_columns) combined −log p, from the squared cross-moments of columns with the bands of `x`."""
+    on_y = (squares.reshape(-1, y.width) @ y.bands.T).reshape(len(squares), -1, x.width, len(y.bands))
     members = permutation.chi2_surprise(x.bands @ on_y, np.outer(x.bands.sum(axis=1), y.bands.sum(axis=1)))
-    return permutation.combine(
-        members.reshape(len(orders), len(alike), -1), np.outer(x.priors, y.priors).ravel()
-    )
+    return permutation.combine(members.reshape(*on_y.shape[:2], -1), np.outer(x.priors, y.priors).ravel())
+
+
+def _permuted_evidence(x: Variable, stacked: Array, y: Variable, orders: Array) -> Array:
+    return _evidence(x, y, cross_moments(stacked, y.features, orders) ** 2)
 
 
 def _batches(variables: Sequence[Variable], keys: Sequence[object]) -> list[list[int]]:
@@ -38,12 +66,19 @@ def _batches(variables: Sequence[Variable], keys: Sequence[object]) -> list[list
     ]
 
 
-def marginal_evidence(variables: Sequence[Variable], y: Variable) -> Array:
-    """Each column's combined −log p: about n × SMI, less a charge for the basis that it takes to see it."""
+def marginal_evidence(variables: Sequence[Variable], y: Variable, *, tempered: bool = False) -> Array:
+    """Each column's combined −log p: about n × SMI, less a charge for the basis that it takes to see it.
+
+    Only if `tempered` does exp(−evidence) hold as a p-value without permutations.
+    """
     evidence, own = np.zeros(len(variables)), np.arange(len(y.features))[None]
     for batch in _batches(variables, [None] * len(variables)) if y.width else []:
-        alike = [variables[at] for at in batch]
-        evidence[batch] = _evidence(alike, np.hstack([each.features for each in alike]), y, own)[0]
+        x, stacked = variables[batch[0]], np.hstack([variables[at].features for at in batch])
+        evidence[batch] = (
+            _evidence(x, y, tempered_squares(stacked.reshape(len(stacked), len(batch), -1), y.features)[None])
+            if tempered
+            else _permuted_evidence(x, stacked, y, own)
+        )[0]
     return evidence
 
 
@@ -54,23 +89,29 @@ def marginal_pvalues(
     evidence: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """Permutation p-values. Columns without ties have the same features in another order, so they share a null."""
+    """Permutation p-values. Columns without ties have the same features in another order, so they share a null.
+
+    Past the largest draw, the tail is continued. Rare values give it lumps that a column's own few draws do not
+    show, so there the p-value is never below the tempered bound.
+    """
     pvalues, n = np.ones(len(variables)), len(y.features)
     for batch in _batches(variables, untied) if y.width else []:
         shared = untied[batch[0]]
-        alike = [variables[at] for at in batch]
-        stacked = np.hstack([each.features for each in alike])
+        stacked = np.hstack([variables[at].features for at in batch])
         null = permutation.permuted(
-            lambda orders, alike=alike, stacked=stacked: _evidence(alike, stacked, y, orders),  # type: ignore[misc]
+            partial(_permuted_evidence, variables[batch[0]], stacked, y),
             n,
             min(-(-_SHARED_DRAWS // len(batch)), _RESAMPLES) if shared else _RESAMPLES,
             rng,
-            batch=2**20 // (max(n, stacked.shape[1]) * y.width),
+            # Each batch reads all of `stacked`, so long tables too take several orders at a time.
+            batch=max(2**20 // (max(n, stacked.shape[1]) * y.width), min(8, 2**23 // (n * y.width))),
         )[1:]
         if shared:
             pvalues[batch] = permutation.tail_pvalues(evidence[batch], null.ravel())
         else:
-            pvalues[batch] = [
+            found = [
                 permutation.tail_pvalues(evidence[at], own) for at, own in zip(batch, null.T, strict=True)
             ]
+            bounds = np.exp(-marginal_evidence([variables[at] for at in batch], y, tempered=True))
+            pvalues[batch] = np.maximum(found, np.minimum(bounds, 1 / (1 + _RESAMPLES)))
     return pvalues

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from scipy.stats import false_discovery_control
 
-from .._core.checks import check_choice, generator
+from .._core.checks import check_choice, generator, warn
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
@@ -135,6 +135,8 @@ def rank_features(
     table = table.select(columns, exclude)
     with threads(n_jobs):
         variables, target = column_variables(table, keep=as_names(columns)), whole_variable(response)
+        if not target.width:
+            warn("The response is constant, or has no class of several rows, so every column scores 0.")
         if strategy == "joint":
             evidence, pvalues = forward_selection(variables, target)
         else:
@@ -144,6 +146,7 @@ def rank_features(
             ]
             evidence = marginal_evidence(variables, target)
             pvalues = marginal_pvalues(variables, untied, target, evidence, rng)
+    pvalues = np.maximum(pvalues, np.finfo(float).tiny)  # underflow is not certainty
     names, scores = list(table.columns), evidence / len(table)
     return FeatureRanking(
         ranking=[names[at] for at in np.argsort(-scores, kind="stable")],

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from .._core.checks import generator, warn
+from .._core.projection import whitener
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _MIN_ROWS = 30
 _MAX_CLASSES = 10
+_MAX_CODES = 5  # a response with so few values is drawn as classes
 
 
 @result
@@ -61,27 +63,34 @@ class Reduction(Result):
 
     def transform(self, X: TableLike) -> Array:
         """The rows of a raw table, centred and projected on `components`."""
-        return self._encoding.apply(self._encoding.conform(self._encoding.align(X)), self.estimator.transform)
+        table = self._encoding.conform(self._encoding.align(X))
+        return self._encoding.apply(table, self.estimator.transform).reshape(len(table), len(self.components))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the response over the first one or two directions, on held-out rows, where chance cannot flatter."""
+        from matplotlib.dates import DateFormatter
+
         ax, z = plots.axes(ax, (7.5, 4.5)), self._held_out
         name, response = next(iter(self._response.columns.items()))
         label = name if isinstance(name, str) else "response"
         if z.shape[1] == 1:
             scatter(ax, Column("number", z[:, 0]), response, "component 1, on held-out rows", label)
             return ax
-        if response.kind in ("category", "flag"):
+        if response.kind == "category" or len(np.unique(response.values)) <= _MAX_CODES:
             classes = response.as_category()
-            for code in np.argsort(-classes.counts)[:_MAX_CLASSES]:
+            for code in np.sort(np.argsort(-classes.counts)[:_MAX_CLASSES]):
                 own = z[classes.values == code]
                 ax.scatter(
                     own[:, 0], own[:, 1], s=14, linewidths=0, label=plots.literal(classes.levels[code], 18)
                 )
             plots.legend_above(ax)
         else:
-            points = ax.scatter(z[:, 0], z[:, 1], c=response.values, s=14, linewidths=0)
-            ax.figure.colorbar(points, ax=ax, label=plots.literal(label))
+            low, high = np.nanquantile(
+                response.values, [0.02, 0.98]
+            )  # a wild value must not take every colour
+            points = ax.scatter(z[:, 0], z[:, 1], c=response.values, vmin=low, vmax=high, s=14, linewidths=0)
+            dates = DateFormatter("%Y-%m-%d") if response.kind == "date" else None
+            ax.figure.colorbar(points, ax=ax, label=plots.literal(label), extend="both", format=dates)
         ax.set(xlabel="component 1, on held-out rows", ylabel="component 2")
         return ax
 
@@ -102,7 +111,10 @@ class Reduction(Result):
             column_facts(self.columns, self.left_out),
             [
                 Section("The response over the directions", charts=[Chart(self.plot, (7.5, 4.5))]),
-                Section("Loadings, per standard deviation", table=table[np.abs(self.components).sum(axis=0)[order] > 0]),
+                Section(
+                    "Loadings, per standard deviation",
+                    table=table[np.abs(self.components).sum(axis=0)[order] > 0],
+                ),
             ],
         )
 
@@ -148,12 +160,10 @@ def reduce_dimension(
     rows, response = encoding.encode(table[at]), response[at]
     with threads(n_jobs):
         estimator = LSDR(n_components, solver=solver, random_state=random_state).fit(rows, response)
-        test, train = slice(len(rows) // 3), slice(len(rows) // 3, None)
-        second = (
-            clone(estimator)
-            .set_params(n_components=estimator.n_components_)
-            .fit(rows[train], response[train])
-        )
+        train, test = _split(response)
+        # A direction along a rare category may have no rows left to vary on.
+        size = whitener(estimator.transform(rows[train])).shape[1]
+        second = clone(estimator).set_params(n_components=size).fit(rows[train], response[train])
         held_out = second.transform(rows[test])
         check = independence_test(held_out, response[test], random_state=rng)
     if check.pvalue > 0.05:
@@ -161,7 +171,7 @@ def reduce_dimension(
             f"The directions found do not hold on held-out rows (p = {check.pvalue:.2g}). They may be noise."
         )
     # The second fit's axes are turned to face the reported ones.
-    left, _, right = np.linalg.svd(held_out.T @ estimator.transform(rows[test]))
+    left, _, right = np.linalg.svd(held_out.T @ estimator.transform(rows[test]), full_matrices=False)
     return Reduction(
         components=estimator.components_,
         features=encoding.feature_names,
@@ -175,3 +185,10 @@ def reduce_dimension(
         _held_out=(held_out @ left @ right)[:PLOTTED_ROWS],
         _response=response[test][:PLOTTED_ROWS],
     )
+
+
+def _split(response: Table) -> tuple[Array, Array]:
+    """Rows to fit on, and a third to test on, evenly along the response so that a rare class is in the former."""
+    order = np.lexsort([column.values for column in response.columns.values()])
+    test = np.sort(order[1:-1:3])
+    return np.setdiff1d(order, test), test

@@ -51,7 +51,9 @@ class Scatter:
 
 
 def scatter(ax: "Axes", x: Column, y: Column, x_label: str, y_label: str) -> None:
-    """Categories are spread out a little, so that their rows can be told apart."""
+    """Categories and codes are spread out a little. Where a number is missing, the row is marked at the edge."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
     rng, places = np.random.default_rng(0), []
     for column, axis in ((x, ax.xaxis), (y, ax.yaxis)):
         place: Array = column.values
@@ -62,7 +64,18 @@ def scatter(ax: "Axes", x: Column, y: Column, x_label: str, y_label: str) -> Non
             if len(shown) <= _MAX_TICKS:
                 axis.set_ticks(shown, [plots.literal([*category.levels, GAP][code], 16) for code in shown])
         elif column.kind == "date":
-            axis.axis_date()
+            axis.set_major_locator(locator := AutoDateLocator(maxticks=7, minticks=3))
+            axis.set_major_formatter(ConciseDateFormatter(locator))
+        elif 1 < len(codes := np.unique(place[~column.gaps])) <= _MAX_TICKS:
+            place = place + np.diff(codes).min() * rng.uniform(-0.25, 0.25, len(place))
         places.append(place)
     ax.scatter(places[0], places[1], s=9, color=plots.BLUE, alpha=0.5, linewidths=0)
+    for k, (label, edge) in enumerate(
+        ((x_label, ax.get_yaxis_transform()), (y_label, ax.get_xaxis_transform()))
+    ):
+        if (gaps := np.isnan(places[k])).any():
+            marks = [np.full(gaps.sum(), 0.015) if at == k else places[at][gaps] for at in range(2)]
+            name = f"{plots.literal(label, 16)} is missing"
+            ax.plot(*marks, "_|"[k], color=plots.ORANGE, alpha=0.6, transform=edge, label=name)
+            plots.legend_above(ax)
     ax.set(xlabel=plots.literal(x_label), ylabel=plots.literal(y_label))

@@ -117,11 +117,13 @@ class Variable:
         ]
         is_own = np.arange(len(orders)) < len(own)
         together = [is_own & (orders == 1), is_own & (orders == 2), orders <= 2]
+        bands = np.vstack([bands, together], dtype=np.float32)
+        filled = bands.any(axis=1)  # categories alone have no second order
         return cls(
             np.hstack([*(part.features for part in present), *extras]),
             orders,
-            np.vstack([bands, together], dtype=np.float32),
-            np.concatenate([*priors, [0.18, 0.05, 0.05]]),
+            bands[filled],
+            np.concatenate([*priors, [0.18, 0.05, 0.05]])[filled],
         )
 
     @property

@@ -1,0 +1,43 @@
+"""
+Which answers predict a vote
+============================
+
+Ranking columns one at a time shows what a response depends on. Ranking them jointly shows what each adds to the
+others. The rows are voters in the American National Election Study of 1996.
+"""
+
+# %%
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+import ratiokit as rk
+
+folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
+voters = pd.read_csv(folder / "voters_1996.csv")
+vote = voters.pop("vote")
+
+# %%
+# Alone and together
+# ------------------
+# Two columns are added as controls: a copy of the best one on another scale, and shuffled ages.
+voters["own_position_percent"] = (voters.own_position - 1) / 6 * 100
+voters["shuffled_age"] = voters.age.sample(frac=1, random_state=0).to_numpy()
+
+_, panels = plt.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
+for ax, strategy in zip(panels, ("marginal", "joint"), strict=True):
+    found = rk.rank_features(voters, vote, strategy=strategy)
+    print(found, end="\n\n")
+    found.plot(ax)
+
+# %%
+# Dependence that a correlation misses
+# ------------------------------------
+# Income rises until middle age and then falls, so its correlation with age is small.
+print(f"Rank correlation of age and income: {voters.age.corr(voters.income, method='spearman'):.2f}")
+test = rk.independence_test(voters.age, voters.income)
+print(test)
+test.plot()
+plt.show()

@@ -1,0 +1,90 @@
+import json
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import chi2_contingency
+from sklearn.metrics import mutual_info_score
+
+from ratiokit import RatioWarning, independence_test, mutual_information
+
+X, NOISE, OTHER = np.random.default_rng(0).normal(size=(3, 500))
+Y = X + NOISE
+each_kind = pytest.mark.parametrize("kind", ["squared", "shannon"])
+
+
+def estimate(x, y, kind="squared"):
+    return mutual_information(x, y, kind=kind).estimate
+
+
+def test_gaussians_match_their_closed_forms():
+    x, noise = np.random.default_rng(1).normal(size=(2, 4000))
+    y = 0.5 * x + 0.75**0.5 * noise
+    # ρ² / 2(1 − ρ²) and −½ log(1 − ρ²), within about two standard errors.
+    assert estimate(x, y) == pytest.approx(1 / 6, abs=0.03)
+    assert estimate(x, y, "shannon") == pytest.approx(-np.log(0.75) / 2, abs=0.02)
+
+
+def test_a_table_of_counts_matches_chi_square_and_the_plug_in_entropy():
+    a, b = np.digitize(X, [-1, 0, 1]).astype(str), np.digitize(Y, [-1, 1]).astype(str)
+    # The plug-in values are too high by about 6 / 2n, which the estimates take off.
+    assert estimate(a, b) == pytest.approx(chi2_contingency(pd.crosstab(a, b))[0] / 1000 - 0.006, abs=0.01)
+    assert estimate(a, b, "shannon") == pytest.approx(mutual_info_score(a, b) - 0.006, abs=0.01)
+
+
+@each_kind
+def test_the_estimate_is_symmetric_and_has_no_units(kind):
+    found = estimate(X, Y, kind)
+    assert estimate(Y, X, kind) == pytest.approx(found, rel=1e-3)
+    assert estimate(np.exp(X), 1e12 - 1e9 * Y, kind) == pytest.approx(found, rel=1e-3)
+
+
+@each_kind
+def test_two_flags_together_decide_their_exclusive_or(kind):
+    flags, parity = pd.DataFrame({"a": X > 0, "b": np.where(OTHER > 0, "u", "v")}), (X > 0) ^ (OTHER > 0)
+    assert estimate(flags.a, parity, kind) < 0.01
+    assert estimate(flags, parity, kind) == pytest.approx(0.5 if kind == "squared" else np.log(2), abs=0.02)
+
+
+@pytest.mark.parametrize("empty", [np.ones(500), np.full(500, np.nan), [f"row {k}" for k in range(500)]])
+def test_constants_and_labels_carry_nothing(empty):
+    assert estimate(empty, Y) == estimate(Y, empty, "shannon") == 0
+    assert independence_test(empty, Y).pvalue == 1
+
+
+def test_an_identifier_among_columns_is_passed_over():
+    with pytest.warns(RatioWarning, match="'id'"):
+        assert estimate({"id": Y.argsort().argsort(), "x": X}, Y) == estimate(X, Y)
+
+
+def test_a_gap_is_a_value_and_is_drawn():
+    found = mutual_information(np.where(Y > 0, np.nan, OTHER), Y > 0)
+    assert found.estimate == pytest.approx(0.5, abs=0.01)
+    ax = found.plot(plt.Figure().subplots())
+    assert len(ax.lines[0].get_xdata()) == (Y > 0).sum()
+
+
+def test_the_test_holds_its_level_with_ties_and_rare_classes():
+    rng = np.random.default_rng(2)
+    pvalues = [
+        independence_test(rng.poisson(1, 60), rng.random(60) < 0.1, n_resamples=39, random_state=k).pvalue
+        for k in range(150)
+    ]
+    assert 0.03 < np.mean(np.array(pvalues) <= 0.1) < 0.17  # three standard errors
+
+
+def test_the_test_sees_what_correlation_cannot():
+    found = independence_test(np.c_[X, NOISE], X * NOISE + OTHER, n_resamples=99)
+    assert found.pvalue == 0.01
+    assert json.loads(json.dumps(found.to_dict()))["n_rows"] == 500
+
+
+@pytest.mark.parametrize("task", [mutual_information, independence_test])
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [(X[1:], "499 rows and y has 500"), (np.r_[np.inf, X[1:]], "infinite"), (np.ones((500, 201)), "limit")],
+)
+def test_bad_input_is_named(task, x, message):
+    with pytest.raises(ValueError, match=message):
+        task(x, Y)
