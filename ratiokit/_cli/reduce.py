@@ -55,5 +55,5 @@ def reduce(
     y = chosen(known.table, response, "--response")
     (X,), arguments = inputs([known.table], list(map(str, y.columns)), fitting)
     found = reduce_dimension(X, y, n_components=n_components, solver=solver, **arguments)
-    projected = found.transform(written.table).T if outputs.output else []
-    deliver(outputs, found._view(), found.to_dict, written, dict(zip(added, projected, strict=False)))
+    projected = dict(zip(added, found.transform(written.table).T, strict=False)) if outputs.output else {}
+    deliver(outputs, found._view(), found.to_dict, written, projected)
