@@ -54,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return status or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 141  # as the shell reports it; 0 would hide a failed gate
     except (CycloptsError, ValueError, TypeError, OSError) as error:
         _say("error", error)
         return 2

@@ -1,5 +1,6 @@
 """From a file's cells to a table: what counts as a number, a date, a flag or a gap."""
 
+import pickle
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from .._core.threads import blocks
 from .._tables.column import FLAGS, MOSTLY, Column
+from .._tables.partitioned import Partitioned
 from .._tables.table import Table
 from .dates import as_dates, parse
 from .options import Reading, fold, names, tidy
@@ -28,6 +31,7 @@ _NUMBER = {
     for mark, size in _UNSIGNED.items()
 }
 _SAMPLE = 2000
+PART_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -37,33 +41,58 @@ class File:
     decimal: str
 
 
-def read(path: Path, reading: Reading, like: File | None = None) -> File:
-    """Read a file. Names and categories that differ from those of `like` only in case or spacing take its."""
+def read(path: Path, reading: Reading, like: File | None = None, *, in_parts: bool = False) -> File:
+    """Read a file. Names and categories that differ from those of `like` only in case or spacing take its.
+
+    With `in_parts`, a large file's table is kept on disk.
+    """
     sheet = Sheet.open(path, reading)
     header = [tidy(cell) or f"Unnamed: {at}" for at, cell in enumerate(sheet.header)]
     if repeated := pd.Index(header)[pd.Index(header).duplicated()].tolist():
         raise ValueError(f"{path} has several columns named {repeated[0]!r}. Rename or remove one.")
     codes = names(reading.categories, pd.DataFrame(columns=header))
-    if sheet.separator is None:
-        stored = [Column.read(cells) for _, cells in sheet.database.table("cells").df().items()]
-        columns = {
-            name: each.as_category() if name in codes else each
-            for name, each in zip(header, stored, strict=True)
-        }
-        decimal = "."
-    else:
-        cells = [_Cells(sheet, at, name, reading) for at, name in enumerate(header)]
-        decimal = reading.decimal or _decimal_mark([each for each in cells if each.name not in codes], sheet)
-        columns = {each.name: each.text() if each.name in codes else each.parse(decimal) for each in cells}
-    table = Table({name: _without(reading.na, each) for name, each in columns.items()}, len(sheet), str(path))
-    return File(sheet, table if like is None else _respelled(table, like.table), decimal)
+    cells = (
+        []
+        if sheet.separator is None
+        else [_Cells(sheet, at, name, reading) for at, name in enumerate(header)]
+    )
+    decimal = (reading.decimal if cells else ".") or _decimal_mark(
+        [each for each in cells if each.name not in codes], sheet
+    )
+
+    def table(rows: slice) -> Table:
+        if cells:
+            columns = [each.text(rows) if each.name in codes else each.parse(decimal, rows) for each in cells]
+        else:
+            stored = [
+                Column.read(each)
+                for _, each in sheet.database.sql(f"FROM {sheet.between(rows)}").df().items()
+            ]
+            columns = [
+                each.as_category() if name in codes else each
+                for name, each in zip(header, stored, strict=True)
+            ]
+        found = Table(
+            {name: _without(reading.na, each) for name, each in zip(header, columns, strict=True)},
+            rows.stop - rows.start,
+            str(path),
+        )
+        return found if like is None else _respelled(found, like.table)
+
+    parts = blocks(len(sheet), max(PART_CELLS // len(header), 1))
+    if not in_parts or len(parts) < 2:
+        return File(sheet, table(slice(0, len(sheet))), decimal)
+    paths = [Path(sheet.scratch.name, f"part{k}") for k in range(len(parts))]
+    for part, rows in zip(paths, parts, strict=True):
+        part.write_bytes(pickle.dumps(table(rows)))
+    return File(sheet, Partitioned.of(paths, [rows.stop - rows.start for rows in parts], str(path)), decimal)
 
 
-def read_all(paths: Iterable[Path], reading: Reading) -> list[File]:
+def read_all(paths: Iterable[Path], reading: Reading, *, in_parts: bool = False) -> list[File]:
     """Read files that are to be compared, all spelled like the first."""
     files: list[File] = []
     for path in paths:
-        files.append(read(path, reading, like=files[0] if files else None))
+        files.append(read(path, reading, like=files[0] if files else None, in_parts=in_parts))
     tables = [file.table for file in files]
     for name in names(reading.categories, *tables):
         next((table for table in tables if name in table.columns), tables[0]).column(name, "--categories")
@@ -90,23 +119,25 @@ class _Cells:
         }
         self.is_numeric = max(self.shares.values()) >= MOSTLY
 
-    def parse(self, decimal: str) -> Column:
+    def parse(self, decimal: str, rows: slice) -> Column:
         form, where = self._reading.date_format, f"Column {self.name!r} of {self._sheet.path}"
         is_date = form and self.sample and parse(pd.Series(self.sample), form).notna().all()
         if self.is_numeric and not is_date:
-            return self._numbers(decimal, where)
-        text = self.text()
+            return self._numbers(decimal, rows, where)
+        text = self.text(rows)
         answers = _without(_NUMBER_GAPS, text)
         if all(fold(level) in FLAGS for level in answers.levels):
             return answers.as_kind("flag") or text
         return as_dates(answers, form, where) or text
 
-    def text(self) -> Column:
-        cells = self._sheet.database.sql(f"SELECT {self._cell} FROM cells").df().iloc[:, 0]
+    def text(self, rows: slice) -> Column:
+        cells = (
+            self._sheet.database.sql(f"SELECT {self._cell} FROM {self._sheet.between(rows)}").df().iloc[:, 0]
+        )
         codes, labels = pd.factorize(cells)
         return Column.of_labels(codes, ["" if fold(each) in self._gaps else tidy(each) for each in labels])
 
-    def _numbers(self, decimal: str, where: str) -> Column:
+    def _numbers(self, decimal: str, rows: slice, where: str) -> Column:
         cell = self._cell
         bare = f"lower(regexp_replace({cell}, $units, '', 'g'))"
         spelled = f"""
@@ -117,9 +148,11 @@ class _Cells:
         plain = f"coalesce(try_cast({cell} AS DOUBLE), {spelled})" if decimal == "." else spelled
         values = {"gaps": self._gaps + _NUMBER_GAPS, "units": _UNITS}
         values |= {"number": _NUMBER[decimal].pattern, "group": _GROUP[decimal]}
-        found = self._sheet.database.execute(f"SELECT {plain} AS x FROM cells", values).fetchnumpy()["x"]
+        found = self._sheet.database.execute(
+            f"SELECT {plain} AS x FROM {self._sheet.between(rows)}", values
+        ).fetchnumpy()["x"]
         if np.ma.is_masked(found):
-            row = int(np.ma.getmaskarray(found).argmax())
+            row = rows.start + int(np.ma.getmaskarray(found).argmax())
             text = self._sheet.database.sql(f"SELECT {cell} FROM cells LIMIT 1 OFFSET {row}").fetchall()[0][0]
             raise ValueError(
                 f"{where} holds numbers, but row {row + 1:,} has {text!r}. "

@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import os
 import re
 import shutil
 import tempfile
@@ -11,12 +12,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import Any
 
 import duckdb
 
 from .options import Reading
 
 _HEAD_LINES = 200
+# DuckDB keeps the rest on disk. Each of its threads needs a good part of this.
+_MEMORY = "400MB"
 _ENCODING = "its text is in another encoding. Pass --encoding, such as cp1252 or utf-16, or save it as UTF-8."
 _FAULTS = {
     "MISSING COLUMNS": "fewer cells than the header",
@@ -37,6 +41,7 @@ class Sheet:
     database: duckdb.DuckDBPyConnection
     header: list[str]
     separator: str | None  # None for Parquet
+    scratch: tempfile.TemporaryDirectory[str]  # for what does not fit in memory; it goes when the sheet does
 
     @classmethod
     def open(cls, path: Path, reading: Reading) -> "Sheet":
@@ -44,20 +49,31 @@ class Sheet:
             raise ValueError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}.")
         if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
             raise ValueError(f"{path} is a workbook. Save its sheet as CSV first.")
-        database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        scratch = tempfile.TemporaryDirectory(prefix="ratiokit-")
+        settings: dict[str, Any] = {
+            "memory_limit": _MEMORY,
+            "temp_directory": scratch.name,
+            "threads": min(os.cpu_count() or 1, 2),
+        }
+        database = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
         database.execute("SET enable_progress_bar = false")
         try:
             if is_parquet(path):
-                return cls(path, database, _load_parquet(database, path), None)
+                return cls(path, database, _load_parquet(database, path), None, scratch)
             with _as_utf8(path, reading.encoding) as text:
                 separator, header, above = _layout(text, reading.skip)
                 _load_text(database, text, separator, len(header), above)
-            return cls(path, database, header, separator)
+            return cls(path, database, header, separator, scratch)
         except (duckdb.Error, csv.Error, ValueError, LookupError) as error:
             raise ValueError(f"{path} cannot be read: {_cause(error)}") from None
 
     def __len__(self) -> int:
         return self.database.sql("SELECT count(*) FROM cells").fetchall()[0][0]
+
+    @staticmethod
+    def between(rows: slice) -> str:
+        """SQL for some consecutive rows of `cells`."""
+        return f"cells WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
 
 
 def is_parquet(path: Path) -> bool:

@@ -5,9 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from .._display.progress import stages
 from .._shift.weights import importance_weights
 from .options import Fitting, Outputs, Reading, Repeated, name, names
 from .reading import read, read_all
+from .scheduler import connected
 from .writing import check_new_columns, check_outputs, deliver
 
 
@@ -27,6 +31,7 @@ def weights(
     by: str | None = None,
     apply: Path | None = None,
     weight_name: str = "weight",
+    scheduler: str | None = None,
     outputs: Outputs = Outputs(),
     fitting: Fitting = Fitting(),
     reading: Reading = Reading(),
@@ -61,6 +66,8 @@ def weights(
         Weight this file's rows in the same way, and write those to --output in place of the source's.
     weight_name
         The name of the column that --output adds.
+    scheduler
+        The address of a running Dask cluster to do the passes over the rows.
     """
     check_outputs(outputs, [source, target, apply])
     if not weight_name.strip():
@@ -69,39 +76,47 @@ def weights(
         raise ValueError("--by needs --mean, the column to estimate in each group.")
     if apply and not outputs.output:
         raise ValueError("--apply needs --output, the file to write its rows and their weights to.")
-    biased, wanted = read_all([source, target], reading)
-    written = read(apply, reading, like=biased) if apply else biased
-    if outputs.output:
-        check_new_columns(written, [weight_name], "Name the new one with --weight-name.")
-    outcomes, groups = names(mean, biased.table), by and name(by, biased.table)
-    for flag, column in [("--mean", each) for each in outcomes] + [("--by", groups)] * bool(groups):
-        biased.table.column(column, flag)
+    with connected(scheduler) as place:
+        with stages(sys.stderr.isatty(), 2) as begin:
+            begin("Reading the files")
+            biased, wanted = read_all([source, target], reading, in_parts=True)
+            wanted.sheet.database.close()  # its cells are not written out, so their memory is given back
+            written = read(apply, reading, like=biased, in_parts=True) if apply else biased
+        if outputs.output:
+            check_new_columns(written, [weight_name], "Name the new one with --weight-name.")
+        outcomes, groups = names(mean, biased.table), by and name(by, biased.table)
+        for flag, column in [("--mean", each) for each in outcomes] + [("--by", groups)] * bool(groups):
+            biased.table.column(column, flag)
 
-    found = importance_weights(
-        biased.table,
-        wanted.table,
-        source_weight=source_weight and name(source_weight, biased.table),
-        target_weight=target_weight and name(target_weight, wanted.table),
-        calibrate=names(calibrate, biased.table),
-        weight_power=weight_power,
-        max_weight=max_weight,
-        method=method,
-        n_components=n_components,
-        progress=sys.stderr.isatty(),
-        **fitting.arguments(biased.table, wanted.table),
-    )
-    means = {column: found.mean(column, by=groups) for column in outcomes}
-    view = found._view()
-    deliver(
-        outputs,
-        replace(
-            view,
-            sections=[view.sections[0], *(each._section() for each in means.values()), *view.sections[1:]],
-        ),
-        lambda: (
-            found.to_dict()
-            | ({"means": {key: each.to_dict() for key, each in means.items()}} if means else {})
-        ),
-        written,
-        {weight_name: found.weights_for(written.table) if apply else found.weights},
-    )
+        found = importance_weights(
+            place(biased.table),
+            place(wanted.table),
+            source_weight=source_weight and name(source_weight, biased.table),
+            target_weight=target_weight and name(target_weight, wanted.table),
+            calibrate=names(calibrate, biased.table),
+            weight_power=weight_power,
+            max_weight=max_weight,
+            method=method,
+            n_components=n_components,
+            progress=sys.stderr.isatty(),
+            **fitting.arguments(biased.table, wanted.table),
+        )
+        means = {column: found.mean(column, by=groups) for column in outcomes}
+        view = found._view()
+        deliver(
+            outputs,
+            replace(
+                view,
+                sections=[
+                    view.sections[0],
+                    *(each._section() for each in means.values()),
+                    *view.sections[1:],
+                ],
+            ),
+            lambda: (
+                found.to_dict()
+                | ({"means": {key: each.to_dict() for key, each in means.items()}} if means else {})
+            ),
+            written,
+            {weight_name: np.asarray(found.weights_for(place(written.table)) if apply else found.weights)},
+        )

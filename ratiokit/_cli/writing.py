@@ -1,6 +1,7 @@
 """Results to the terminal and to files: all of the files, or none."""
 
 import json
+import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from .._core.types import Array
+from .._display.progress import stages
 from .._display.result import plain
 from .._display.view import View
 from .._tables.table import Table
@@ -65,7 +68,9 @@ def deliver(
         from .._display.html import page  # a slow import
 
         writers[outputs.report] = lambda path: path.write_text(page(view), encoding="utf-8")
-    _write_all(writers)
+    with stages(bool(writers) and sys.stderr.isatty(), 1) as begin:
+        begin("Writing")
+        _write_all(writers)
     if outputs.json:
         print(json.dumps(plain(data()), allow_nan=False))
     else:
@@ -93,18 +98,17 @@ def _write_rows(file: File, added: Mapping[str, Array], path: Path) -> None:
     sheet, new = file.sheet, {f"a{at}": values for at, values in enumerate(added.values())}
     header = [*sheet.header, *added]
     if is_parquet(path):
-        typed = {} if sheet.separator is None else _typed(file.table)
-        sheet.database.register("added", pd.DataFrame(typed | new))
+        sheet.database.register("added", pd.DataFrame(new, copy=False))
+        typed = [] if sheet.separator is None else _store_typed(file)
         old = [f"t{at}" if f"t{at}" in typed else f"c{at}" for at in range(len(sheet.header))]
         named = [
             f"{cell} AS {identifier(name or f'Unnamed: {at}')}"
             for at, (cell, name) in enumerate(zip([*old, *new], header, strict=True))
         ]
-        sheet.database.sql(f"SELECT {', '.join(named)} FROM cells POSITIONAL JOIN added").write_parquet(
-            str(path)
-        )
+        tables = " POSITIONAL JOIN ".join(["cells", "added"] + ["typed"] * bool(typed))
+        sheet.database.sql(f"SELECT {', '.join(named)} FROM {tables}").write_parquet(str(path))
         return
-    sheet.database.register("added", pd.DataFrame(new))
+    sheet.database.register("added", pd.DataFrame(new, copy=False))
     rows = sheet.database.sql("FROM cells POSITIONAL JOIN added")
     separator = "\t" if path.suffix.lower() == ".tsv" else ";" if sheet.separator == ";" else ","
     cells = [
@@ -131,18 +135,44 @@ def _write_table(table: pd.DataFrame, path: Path) -> None:
         rows.project(", ".join(cells)).write_csv(str(path), sep=separator, header=True)
 
 
-def _typed(table: Table) -> dict[str, pd.Series]:
-    """A text file's numbers, flags and dates in Parquet's types. Numbers too long for a float stay text."""
-    typed = {}
-    for at, column in enumerate(table.columns.values()):
-        values = pd.Series(column.values)
-        if column.kind == "date":
-            typed[f"t{at}"] = pd.to_datetime((values * 86_400_000).round(), unit="ms")
-        elif column.kind == "flag":
-            typed[f"t{at}"] = values.astype("boolean")
-        elif column.kind == "number" and not (values.abs() >= 2**53).any():
-            typed[f"t{at}"] = values.convert_dtypes()
-    return typed
+def _store_typed(file: File) -> list[str]:
+    """Put a text file's numbers, flags and dates in the table `typed`, in Parquet's types, and name its columns.
+
+    Numbers too long for a float stay text.
+    """
+    database, kinds = file.sheet.database, [column.kind for column in file.table.columns.values()]
+
+    def traits(part: Table) -> list[tuple[Any, ...]]:
+        seen = [(each, np.abs(each.values[~each.gaps])) for each in part.columns.values()]
+        return [
+            (each.kind == kind or not len(size), (size < 2**53).all(), (size == np.round(size)).all())
+            for (each, size), kind in zip(seen, kinds, strict=True)
+        ]
+
+    casts = {}
+    for at, (kind, (steady, fits, whole)) in enumerate(
+        zip(kinds, np.all(file.table.map(traits), axis=0), strict=True)
+    ):
+        forms = {
+            "date": f"epoch_ms(round(t{at} * 86400000)::BIGINT)",
+            "flag": f"t{at}::BOOLEAN",
+            "number": f"t{at}::{'BIGINT' if whole else 'DOUBLE'}",
+        }
+        if kind in forms and steady and fits:
+            casts[at] = f"{forms[kind]} AS t{at}"
+
+    def store(part: Table) -> None:
+        columns = list(part.columns.values())
+        database.register(
+            "part",
+            pd.DataFrame({f"t{at}": np.where(columns[at].gaps, np.nan, columns[at].values) for at in casts}),
+        )
+        into = "INSERT INTO typed" if part.start else "CREATE TABLE typed AS"
+        database.execute(f"{into} SELECT {', '.join(casts.values())} FROM part")
+
+    if casts:
+        file.table.map(store)
+    return [f"t{at}" for at in casts]
 
 
 def _inert(cell: str) -> str:

@@ -21,7 +21,8 @@ from .._core.scaling import Ranker, Scaler
 from .._core.threads import blocks, in_threads
 from .._core.types import Array
 
-_BLOCK_ROWS = 2000
+_BLOCK_ROWS = 4000
+_BUNDLES = 1000  # of the smaller sample, at least
 _RANK_FEATURES = 6
 _CENTERS = 150
 _PAIRED = 12
@@ -169,14 +170,28 @@ def weigh(
     n_resamples: int,
     rng: np.random.Generator,
 ) -> list[Evidence]:
-    """Each family's evidence that the rows in the mask `first` differ from the others, in one pass."""
-    parts = blocks(len(rows), max(min(_BLOCK_ROWS, 2**22 // n_resamples), 256))
+    """Each family's evidence that the rows in the mask `first` differ from the others, in one pass.
+
+    Large samples are permuted in random bundles of equally many rows, which are as exchangeable as the rows
+    are. The few rows that fill no bundle are left out.
+    """
+    size = max(min(first.sum(), (~first).sum()) // _BUNDLES, 1)
+    sides = [np.flatnonzero(mask) for mask in (first, ~first)]
+    sides = sides if size == 1 else [rng.permutation(side)[: len(side) - len(side) % size] for side in sides]
+    bundles = np.concatenate(sides).reshape(-1, size)
+    first, parts = (
+        first[bundles[:, 0]],
+        blocks(len(bundles), max(max(min(_BLOCK_ROWS, 2**22 // n_resamples), 256) // size, 1)),
+    )
 
     def block(job: tuple[slice, Callable[[], Array]]) -> list[tuple[Array, Moments, Moments]]:
-        prepared, labels, own = design.prepare(rows[job[0]]), job[1]().astype(np.float32), first[job[0]]
+        prepared, own = design.prepare(rows[bundles[job[0]].ravel()]), np.repeat(first[job[0]], size)
         features = [family.features(prepared).astype(np.float32, copy=False) for family in families]
+        bundled = np.hstack(features).reshape(len(own) // size, size, -1).sum(axis=1)
         sums = np.split(
-            labels @ np.hstack(features), np.cumsum([each.shape[1] for each in features])[:-1], axis=1
+            job[1]().astype(np.float32) @ bundled,
+            np.cumsum([each.shape[1] for each in features])[:-1],
+            axis=1,
         )
         # Small families are summed in double precision, since they are whitened with hardly any ridge.
         exact = [each.astype(float) if each.shape[1] <= 110 else each for each in features]

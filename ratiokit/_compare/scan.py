@@ -17,7 +17,7 @@ from .._core.ranks import normal_score
 from .._core.types import Array
 
 _SHORTEST = 6
-_MAX_BINS = 5000
+_MAX_BINS = 2000
 _MAX_ORDER = 6
 _BLOCK_ROWS = 40
 _PAIRED = 8

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from operator import add
 from typing import Self
 
 import numpy as np
 
+from . import lazy
 from .kernels import KernelBasis
 from .samples import Sample
 from .scaling import Scaler
@@ -70,8 +72,7 @@ class Moments:
 def kernel_moments(basis: KernelBasis, scaler: Scaler, sample: Sample, *, second: bool = True) -> Moments:
     """The moments of a kernel basis over every row of a sample, in constant memory."""
 
-    def part(rows: slice) -> Moments:
-        chunk = sample[rows]
+    def part(chunk: Sample) -> Moments:
         return Moments.total(
             Moments.of(
                 np.subtract(values, basis.offset, out=values),
@@ -81,5 +82,13 @@ def kernel_moments(basis: KernelBasis, scaler: Scaler, sample: Sample, *, second
             for at, values in basis.kernel.blocks(scaler(chunk.rows))
         )
 
+    def local(rows: Array, weights: Array | None) -> list[Moments]:
+        parts = [Sample(rows, weights)[at] for at in blocks(len(rows), _ROWS_PER_TASK)]
+        return [Moments.total(in_threads(part, parts))] if parts else []
+
+    if lazy.is_lazy(sample.rows):
+        sums = lazy.computed(lazy.row_tasks(local, sample.rows, sample.weights))
+    else:
+        sums = [local(sample.rows, sample.weights)]
     # Whitening is linear, so it is applied once to the sums and not to each row.
-    return Moments.total(in_threads(part, blocks(len(sample), _ROWS_PER_TASK))).project(basis.whitener)
+    return Moments.total(chain.from_iterable(sums)).project(basis.whitener)

@@ -17,7 +17,7 @@ def effective_size(weights: Array) -> float:
 
 def draw(n_rows: int, limit: int, rng: np.random.Generator, weights: Array | None = None) -> Array:
     """Positions of at most `limit` rows, in order, drawn evenly from those that have any weight."""
-    if weights is not None and not weights.all():
+    if isinstance(weights, np.ndarray) and not weights.all():
         present = np.flatnonzero(weights)
         return present[draw(len(present), limit, rng)]
     return np.arange(n_rows) if n_rows <= limit else np.sort(rng.choice(n_rows, limit, replace=False))
@@ -45,6 +45,10 @@ class Sample:
 
     def __getitem__(self, index: slice | Array) -> "Sample":
         return Sample(self.rows[index], None if self.weights is None else self.weights[index])
+
+    def gathered(self) -> "Sample":
+        """In this process's memory, if its arrays are Dask's."""
+        return Sample(np.asarray(self.rows), None if self.weights is None else np.asarray(self.weights))
 
     @property
     def shares(self) -> Array:
@@ -82,7 +86,7 @@ class Pool:
     def draw(cls, samples: Sequence[Sample], limit: int, rng: np.random.Generator) -> Self:
         """Pool at most `limit` rows of each sample."""
         members = [draw(len(sample), limit, rng, sample.weights) for sample in samples]
-        drawn = [sample[at] for sample, at in zip(samples, members, strict=True)]
+        drawn = [sample[at].gathered() for sample, at in zip(samples, members, strict=True)]
         rows = np.vstack([sample.rows for sample in drawn], dtype=float)
         ends = np.cumsum([len(sample) for sample in drawn])[:-1]
 

@@ -1,5 +1,6 @@
 """Which of two variables causes the other."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -27,7 +28,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FITTING_ROWS = 2000
-_DECISIVE = 1.0  # nats
+_DECISIVE = 1.2  # nats
+_SPREAD_CHARGE = 5.0  # nats
+# The likelihood presumes normal noise, so it counts for little, and only settles a close call.
+_LIKELIHOOD_WEIGHT, _MOST_HINT = 0.15, 1.5
 _MISFIT = 7.0  # −log of about 0.001
 
 
@@ -96,8 +100,9 @@ def causal_direction(
     As in least-squares independence regression (Yamada and Sugiyama, 2010), each variable is regressed on the
     other, and the direction whose residuals share less squared-loss mutual information with their input
     wins. We fit by leave-one-out ridge regression, not by minimising that information, and also judge the
-    residuals after dividing by a fitted spread. A linear relation with Gaussian noise looks the same both
-    ways, and is "undecided", as is a pair in which one variable has only two values.
+    residuals after dividing by a fitted spread. A close call goes to the likelier fit. A linear relation
+    with Gaussian noise looks the same both ways, and is "undecided", as is a pair in which
+    one variable has only two values.
 
     Parameters
     ----------
@@ -124,21 +129,42 @@ def causal_direction(
         values.append(read_response(table, len(table), numeric=True)[rows])
         names.append(name if isinstance(name, str) else table.role)
     with threads(n_jobs):
-        (forward, own), (backward, other) = _residual_dependence(*values), _residual_dependence(*values[::-1])
+        forward, backward = _regress(*values), _regress(*values[::-1])
+    hint = np.clip(
+        _LIKELIHOOD_WEIGHT * (forward.log_likelihood - backward.log_likelihood), -_MOST_HINT, _MOST_HINT
+    )
     # A variable of two values is no function of anything plus independent noise, so the model cannot judge it.
-    score = float(np.mean(backward - forward)) if min(len(np.unique(each)) for each in values) > 2 else 0.0
+    score = (
+        float(backward.cost - forward.cost + hint)
+        if min(len(np.unique(each)) for each in values) > 2
+        else 0.0
+    )
     return CausalDirection(
         "undecided" if abs(score) < _DECISIVE else "x->y" if score > 0 else "y->x",
         score,
-        {"x->y": float(forward.min()), "y->x": float(backward.min())},
+        {"x->y": min(forward.plain, forward.rescaled), "y->x": min(backward.plain, backward.rescaled)},
         (values[0], values[1]),
-        (own, other),
+        (forward.residuals, backward.residuals),
         (names[0], names[1]),
     )
 
 
-def _residual_dependence(cause: Array, effect: Array) -> tuple[Array, Array]:
-    """The evidence that the plain and the rescaled residuals depend on the cause, and the plain residuals."""
+@dataclass(frozen=True)
+class _Regression:
+    """The evidence that the plain and the rescaled residuals depend on the cause, and their normal likelihood."""
+
+    plain: float
+    rescaled: float
+    log_likelihood: float
+    residuals: Array
+
+    @property
+    def cost(self) -> float:
+        """A varying spread can mimic the wrong direction, so it must explain clearly more than a steady one."""
+        return min(self.plain, self.rescaled + _SPREAD_CHARGE)
+
+
+def _regress(cause: Array, effect: Array) -> _Regression:
     x, y = (tame(Scaler.fit(each[:, None])(each[:, None])) for each in (cause, effect))
     y, shares = y[:, 0], np.full(len(x), 1 / len(x))
     centers = np.unique(np.quantile(x, np.linspace(0, 1, 25)))[:, None]
@@ -147,6 +173,9 @@ def _residual_dependence(cause: Array, effect: Array) -> tuple[Array, Array]:
     trend = min(trends, key=lambda each: np.mean((each.held_out - y) ** 2))
     # Fitted values, unlike held-out ones, keep tied rows tied.
     residuals = y - trend(x)[0]
-    rescaled = residuals / Spread.fit(bases[:3], x, y - trend.held_out, shares)(x)
-    variables = [Variable.of(Column("number", each)) for each in (residuals, rescaled)]
-    return marginal_evidence(variables, Variable.of(Column("number", cause))), residuals
+    spread = Spread.fit(bases[:3], x, y - trend.held_out, shares)
+    variables = [Variable.of(Column("number", each)) for each in (residuals, residuals / spread(x))]
+    plain, rescaled = marginal_evidence(variables, Variable.of(Column("number", cause))).tolist()
+    variance = np.mean(((y - trend.held_out) / spread.held_out) ** 2)
+    log_likelihood = -np.log(spread.held_out).sum() - len(y) * np.log(variance + 1e-300) / 2
+    return _Regression(plain, rescaled, float(log_likelihood), residuals)

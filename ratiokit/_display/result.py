@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 import numpy as np
 import pandas as pd
 
+from .._core.lazy import is_lazy
 from .view import View
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Result(ABC):
 
 def plain(value: Any) -> Any:
     """Dicts, lists, text, finite numbers and None. A table becomes a list of its rows."""
+    if is_lazy(value):
+        value = np.asarray(value)
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("records")
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._core import lazy
 from .._core.checks import check_weights, generator
 from .._core.least_squares import squared_loss
 from .._core.losses import LogisticLoss
@@ -56,6 +57,8 @@ class TwoSampleEstimator(BaseEstimator, ABC):
     standardize: bool
     random_state: Seed
     n_jobs: int | None
+    # Whether the fit needs only sums over rows, and so can take Dask arrays.
+    _takes_dask = False
 
     @abstractmethod
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
@@ -88,14 +91,20 @@ class TwoSampleEstimator(BaseEstimator, ABC):
         with self._afresh():
             for name, rows in (("numerator", numerator), ("denominator", denominator)):
                 try:
+                    rows = lazy.with_known_rows(rows) if lazy.is_lazy(rows) else rows
                     table = np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows
-                    samples.append(Sample(validate_data(self, table, dtype=FLOATS, reset=not samples)))
+                    samples.append(Sample(self._checked(table, reset=not samples)))
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from None
             return self._fit_checked(*samples)
 
     def predict(self, X: ArrayLike) -> Array:
-        """The fitted function at each row of `X`."""
+        """The fitted function at each row of `X`: a lazy Dask array, if `X` is one."""
+        if lazy.is_lazy(X):
+            check_is_fitted(self)
+            rows = lazy.with_known_rows(X)
+            jobs = lazy.row_tasks(lambda block: self.predict(block) if len(block) else np.empty(0), rows)
+            return lazy.stacked(jobs, rows.chunks[0])
         return self._in_blocks(self._evaluate, self._rows(X))
 
     @contextmanager
@@ -117,6 +126,20 @@ class TwoSampleEstimator(BaseEstimator, ABC):
             self._fit(numerator, denominator, generator(self.random_state))
         return self
 
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """Finite numbers in the fitted columns. A Dask array is checked where its blocks are."""
+        if not lazy.is_lazy(X):
+            return validate_data(self, X, dtype=FLOATS, reset=reset)
+        if not self._takes_dask:
+            raise TypeError(
+                f"{type(self).__name__} cannot fit Dask arrays. Use ULSIF or RuLSIF, or fit a sample."
+            )
+        rows = lazy.with_known_rows(X)
+        validate_data(self, np.zeros((min(len(rows), 1), *rows.shape[1:])), reset=reset)
+        if not np.isfinite(rows).all():
+            raise ValueError("Input X contains NaN or infinity.")
+        return rows
+
     def _rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         return validate_data(self, X, dtype=FLOATS, reset=False)
@@ -133,14 +156,19 @@ class TwoSampleEstimator(BaseEstimator, ABC):
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool, at_least: int = 2
     ) -> dict[Any, Sample]:
         """Each label's rows, from the greatest label down. A label without any weight is absent."""
-        X, y = validate_data(self, X, y, dtype=FLOATS, reset=reset)
-        weights = None if sample_weight is None else check_weights("sample_weight", sample_weight, len(X))
-        labels = np.unique(y if weights is None else y[weights > 0])
+        if lazy.is_lazy(X):
+            X, y, weights = lazy.labelled(self._checked(X, reset=reset), y, sample_weight)
+        else:
+            X, y = validate_data(self, X, y, dtype=FLOATS, reset=reset)
+            weights = None if sample_weight is None else check_weights("sample_weight", sample_weight, len(X))
+        labels = np.asarray(np.unique(y if weights is None else y[weights > 0]))
         if len(labels) < at_least:
             raise ValueError(
                 "y holds one class, but rows of both the numerator and the denominator are needed. "
                 "In cross-validation, use stratified folds such as StratifiedKFold(shuffle=True)."
             )
+        if lazy.is_lazy(X):
+            return {label: Sample(*lazy.selected(y == label, X, weights)) for label in labels[::-1].tolist()}
         return {label: Sample(X, weights)[y == label] for label in labels[::-1].tolist()}
 
     def _two_samples(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Sample, Sample]:

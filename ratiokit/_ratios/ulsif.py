@@ -26,7 +26,7 @@ class ULSIF(KernelOptions, RatioEstimator):
         ½ E_de[r²] − E_nu[r] + ½ λ αᵀKα.
 
     The solution and its leave-one-out values are both in closed form. Tuning uses at most 5,000 rows of
-    each sample. The fit then sees every row, in constant memory.
+    each sample. The fit then sees every row, in constant memory, and the samples may be Dask arrays.
 
     It departs from the paper in five ways. The free intercept b makes the penalty shrink toward "no
     shift". The penalty is the kernel norm, K being the centres' kernel matrix. Centres come from both
@@ -61,6 +61,8 @@ class ULSIF(KernelOptions, RatioEstimator):
     >>> bool(abs(ratio - true_ratio(denominator)).mean() < 0.1)
     True
     """
+
+    _takes_dask = True
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add a batch of rows, labelled as in `fit`.

@@ -63,15 +63,15 @@ def _summaries(encoding: Encoding, table: Table, weightings: list[Array | None])
     # The numbers that have gaps. The feature after each marks them.
     gappy = np.flatnonzero([label in numbers and numbers[label].has_gaps for label in encoding.labels])
 
-    def sums(at: slice, features: Array) -> Array:
+    def sums(features: Array, *pieces: Array | None) -> Array:
         # Measured from its filling, a gap adds nothing to a number's sums.
         features -= origin
-        weights = np.array([np.ones(len(features)) if each is None else each[at] for each in weightings])
+        weights = np.array([np.ones(len(features)) if each is None else each for each in pieces])
         totals = np.repeat(weights.sum(axis=1, keepdims=True), features.shape[1], axis=1)
         totals[:, gappy] = weights @ (1 - features[:, gappy + 1])
         return np.array([totals, weights @ features, weights @ features**2])
 
-    total, first, second = np.sum(list(encoding.scan(encoding.conform(table), sums)), axis=0)
+    total, first, second = encoding.total(table, sums, *weightings)
     total[total == 0] = np.nan
     mean = first / total
     return list(zip(mean + origin, np.maximum(second / total - mean**2, 0), strict=True))

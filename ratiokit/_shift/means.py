@@ -1,7 +1,8 @@
 """Weighted means and shares as estimates for the target, with intervals."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -82,75 +83,100 @@ def target_mean(
     design: Array | None,
     target_size: float,
 ) -> TargetMean:
-    cells = _Cells(values, by)
-    estimate, variance, size = _estimate(cells, fit.weights, fit, source, target_size)
+    cells = _Cells.of(values, by)
+    columns = values.values, None if by is None else by.values
+    estimate, variance, size = _estimate(cells, columns, fit.weights, fit, source, target_size)
     low, high = _interval(estimate, variance, size, cells.is_share)
     if fit.full_weights is not fit.weights:
         # Flattening and capping leave bias in. The interval also spans that of the full weights.
-        other = _interval(*_estimate(cells, fit.full_weights, fit, source, target_size), cells.is_share)
+        other = _interval(
+            *_estimate(cells, columns, fit.full_weights, fit, source, target_size), cells.is_share
+        )
         low, high = np.fmin(low, other[0]), np.fmax(high, other[1])
+    plain = fit.rule.encoding.with_features([]).total(source, cells.sums, design, *columns)
     table = cells.keys.assign(
         estimate=estimate,
         low=low,
         high=high,
-        unweighted=cells.means(np.ones(len(source)) if design is None else design),
-        rows=cells.group_sums(np.ones(len(source))).astype(int),
+        unweighted=_quotient(plain[0], plain[1]),
+        rows=plain[3].astype(int),
     )
     pairs = list(zip(low.tolist(), high.tolist(), strict=True))
     return TargetMean(_nest(cells.keys, estimate.tolist()), _nest(cells.keys, pairs), table, title)
 
 
+@dataclass(frozen=True)
 class _Cells:
     """The quantities to estimate: in each group, a number's mean or each answer's share.
 
     Rows whose value is missing belong to no group. Rows whose group is missing form one of their own.
     """
 
-    def __init__(self, values: Column, by: Column | None) -> None:
-        self.is_share = values.kind in ("category", "flag")
-        self._values, self._seen = values, ~values.gaps
-        self._group, keys = np.zeros(len(values.values), int), {}
+    keys: pd.DataFrame
+    groups: Array  # the distinct values of `by`, in order
+    n_answers: int  # 0 for numbers
+    is_share: bool
+
+    @classmethod
+    def of(cls, values: Column, by: Column | None) -> Self:
+        groups, keys = np.zeros(1), {}
         if by is not None:
-            present, self._group = np.unique(np.where(by.gaps, np.inf, by.values), return_inverse=True)
+            groups = np.asarray(np.unique(_grouping(by.values)))
             spell = (lambda code: by.levels[int(code)]) if by.kind == "category" else by.spell
             keys["group"] = [
-                spell(each) if np.isfinite(each) else GAP for each in present[: _MAX_ESTIMATES + 1]
+                spell(each) if np.isfinite(each) else GAP for each in groups[: _MAX_ESTIMATES + 1]
             ]
+            if by.kind == "category" and groups[0] < 0:  # a category's gaps sort first, and are listed last
+                groups, keys["group"] = np.roll(groups, -1), [*keys["group"][1:], GAP]
         if values.kind == "category":
             keys["answer"] = list(values.levels)
-        self._n_groups, self._n_answers = len(keys.get("group", "1")), len(keys.get("answer", "1"))
-        if self._n_groups * self._n_answers > _MAX_ESTIMATES:
+        if len(groups) * max(len(values.levels), 1) > _MAX_ESTIMATES:
             raise ValueError(
                 f"values and by make over {_MAX_ESTIMATES:,} estimates. Use fewer groups or answers."
             )
-        product = (
-            pd.MultiIndex.from_product(keys.values(), names=keys).to_frame(index=False) if keys else None
+        table = (
+            pd.MultiIndex.from_product(keys.values(), names=keys).to_frame(index=False)
+            if keys
+            else pd.DataFrame(index=[0])
         )
-        self.keys = pd.DataFrame(index=[0]) if product is None else product
+        return cls(table, groups, len(values.levels), values.kind in ("category", "flag"))
 
-    def group_sums(self, weights: Array) -> Array:
-        return np.repeat(np.bincount(self._group, weights * self._seen, self._n_groups), self._n_answers)
+    def outcomes(self, values: Array, by: Array | None) -> tuple[Array, Array]:
+        """Two (n_rows, n_cells) arrays: whether a row counts in each cell, and its outcome there, or 0."""
+        member = (values >= 0 if self.n_answers else ~np.isnan(values))[:, None]
+        member = member if by is None else member & (_grouping(by)[:, None] == self.groups)
+        member = np.repeat(member, max(self.n_answers, 1), axis=1)
+        found = (
+            np.tile(values[:, None] == np.arange(self.n_answers), len(self.groups))
+            if self.n_answers
+            else values[:, None]
+        )
+        return member, np.where(member, found, 0.0)
 
-    def means(self, weights: Array) -> Array:
-        seen = self._seen
-        group, values, mass = self._group[seen], self._values.values[seen], weights[seen]
-        if self._values.kind == "category":
-            sums = np.bincount(group * self._n_answers + values, mass, len(self.keys))
-        else:
-            sums = np.bincount(group, mass * values, self._n_groups)
-        totals = self.group_sums(weights)
-        return sums / np.where(totals > 0, totals, np.nan)
+    def sums(self, _: Array, weights: Array | None, values: Array, by: Array | None) -> Array:
+        """A block's Σ w·outcome, Σ w, Σ w² and number of rows, in each cell."""
+        (member, found), weights = (
+            self.outcomes(values, by),
+            np.ones(len(values)) if weights is None else weights,
+        )
+        return np.array([weights @ found, weights @ member, weights**2 @ member, member.sum(axis=0)])
 
-    def deviations(self, at: slice, means: Array) -> Array:
-        """(n_rows, n_cells): value − mean in the cells of each row's own group, and 0 elsewhere."""
-        values, cell = self._values.values[at, None], np.arange(len(means))
-        outcomes = values == cell % self._n_answers if self._values.kind == "category" else values
-        member = self._seen[at, None] & (self._group[at, None] == cell // self._n_answers)
-        return np.where(member, outcomes - np.nan_to_num(means), 0)
+
+def _grouping(values: Array) -> Array:
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def _quotient(top: Array, bottom: Array) -> Array:
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def _estimate(
-    cells: _Cells, weights: Array, fit: Fit, source: Table, target_size: float
+    cells: _Cells,
+    columns: tuple[Array, Array | None],
+    weights: Array,
+    fit: Fit,
+    source: Table,
+    target_size: float,
 ) -> tuple[Array, Array, Array]:
     """Each cell's estimate, its variance by linearisation, and its group's effective size.
 
@@ -158,34 +184,38 @@ def _estimate(
     values, b·f, is then as uncertain as the target's own mean of f, and only the residual e carries
     the source's noise: Var = Σ (wᵢeᵢ / (1 − hᵢ))² + bᵀ Cov(f) b / n_target, with leverages h.
     """
-    shares = weights / weights.sum()
-    means, mass, squares = cells.means(shares), cells.group_sums(shares), cells.group_sums(shares**2)
+    per_row, width = (weights / float(weights.sum()), *columns), len(cells.keys)
+    summed, mass, squares, _ = fit.rule.encoding.with_features([]).total(
+        source, cells.sums, *per_row, width=width
+    )
+    means = _quotient(summed, mass)
     tilts = [tilt for tilt in (fit.rule.soft, fit.rule.exact) if tilt]
     ridge = np.concatenate([np.zeros(0), *(np.full(len(tilt.theta), tilt.ridge) for tilt in tilts)])
     encoding = fit.rule.encoding.with_features(
         [each for tilt in tilts for each in tilt.margins.encoding.features]
     )
-    table = encoding.conform(source)
 
-    def sums(at: slice, encoded: Array) -> tuple[Moments, Array]:
-        features = _margins(tilts, encoded)
-        return Moments.of(features, shares[at]), features.T * shares[at] @ cells.deviations(at, means)
+    def deviations(values: Array, by: Array | None) -> Array:
+        member, found = cells.outcomes(values, by)
+        return found - member * np.nan_to_num(means)
 
-    moments, cross = zip(*encoding.scan(table, sums, len(means)), strict=True)
-    total = Moments.total(moments)
+    def cross(encoded: Array, shares: Array, *own: Any) -> Array:
+        return _margins(tilts, encoded).T * shares @ deviations(*own)
+
+    total = encoding.total(
+        source, lambda encoded, shares: Moments.of(_margins(tilts, encoded), shares), per_row[0]
+    )
     inverse = pinvh(total.covariance + np.diag(ridge), atol=1e-9)
-    slopes = inverse @ sum(cross)
+    slopes = inverse @ encoding.total(source, cross, *per_row, width=width)
 
-    def noise(at: slice, encoded: Array) -> Array:
+    def noise(encoded: Array, shares: Array, *own: Any) -> Array:
         centred = _margins(tilts, encoded) - total.mean
-        leverage = shares[at] * (1 + np.einsum("ij,ij->i", centred @ inverse, centred))
-        residuals = cells.deviations(at, means) - centred @ slopes
-        return (shares[at] / np.maximum(1 - leverage, 0.1)) ** 2 @ residuals**2
+        leverage = shares * (1 + np.einsum("ij,ij->i", centred @ inverse, centred))
+        return (shares / np.maximum(1 - leverage, 0.1)) ** 2 @ (deviations(*own) - centred @ slopes) ** 2
 
-    variance = sum(encoding.scan(table, noise, len(means)))
+    variance = encoding.total(source, noise, *per_row, width=width)
     variance += np.einsum("ij,ij->j", total.covariance @ slopes, slopes) / target_size
-    mass = np.where(mass > 0, mass, np.nan)
-    return means, variance / mass**2, mass**2 / np.where(squares > 0, squares, np.nan)
+    return means, _quotient(variance, mass**2), _quotient(mass**2, squares)
 
 
 def _margins(tilts: Sequence[Tilt], encoded: Array) -> Array:

@@ -28,14 +28,16 @@ class Margins:
     def __call__(self, encoded: Array) -> Array:
         return np.clip(self.scaler(encoded), -self.reach, self.reach)
 
-    def moments(self, table: Table, weigh: Callable[[slice, Array], Array | None]) -> Moments:
-        """One pass over a conforming table. `weigh` gives a block's weights from its place and features."""
+    def moments(
+        self, table: Table, weights: Array | None, factor: Callable[[Array], Array] | None = None
+    ) -> Moments:
+        """One pass over a table, with its weights multiplied by a `factor` of the features."""
 
-        def block(at: slice, encoded: Array) -> Moments:
+        def block(encoded: Array, own: Array | None) -> Moments:
             features = self(encoded)
-            return Moments.of(features, weigh(at, features))
+            return Moments.of(features, own if factor is None else own * factor(features))
 
-        return Moments.total(self.encoding.scan(table, block))
+        return self.encoding.total(table, block, weights)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Tilt:
         mean = target.mean
 
         def evaluate(theta: Array) -> tuple[float, Moments]:
-            moments = margins.moments(source, lambda at, rows: weights[at] * _factor(rows, mean, theta))
+            moments = margins.moments(source, weights, lambda rows: _factor(rows, mean, theta))
             return np.log(moments.weight) + ridge * theta @ theta / 2, moments
 
         theta = np.zeros(len(mean))
@@ -82,9 +84,7 @@ class Tilt:
     def __call__(self, table: Table) -> Array:
         """The factor for each row of an aligned table."""
         encoding, mean = self.margins.encoding, self.target.mean
-        return encoding.apply(
-            encoding.conform(table), lambda rows: _factor(self.margins(rows), mean, self.theta)
-        )
+        return encoding.apply(table, lambda rows: _factor(self.margins(rows), mean, self.theta))
 
 
 def _factor(features: Array, mean: Array, theta: Array) -> Array:

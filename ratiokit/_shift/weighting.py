@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -42,10 +43,13 @@ class Weighted:
         self, encoding: Encoding, rng: np.random.Generator, limit: int = FITTING_ROWS
     ) -> tuple[Array, Sample]:
         """The positions and features of a bounded sample of the rows."""
+        # `draw` cannot look through distributed weights for zeros, so such rows are dropped afterwards.
         at = draw(len(self.table), limit, rng, self.design)
-        return at, Sample(
-            encoding(encoding.conform(self.table[at])), None if self.design is None else self.design[at]
+        sample = Sample(
+            encoding(encoding.conform(self.table[at])),
+            None if self.design is None else np.asarray(self.design[at]),
         )
+        return at[sample.shares > 0], sample[sample.shares > 0]
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,13 @@ class Weighting:
     cap: float = np.inf
 
     def __call__(self, table: Table, design: Array | None) -> Array:
+        return table.derive(self._of_part, design)
+
+    def _of_part(self, table: Table, design: Array | None) -> Array:
         weights = np.full(len(table), self.scale) if design is None else self.scale * design
-        conforming = self.encoding.conform(table)
+        self.encoding.check(table)
         if self.soft:
-            ratio = np.maximum(self.encoding.apply(conforming, self.estimator.predict), _LEAST_RATIO)
+            ratio = np.maximum(self.encoding.apply(table, self.estimator.predict), _LEAST_RATIO)
             weights *= (ratio * self.soft(table)) ** self.power
         if self.exact:
             weights *= self.exact(table)
@@ -105,19 +112,16 @@ def fit_weighting(
     held_out = estimator._cross_fit(numerator, denominator)
 
     begin("Weighting the rows")
-    design = np.ones(len(source.table)) if source.design is None else source.design
-    ratio, soft, uncovered = np.ones(len(design)), None, 0.0
+    design = source.table.derive(lambda part: np.ones(len(part))) if source.design is None else source.design
+    ratio: Array | float = 1.0
+    soft, uncovered = None, 0.0
     if held_out.evidence >= MIN_EVIDENCE:
         uncovered = uncovered_share(held_out, numerator, denominator)
-        if len(positions) < len(ratio):
-            ratio = encoding.apply(encoding.conform(source.table), estimator.predict)
-        # A fit pulls the ratio down at its own denominator rows, so those get their held-out values.
-        ratio[positions] = held_out.denominator
-        np.maximum(ratio, _LEAST_RATIO, out=ratio)
+        ratio = source.table.derive(partial(_ratio, encoding, estimator, positions, held_out.denominator))
         margins = Margins(encoding, Scaler.fit(np.vstack([numerator.rows, denominator.rows])), _TILT_REACH)
         ridge = _TILT_PRECISION * (1 / effective_size(design * ratio) + 1 / target.size)
         soft = _tilt(margins, source.table, design * ratio, target, ridge, tolerance=1e-4)
-        ratio *= soft(source.table)
+        ratio = ratio * soft(source.table)
 
     begin("Calibrating")
     weights, exact = design * ratio**power, None
@@ -127,7 +131,7 @@ def fit_weighting(
         weights = weights * exact(source.table)
         full_weights = weights if power == 1 else full_weights
     scale = _scale_under_cap(weights, cap)
-    capped = scale * weights.max() > cap
+    capped = scale * float(weights.max()) > cap
     if capped and exact:
         warn(f"max_weight={cap:g} is applied last, so the calibrated columns no longer match exactly.")
     final = np.minimum(scale * weights, cap)
@@ -135,12 +139,22 @@ def fit_weighting(
     return Fit(rule, final, full_weights if capped or power < 1 else final, uncovered)
 
 
+def _ratio(
+    encoding: Encoding, estimator: RatioEstimator, positions: Array, held_out: Array, part: Table
+) -> Array:
+    """A fit pulls the ratio down at its own denominator rows, so those at `positions` get held-out values."""
+    own = slice(*np.searchsorted(positions, [part.start, part.start + len(part)]))
+    ratio = (
+        np.empty(len(part)) if len(positions[own]) == len(part) else encoding.apply(part, estimator.predict)
+    )
+    ratio[positions[own] - part.start] = held_out[own]
+    return np.maximum(ratio, _LEAST_RATIO, out=ratio)
+
+
 def _tilt(
     margins: Margins, source: Table, weights: Array, target: Weighted, ridge: float, tolerance: float
 ) -> Tilt:
-    conform, design = margins.encoding.conform, target.design
-    wanted = margins.moments(conform(target.table), lambda at, _: None if design is None else design[at])
-    return Tilt.fit(margins, conform(source), weights, wanted, ridge, tolerance)
+    return Tilt.fit(margins, source, weights, margins.moments(target.table, target.design), ridge, tolerance)
 
 
 def _exact_margins(
@@ -176,13 +190,13 @@ def _calibration(margins: Margins, source: Table, weights: Array, target: Weight
 
 def _scale_under_cap(weights: Array, cap: float) -> float:
     """The c for which min(c w, cap) has mean 1."""
-    if weights.max() <= cap * weights.mean():
-        return float(1 / weights.mean())
-    ordered = np.sort(weights[weights > 0])[::-1]
-    # With the k largest at the cap, the others must make up the rest of the total.
-    scales = (len(weights) - cap * np.arange(len(ordered))) / np.cumsum(ordered[::-1])[::-1]
-    fits = scales * ordered <= cap * (1 + 1e-12)
-    if not fits.any():
-        least = len(weights) / len(ordered)
-        raise ValueError(f"max_weight must be at least {least:.4g} here, since some rows have a weight of 0.")
-    return float(scales[fits.argmax()])
+    n, scale, n_capped = len(weights), float(1 / weights.mean()), 0
+    # Each pass puts more rows at the cap, and has the others make up the rest of the total.
+    while (count := int((scale * weights > cap * (1 + 1e-12)).sum())) > n_capped:
+        n_capped, rest = count, float((weights * (scale * weights <= cap * (1 + 1e-12))).sum())
+        if rest == 0:
+            raise ValueError(
+                f"max_weight must be at least {n / count:.4g} here, since some rows have a weight of 0."
+            )
+        scale = (n - cap * count) / rest
+    return scale

@@ -17,6 +17,7 @@ from .._display.view import View
 from .._ratios.base import RatioEstimator
 from .._ratios.methods import Components, Method, build
 from .._tables.encoding import Encoding
+from .._tables.partitioned import Partitioned, read_any
 from .._tables.screening import check_finite
 from .._tables.table import MIN_ROWS, Names, Table, TableLike, aligned, as_names, is_name
 from . import weights_view
@@ -40,6 +41,7 @@ class ImportanceWeights(Result):
         The verdict's reason, in a sentence.
     weights : array
         One for each source row, with mean 1. They are final: `source_weight` is already in them.
+        For a Dask source they are a Dask array, with a block for each of its partitions.
     effective_size : float
         (Σw)² / Σw², the number of plain rows that the weighted ones are worth.
     balance : DataFrame
@@ -108,7 +110,7 @@ class ImportanceWeights(Result):
         source_weight : column name, or one value for each row
             The new rows' design weights, if the source had some. By default, the column of the same name.
         """
-        table = self._fit.rule.encoding.align(new_source, "new_source")
+        table = self._fit.rule.encoding.align(read_any(new_source, "new_source", 0), "new_source")
         source_weight = self._design_name if source_weight is None else source_weight
         if (source_weight is None) != (self._source.design is None):
             raise ValueError(
@@ -155,7 +157,7 @@ def importance_weights(
     source, target : tables or arrays
         The biased sample (the ratio's denominator), and a sample of the population of interest (its
         numerator), with at least 10 rows each. Columns are matched by name, and encoded as by
-        `TableEncoder`.
+        `TableEncoder`. Either may be a Dask data frame or array, whose rows then stay on the workers.
     source_weight, target_weight : column name, or one value for each row, optional
         Design weights. A column named here is never a feature.
     calibrate : name or list of names
@@ -183,7 +185,7 @@ def importance_weights(
     rng, calibrated = generator(random_state), as_names(calibrate)
     with threads(n_jobs), stages(progress, 5) as begin:
         begin("Reading the columns")
-        tables = aligned([Table.read(source, "source"), Table.read(target, "target")])
+        tables = aligned([read_any(source, "source"), read_any(target, "target")])
         biased, wanted = _weighted(tables[0], source_weight), _weighted(tables[1], target_weight)
         reserved = {name: "design weight" for name in (source_weight, target_weight) if is_name(name)}
         for name in calibrated:
@@ -194,6 +196,9 @@ def importance_weights(
         columns = None if columns is None else [*as_names(columns), *calibrated]
         encoding = Encoding.fit(tables, columns=columns, exclude=exclude, keep=calibrated, reserved=reserved)
         encoding.check_width()
+        for table in tables:
+            if isinstance(table, Partitioned):  # the encoding has seen only its digest
+                encoding.check(table)
         fit = fit_weighting(
             biased,
             wanted,
@@ -232,7 +237,7 @@ def importance_weights(
 def _weighted(table: Table, design: Any) -> Weighted:
     option = f"{table.role}_weight"
     weights = table.weights(design, option)
-    if weights is not None and (count := np.count_nonzero(weights)) < MIN_ROWS:
+    if weights is not None and (count := int((weights > 0).sum())) < MIN_ROWS:
         raise ValueError(f"{option} is positive in {count} row(s), and at least {MIN_ROWS} are needed.")
     return Weighted(table, weights)
 

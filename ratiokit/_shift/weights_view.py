@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from .._core.samples import draw
 from .._core.types import Array
 from .._display import plots
 from .._display.view import Chart, Section, View, column_facts
 from .._ratios.methods import describe
 from .._tables.column import Column
+from .._tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,14 +21,16 @@ if TYPE_CHECKING:
     from .weights import ImportanceWeights
 
 _PLOTTED_GAPS = 20
+_PLOTTED_ROWS = 100_000
 
 
 def view(found: "ImportanceWeights") -> View:
     weights, balance = found.weights, _widest_first(found.balance)
+    shown = np.asarray(weights[_spaced(len(weights))])
     facts = {
         "Rows": f"{len(weights):,} in the source, {found.n_target:,} in the target",
         "Effective size": f"{found.effective_size:,.0f} ({found.effective_size / len(weights):.0%} of the source)",
-        "Weights": f"{weights.min():.3g} to {weights.max():.3g}, median {np.median(weights):.3g}",
+        "Weights": f"{float(weights.min()):.3g} to {float(weights.max()):.3g}, median {np.median(shown):.3g}",
     }
     shifted = list(dict.fromkeys(balance.column[balance.fitted]))[:4]
     sections = [
@@ -37,7 +41,7 @@ def view(found: "ImportanceWeights") -> View:
             _readable(balance, found._source.table.columns),
             [Chart(found.plot, balance_size(balance))],
         ),
-        Section("The weights", "They average 1.", charts=[Chart(partial(plot_weights, weights), (7.5, 2.6))]),
+        Section("The weights", "They average 1.", charts=[Chart(partial(plot_weights, shown), (7.5, 2.6))]),
         Section(
             "The most shifted columns",
             charts=[Chart(partial(plot_column, found, name), (3.8, 2.9)) for name in shifted],
@@ -96,14 +100,23 @@ def plot_weights(weights: Array, ax: "Axes") -> None:
 
 
 def plot_column(found: "ImportanceWeights", name: Hashable, ax: "Axes") -> None:
-    conform, source, target = found._fit.rule.encoding.conform, found._source, found._target
-    own, wanted = (conform(each.table).columns[name] for each in (source, target))
-    samples = {
-        "target": (wanted, target.design),
-        "before": (own, source.design),
-        "after": (own, found.weights),
-    }
-    plots.overlay_columns(ax, name, samples)
+    def sample(table: Table, weights: Array | None) -> tuple[Column, Array | None]:
+        at = _spaced(len(table))
+        return found._fit.rule.encoding.conform(table[at]).columns[
+            name
+        ], None if weights is None else np.asarray(weights[at])
+
+    source, target = found._source, found._target
+    before = sample(source.table, source.design)
+    after = before[0], np.asarray(found.weights[_spaced(len(source.table))])
+    plots.overlay_columns(
+        ax, name, {"target": sample(target.table, target.design), "before": before, "after": after}
+    )
+
+
+def _spaced(n_rows: int) -> Array:
+    """The rows that stand for a long table in its pictures."""
+    return draw(n_rows, _PLOTTED_ROWS, np.random.default_rng(0))
 
 
 def _label(column: Hashable, category: str) -> str:

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from functools import reduce
+from itertools import chain
+from operator import add
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -111,17 +114,18 @@ class Encoding:
         table = Table.read(data, role, min_rows=0)
         return table if table.named and self.named else table.named_like(self.layout, "the fitted table")
 
-    def conform(self, table: Table) -> Table:
-        """The used columns of an aligned table, checked and of the fitted kinds."""
+    def conform(self, table: Table, *, checked: bool = False) -> Table:
+        """The used columns of an aligned table in memory, checked and of the fitted kinds."""
         columns = {}
         for each in self.features:
             if each.name not in table.columns:
                 raise ValueError(
                     f"{table.role} lacks the column {each.name!r}.{hint(each.name, table.columns)}"
                 )
-            check_finite(each.name, table.columns[each.name], table.role)
+            if not checked:
+                check_finite(each.name, table.columns[each.name], table.role)
             columns[each.name] = convert(each.name, table.columns[each.name], each.kind, table.role)
-        return replace(table, columns=columns)
+        return Table(columns, len(table), table.role, table.named)
 
     def __call__(self, table: Table) -> Array:
         """The (n_rows, n_features) matrix of a conforming table."""
@@ -134,18 +138,42 @@ class Encoding:
     def encode(self, data: TableLike, role: str = "X") -> Array:
         return self(self.conform(self.align(data, role)))
 
-    def scan(self, table: Table, work: Callable[[slice, Array], Answer], width: int = 1) -> Iterator[Answer]:
-        """One pass over a conforming table: `work` on each block's place and features, on threads.
+    def check(self, table: Table) -> None:
+        """Raise for a cell that cannot be encoded, in any part of a table."""
+        table.map(lambda part: len(self.conform(part)))
+
+    def total(self, table: Table, work: Callable[..., Any], *per_row: Any, width: int = 1) -> Any:
+        """One pass over a checked table: the sum of `work` on each block's features and piece of each array.
 
         Blocks are sized for the features, or for `width` columns if `work` builds more than those.
         """
-        size = max(_BLOCK_ENTRIES // max(len(self.labels), width), 1024)
-        return in_threads(lambda at: work(at, self(table[at])), blocks(len(table), size))
+
+        def part_total(part: Table, *pieces: Any) -> list[Any]:
+            return (
+                [reduce(add, self._blocks(self.conform(part, checked=True), work, pieces, width))]
+                if len(part)
+                else []
+            )
+
+        return reduce(add, chain.from_iterable(table.map(part_total, *per_row)))
 
     def apply(self, table: Table, function: Callable[[Array], Array]) -> Array:
-        """`function` of the features at every row of a conforming table, a block at a time."""
-        parts = list(self.scan(table, lambda _, features: function(features)))
-        return np.concatenate(parts) if parts else np.empty(0)
+        """`function` of the features at every row of an aligned table, a block at a time."""
+        return table.derive(
+            lambda part: np.concatenate(
+                list(self._blocks(self.conform(part), function, (), 1)) or [np.empty(0)]
+            )
+        )
+
+    def _blocks(
+        self, table: Table, work: Callable[..., Answer], per_row: Sequence[Any], width: int
+    ) -> Iterator[Answer]:
+        size = max(_BLOCK_ENTRIES // max(len(self.labels), width), 1024)
+
+        def block(at: slice) -> Answer:
+            return work(self(table[at]), *(None if each is None else each[at] for each in per_row))
+
+        return in_threads(block, blocks(len(table), size))
 
 
 def _nothing_left(tables: Sequence[Table], left_out: dict[Hashable, str]) -> str:

@@ -1,9 +1,9 @@
 """Whatever a user holds, as named columns."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from .._core.checks import check_weights
+from .._core.lazy import is_lazy
 from .._core.types import Array
 from .column import Column
 
@@ -18,6 +19,7 @@ from .column import Column
 TableLike: TypeAlias = Any
 Names: TypeAlias = Hashable | Iterable[Hashable]
 MIN_ROWS = 10
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Table:
     n_rows: int
     role: str
     named: bool = True
+    start: int = 0  # of a part, within its whole table
 
     @classmethod
     def read(cls, data: TableLike, role: str, min_rows: int = MIN_ROWS) -> "Table":
@@ -50,6 +53,14 @@ class Table:
     def __getitem__(self, rows: slice | Array) -> "Table":
         size = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
         return replace(self, columns={name: each[rows] for name, each in self.columns.items()}, n_rows=size)
+
+    def map(self, work: Callable[..., Answer], *per_row: Any) -> list[Answer]:
+        """`work` on each part of the table and its piece of each array. A table in memory is one part."""
+        return [work(self, *per_row)]
+
+    def derive(self, work: Callable[..., Array], *per_row: Any, dtype: type = float) -> Any:
+        """Like `map`, for `work` that gives a value for each row. They are kept where the parts are."""
+        return np.asarray(work(self, *per_row), dtype)
 
     def column(self, name: Hashable, option: str) -> Column:
         """The column that the user named in `option`."""
@@ -125,6 +136,10 @@ def aligned(tables: Sequence[Table]) -> list[Table]:
 
 def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool]:
     """Each column's name and cells, and whether those names are the user's own."""
+    if is_lazy(data):
+        raise TypeError(
+            f"{role} is a Dask collection, which only importance_weights takes. Compute it, or a sample."
+        )
     if issparse(data):
         raise TypeError(f"{role} is a sparse matrix. Pass a dense array, as from .toarray().")
     if isinstance(data, Mapping) or (isinstance(data, list) and data and isinstance(data[0], Mapping)):

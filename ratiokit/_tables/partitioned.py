@@ -1,0 +1,194 @@
+"""Tables too large to hold at once: in files on this machine, or on a Dask cluster."""
+
+import pickle
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .._core import lazy
+from .._core.checks import check_weights
+from .._core.types import Array
+from .column import Column, Kind
+from .screening import check_finite, convert
+from .table import MIN_ROWS, Table, TableLike, is_name
+
+Answer = TypeVar("Answer")
+
+_DIGEST_ROWS = 20_000
+_MAX_LEVELS = 1000
+_ROWS_PER_LEVEL = 3
+
+
+@dataclass(frozen=True)
+class Partitioned(Table):
+    """A table that is visited a part at a time. Its parts are pickled tables on disk.
+
+    `columns` holds only a *digest*: a sample of the rows, and rows that witness each gap, extreme and
+    category. That is all that choosing an encoding needs. Everything else goes through `map`, `derive` and
+    indexing, which see every row.
+    """
+
+    parts: Sequence[Any] = ()
+    sizes: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, parts: Sequence[Any], sizes: Sequence[int], role: str) -> Self:
+        blank = cls({}, sum(sizes), role, parts=parts, sizes=sizes)
+        digest = _joined(blank.map(partial(_digest, max(len(blank) // _DIGEST_ROWS, 1))))
+        return replace(blank, columns=digest.columns, named=digest.named)
+
+    def map(self, work: Callable[..., Answer], *per_row: Any) -> list[Answer]:
+        found = []
+        for path, start, size in zip(self.parts, self._starts, self.sizes, strict=True):
+            part = _placed(pickle.loads(Path(path).read_bytes()), *self._place(start))
+            found.append(
+                work(part, *(None if each is None else each[start : start + size] for each in per_row))
+            )
+        return found
+
+    def derive(self, work: Callable[..., Array], *per_row: Any, dtype: type = float) -> Any:
+        return np.concatenate(self.map(work, *per_row), dtype=dtype)
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        """The rows at these increasing positions, in memory."""
+        wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+
+        def pick(part: Table) -> Table:
+            low, high = np.searchsorted(wanted, [part.start, part.start + len(part)])
+            return part[wanted[low:high] - part.start]
+
+        return replace(_joined(self.map(pick)), role=self.role)
+
+    def per_row(self, values: Any, option: str) -> Column:
+        """A named column in full. Its values are kept as `derive` keeps them."""
+        if not is_name(values):
+            raise ValueError(f"{option} must be a column's name, since {self.role} is not held in memory.")
+        kind = self.column(values, option).kind
+        column = partial(_checked, values, kind)
+        if kind != "category":
+            return Column(kind, self.derive(lambda part: column(part).values))
+        levels = tuple(sorted(set().union(*self.map(lambda part: column(part).levels[: _MAX_LEVELS + 1]))))
+        if len(levels) > _MAX_LEVELS:
+            raise ValueError(f"{option} names {values!r}, which has over {_MAX_LEVELS:,} categories.")
+        return Column(kind, self.derive(lambda part: _recoded(column(part), levels), dtype=np.int32), levels)
+
+    def weights(self, values: Any, option: str) -> Any:
+        if values is None:
+            return None
+        if not is_name(values) or self.column(values, option).kind not in ("number", "flag"):
+            raise ValueError(
+                f"{option} must name a column of numbers, since {self.role} is not held in memory."
+            )
+
+        def checked(part: Table) -> Array:
+            found = _checked(values, "number", part).values
+            return (
+                check_weights(f"{option} (column {values!r} of {part.role})", found, len(part))
+                if found.any()
+                else found
+            )
+
+        return self.derive(checked)
+
+    @property
+    def _starts(self) -> list[int]:
+        return np.cumsum([0, *self.sizes[:-1]]).tolist()
+
+    def _place(self, start: int) -> tuple[int, str, list[Hashable]]:
+        return start, self.role + f" (counting from its row {start + 1:,})" * (start > 0), list(self.columns)
+
+
+class Distributed(Partitioned):
+    """The same, with Dask tasks for parts. Values for each row are Dask arrays, which stay on the workers."""
+
+    def map(self, work: Callable[..., Answer], *per_row: Any) -> list[Answer]:
+        return lazy.computed(self._tasks(work, per_row))
+
+    def derive(self, work: Callable[..., Array], *per_row: Any, dtype: type = float) -> Any:
+        return lazy.stacked(self._tasks(work, per_row), self.sizes, dtype).persist()
+
+    def _tasks(self, work: Callable[..., Any], per_row: Sequence[Any]) -> list[Any]:
+        import dask
+
+        parts = [
+            dask.delayed(_placed)(part, *self._place(start))
+            for part, start in zip(self.parts, self._starts, strict=True)
+        ]
+        return lazy.tasks(work, parts, self.sizes, *per_row)
+
+
+def read_any(data: TableLike, role: str, min_rows: int = MIN_ROWS) -> Table:
+    """`Table.read`, which also takes a Dask data frame or array, and leaves its rows where they are."""
+    if lazy.is_lazy(data):
+        parts = list(
+            np.ravel(lazy.with_known_rows(data).to_delayed())
+            if hasattr(data, "chunks")
+            else data.to_delayed()
+        )
+        data = Distributed.of(parts, lazy.computed(lazy.tasks(len, parts, [])), role)
+    return Table.read(data, role, min_rows)
+
+
+def _placed(data: TableLike, start: int, role: str, names: list[Hashable]) -> Table:
+    table = replace(Table.read(data, role, min_rows=0), start=start)
+    return table.named_like(names, "its first part") if names else table
+
+
+def _checked(name: Hashable, kind: Kind, part: Table) -> Column:
+    check_finite(name, part.columns[name], part.role)
+    return convert(name, part.columns[name], kind, part.role)
+
+
+def _digest(stride: int, part: Table) -> Table:
+    rows = [np.arange(-part.start % stride, len(part), stride)]
+    for column in part.columns.values() if len(part) else ():
+        gaps = column.gaps
+        rows.append(np.array([gaps.argmax(), gaps.argmin()]))
+        if column.kind != "category" and not gaps.all():
+            rows.append(np.array([np.nanargmin(column.values), np.nanargmax(column.values)]))
+        elif column.kind == "category" and len(column.levels) <= _MAX_LEVELS:
+            order = np.argsort(column.values, kind="stable")
+            ordered = column.values[order]
+            rows.append(order[np.arange(len(order)) - np.searchsorted(ordered, ordered) < _ROWS_PER_LEVEL])
+    digest = part[np.unique(np.concatenate(rows))]
+    # A pass over the parts reports an infinity, with its true row.
+    finite = {
+        name: each
+        if each.kind == "category"
+        else replace(each, values=np.where(np.isinf(each.values), np.nan, each.values))
+        for name, each in digest.columns.items()
+    }
+    return replace(digest, columns=finite)
+
+
+def _joined(parts: Sequence[Table]) -> Table:
+    """Tables with the same columns, one below another. A column of several kinds becomes a category."""
+    columns: dict[Hashable, Column] = {}
+    for name in parts[0].columns:
+        pieces = [part.columns[name] for part in parts]
+        kinds: set[Kind] = {each.kind for each in pieces if not each.gaps.all()} or {"number"}
+        kind: Kind = kinds.pop() if len(kinds) == 1 else "category"
+        pieces = [convert(name, each, kind, parts[0].role) for each in pieces]
+        levels = tuple(
+            sorted(
+                {
+                    each.levels[code]
+                    for each in pieces
+                    if kind == "category"
+                    for code in np.unique(each.values)
+                    if code >= 0
+                }
+            )
+        )
+        values = [_recoded(each, levels) if kind == "category" else each.values for each in pieces]
+        columns[name] = Column(kind, np.concatenate(values), levels)
+    return Table(columns, sum(map(len, parts)), parts[0].role, parts[0].named)
+
+
+def _recoded(column: Column, levels: tuple[str, ...]) -> Array:
+    position = {level: at for at, level in enumerate(levels)}
+    return np.array([*(position.get(level, -1) for level in column.levels), -1], np.int32)[column.values]

@@ -1,0 +1,135 @@
+"""Dask ways in, on a real cluster of two worker processes, against the same calls in memory."""
+
+import os
+import sys
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+
+import ratiokit as rk
+from ratiokit._cli.main import main
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as found:
+        yield found
+
+
+def people(n_rows, shift, seed):
+    rng = np.random.default_rng(seed)
+    age = rng.normal(40 + 5 * shift, 10, n_rows)
+    plan = rng.choice(["free", "paid", "trial"], n_rows, p=[0.6 - 0.2 * shift, 0.3 + 0.2 * shift, 0.1])
+    return pd.DataFrame(
+        {
+            "age": age,
+            "plan": plan,
+            "design": rng.uniform(1, 2, n_rows),
+            "spend": age + rng.normal(size=n_rows),
+        }
+    )
+
+
+def test_ulsif_on_dask_arrays_equals_the_fit_in_memory(client):
+    numerator, denominator, _ = rk.datasets.make_gaussian_shift(7000, 9000, n_columns=3)
+    local = rk.ULSIF().fit_samples(numerator, denominator)
+    spread = rk.ULSIF().fit_samples(
+        da.from_array(numerator, (2500, 2)), da.from_array(denominator, (4000, 3))
+    )
+    predicted = spread.predict(da.from_array(denominator, (5000, 3)))
+    assert isinstance(predicted, da.Array)
+    assert_allclose(predicted.compute(), local.predict(denominator), atol=2e-3)
+
+
+def test_rulsif_takes_dask_labels_and_weights(client):
+    X = np.vstack(rk.datasets.make_gaussian_shift(600, 900)[:2])
+    y, weights = (np.arange(1500) < 600) * 1, np.random.default_rng(0).uniform(0.5, 2, 1500)
+    local = rk.RuLSIF().fit(X, y, weights)
+    spread = rk.RuLSIF().fit(da.from_array(X, 500), da.from_array(y, 700), weights)
+    assert_allclose(spread.predict(X), local.predict(X), atol=2e-3)
+
+
+def test_what_cannot_take_dask_says_so(client):
+    rows = da.from_array(np.random.default_rng(0).normal(size=(40, 2)), 20)
+    with pytest.raises(TypeError, match="Use ULSIF"):
+        rk.KLIEP().fit_samples(rows, rows)
+    with pytest.raises(TypeError, match="Dask collection"):
+        rk.two_sample_test(rows, rows)
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        rk.ULSIF().fit_samples(rows, da.where(rows > 1, np.inf, rows))
+
+
+def test_weights_on_dask_frames_equal_those_in_memory(client):
+    source, target = people(3000, 0, 0), people(2000, 1, 1).drop(columns="spend")
+    options = {"source_weight": "design", "calibrate": "plan", "weight_power": 0.8}
+    local, frame = rk.importance_weights(source, target, **options), dd.from_pandas(source, npartitions=3)
+    spread = rk.importance_weights(frame, dd.from_pandas(target, npartitions=2), **options)
+    assert isinstance(spread.weights, da.Array)
+    assert_allclose(frame.assign(weight=spread.weights).compute().weight, local.weights, rtol=1e-4)
+    assert_allclose(spread.weights_for(frame).compute(), local.weights_for(source), rtol=1e-4)
+    pd.testing.assert_frame_equal(spread.balance, local.balance, atol=1e-5)
+    pd.testing.assert_frame_equal(
+        *(each.mean("spend", by="plan").table for each in (spread, local)), rtol=1e-4
+    )
+    assert repr(spread) == repr(local)
+    assert len(spread.to_dict()["weights"]) == len(source)
+
+
+def test_a_worker_that_dies_during_the_fit_changes_nothing(client, tmp_path):
+    source, target = people(3000, 0, 0), people(2000, 1, 1)
+
+    def dies_on_the_third_pass(part, folder=str(tmp_path)):
+        if len(part) and part.index[0] == 0:
+            count = len(os.listdir(folder))  # noqa: PTH208
+            os.mkdir(f"{folder}/{count}")  # noqa: PTH102
+            if count == 3:
+                os._exit(1)
+        return part
+
+    frame = dd.from_pandas(source, npartitions=3).map_partitions(dies_on_the_third_pass, meta=source[:0])
+    found = rk.importance_weights(frame, target, max_weight=2)
+    assert len(list(tmp_path.iterdir())) > 4
+    assert_allclose(
+        found.weights.compute(), rk.importance_weights(source, target, max_weight=2).weights, rtol=1e-4
+    )
+
+
+@pytest.fixture
+def command(tmp_path):
+    for name, shift in (("source", 0), ("target", 1)):
+        people(1500, shift, shift).to_csv(tmp_path / f"{name}.csv", index=False)
+    return ["weights", str(tmp_path / "source.csv"), str(tmp_path / "target.csv")]
+
+
+def test_the_command_uses_a_running_cluster(client, command, tmp_path, monkeypatch):
+    assert main([*command, "--output", str(tmp_path / "here.csv")]) == 0
+    monkeypatch.setattr("ratiokit._cli.reading.PART_CELLS", 2400)
+    assert (
+        main([*command, "--output", str(tmp_path / "there.csv"), "--scheduler", client.scheduler.address])
+        == 0
+    )
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(tmp_path / name) for name in ("here.csv", "there.csv")), rtol=1e-4
+    )
+
+
+def test_a_scheduler_that_has_gone_is_named(command, capsys, monkeypatch):
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        address = cluster.scheduler_address
+        assert main([*command, "--scheduler", address]) == 2
+        assert "has no workers" in capsys.readouterr().err
+    monkeypatch.setattr("ratiokit._cli.scheduler._PATIENCE", 0.3)
+    assert main([*command, "--scheduler", address]) == 2
+    assert f"--scheduler {address} cannot be reached" in capsys.readouterr().err
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it(command, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert main([*command, "--scheduler", "unused"]) == 2
+    assert "pip install 'ratiokit[dask]'" in capsys.readouterr().err
