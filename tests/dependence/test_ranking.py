@@ -47,7 +47,8 @@ def test_a_constant_response_warns(strategy):
 def test_planted_columns_survive_a_thousand_null_ones():
     X = np.random.default_rng(1).normal(size=(300, 1000))
     found = rank_features(X, X[:, 7] ** 2 + np.sin(3 * X[:, 900]) + 0.3 * NOISE[:300])
-    assert_array_equal(np.flatnonzero(found.adjusted_pvalues < 0.01), [7, 900])
+    assert sorted(found.ranking[:2]) == [7, 900]
+    assert found.adjusted_pvalues[[7, 900]].max() < 0.001
     assert np.mean(found.pvalues < 0.05) == pytest.approx(0.05, abs=0.02)
 
 
