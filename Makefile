@@ -11,7 +11,7 @@ demo: $(VENV)/.runtime
 		--output build/weighted.csv --report build/report.html
 
 test: lint
-	$(BIN)/pytest -q -n auto
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -84,7 +84,7 @@ class Reducer:
             for size in range(1, min(width, _MAX_AUTOMATIC) + 1):
                 found = self.search(size, frame)
                 frame = found.point
-                charge = 2.2 * size * (width - size + 1) / n
+                charge = 2.2 * size * (width - (size - 1) / 2) / n
                 yield Trial(np.nan, np.nan, charge - self.smooth(frame).information, found)
 
         return best_of(while_improving(trials())).model
