@@ -10,15 +10,20 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .._core.checks import RatioWarning
 from .adapt import adapt
+from .canonical import canonical
+from .cause import cause
 from .changes import changes
 from .classify import classify
+from .cluster import cluster
 from .compare import compare
 from .density import density
 from .independence import independence
+from .match import match
 from .outliers import outliers
 from .rank import rank
 from .reduce import reduce
 from .score import score
+from .separate import separate
 from .weights import weights
 
 app = App(
@@ -39,6 +44,11 @@ for command in (
     reduce,
     density,
     classify,
+    cluster,
+    separate,
+    match,
+    canonical,
+    cause,
 ):
     app.command(command)
 

@@ -53,10 +53,10 @@ def _smoother(rows: Array) -> Array:
 
 def _views(rows: Array) -> list[Array]:
     """Principal scores of the columns' ranks, and of the columns as they are if their units look alike."""
+    forms = [normal_score((rankdata(rows, axis=0) - 0.5) / len(rows))]
     spreads = rows.std(axis=0)
-    forms = [normal_score((rankdata(rows, axis=0) - 0.5) / len(rows))] + [rows] * int(
-        1.2 < spreads.max() / spreads.min() < 10
-    )
+    if 1.2 * spreads.min() < spreads.max() < 10 * spreads.min():
+        forms.append(rows)
     decompositions = (np.linalg.svd(form - form.mean(axis=0), full_matrices=False) for form in forms)
     return [
         (axes * values / np.linalg.norm(values) * len(rows) ** 0.5)[:, :_AXES]
@@ -73,7 +73,7 @@ def _aligned(a: Array, b: Array, rng: np.random.Generator) -> list[Array]:
     n, width = len(a), min(a.shape[1], b.shape[1])
     a, b = a[:, :width].astype(np.float32), b[:, :width].astype(np.float32)
     count = int(np.clip(1e6 / n**2, 32, 4 ** (width + 1)))
-    variances = (a.var(axis=0) + b.var(axis=0)) / 2
+    variances = (a.var(axis=0) + b.var(axis=0)) / 2 + 1e-12
     likeness = np.exp(-np.abs(np.log(variances[:, None] / variances + 1e-12)) * 2)
     noise = rng.normal(size=(count, width, width)) * likeness * rng.random((count, 1, 1))
     signs = 1 - 2 * (np.arange(count)[:, None] >> np.arange(width) & 1)

@@ -11,12 +11,12 @@ from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, number
+from .._display.view import Chart, Section, View, column_facts, number
 from .._tables.column import Column
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike
 from .independence import independence_test
-from .lscda import LSCDA
+from .lscda import LSCDA, MAX_COLUMNS
 from .lsdr import SEARCH_ROWS
 from .matching import encode_each
 from .scatter import scatter
@@ -67,16 +67,19 @@ class CanonicalDependency(Result):
         return ax
 
     def _view(self) -> View:
-        loadings = (np.hstack([self.x_components, self.y_components]) * self._spreads).T.round(2)
+        loadings = (np.hstack([self.x_components, self.y_components]) * self._spreads).T.round(2) + 0.0
         table = pd.DataFrame(loadings).rename(columns=lambda k: f"pair {k + 1}")
         table.insert(0, "feature", self.x_features + self.y_features)
         table.insert(0, "table", ["x"] * len(self.x_features) + ["y"] * len(self.y_features))
         holds = self.pvalue <= 0.05
         return View(
             "Canonical dependency",
-            f"{len(self.x_components)} pair(s) of directions" if holds else "no dependence found",
+            f"{len(self.x_components)} pair{'s' * (len(self.x_components) > 1)} of directions"
+            if holds
+            else "no dependence found",
             f"On held-out rows, the first pair's information is {number(self.smi)} (p = {self.pvalue:.3g}).",
             "good" if holds else "bad",
+            column_facts({}, self._encodings[0].left_out | self._encodings[1].left_out),
             sections=[
                 Section("The first pair", charts=[Chart(self.plot)]),
                 Section("Loadings, per standard deviation", table=table, summary_rows=20),
@@ -89,6 +92,7 @@ def canonical_dependency(
     y: TableLike,
     *,
     n_components: int = 1,
+    columns: Names | None = None,
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
@@ -102,7 +106,8 @@ def canonical_dependency(
     x, y : tables or arrays
         At least 30 paired rows, and at most 50 encoded features each.
     n_components : int
-    exclude, random_state, n_jobs
+        At most 10, and at most the rank of either table.
+    columns, exclude, random_state, n_jobs
         As for `match_objects`.
 
     Examples
@@ -116,31 +121,36 @@ def canonical_dependency(
     (2, 1, 0.001)
     """
     tables, rng = list(read_pair(Table.read(x, "x", _MIN_ROWS), y)), generator(random_state)
-    encodings, at = encode_each(tables, exclude), rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
+    encodings = encode_each(tables, columns, exclude, MAX_COLUMNS)
+    at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
     first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
-    test, train = slice(len(at) // 3), slice(len(at) // 3, None)
     with threads(n_jobs):
         model = LSCDA(n_components, random_state=random_state).fit(first, second)
-        held_out = (
-            clone(model)
-            .set_params(n_components=1)
-            .fit(first[train], second[train])
-            .transform(first[test], second[test])
-        )
-        check = independence_test(*held_out, random_state=rng)
-    if check.pvalue > 0.05:
-        warn(
-            f"The directions found do not hold on held-out rows (p = {check.pvalue:.2g}). They may be noise."
-        )
+        held_out, pvalue, smi = _hold_out(model, first, second, rng)
+    if pvalue > 0.05:
+        warn(f"The directions found do not hold on held-out rows (p = {pvalue:.2g}). They may be noise.")
     return CanonicalDependency(
         x_components=model.x_components_,
         y_components=model.y_components_,
         x_features=encodings[0].feature_names,
         y_features=encodings[1].feature_names,
-        pvalue=check.pvalue,
-        smi=check.smi,
+        pvalue=pvalue,
+        smi=smi,
         estimator=model,
         _encodings=encodings,
         _spreads=np.r_[first.std(axis=0), second.std(axis=0)],
         _held_out=held_out,
     )
+
+
+def _hold_out(
+    model: LSCDA, x: Array, y: Array, rng: np.random.Generator
+) -> tuple[tuple[Array, Array], float, float]:
+    """A third of the shuffled rows as projected by a fit to the rest, with their p-value and information."""
+    test, train = slice(len(x) // 3), slice(len(x) // 3, None)
+    # A rare value may fall wholly on one side of the split, and then nothing can be confirmed.
+    if not all(np.ptp(side[rows], axis=0).any() for side in (x, y) for rows in (test, train)):
+        return model.transform(x[test], y[test]), 1.0, 0.0
+    projected = clone(model).set_params(n_components=1).fit(x[train], y[train]).transform(x[test], y[test])
+    check = independence_test(*projected, random_state=rng)
+    return projected, check.pvalue, check.smi

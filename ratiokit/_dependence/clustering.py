@@ -32,8 +32,9 @@ class Clustering(Result):
     labels : array of int
         Each row's cluster, from 0 for the largest.
     separation : float
-        How well held-out rows' labels can be told from their values: 1 if perfectly, 0 if not at all. Even
-        one undivided cloud, cut in pieces, gives 0.8 or so.
+        How well held-out rows' labels can be told from their values: 1 if perfectly, 0 if not at all. It
+        is no evidence that there are clusters: one undivided cloud, cut in pieces, gives 0.7 to 0.95. A
+        repeated row counts once, so with few distinct rows it is low.
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
     estimator : SMIC
@@ -57,15 +58,16 @@ class Clustering(Result):
         ax, (rows, labels), names = plots.axes(ax, (7.5, 4.5)), self._shown, self._encoding.feature_names
         if len(names) == 1:
             rows, names = np.c_[rows, labels], [*names, "cluster"]
+            ax.locator_params(axis="y", integer=True)
         elif len(names) > 2:
             scaled = tame(Scaler.fit(rows)(rows))
             rows = scaled @ np.linalg.svd(scaled, full_matrices=False)[2][:2].T
             names = ["principal component 1", "principal component 2"]
         for label in np.unique(labels):
+            # There are ten colours, so each further ten clusters get another marker.
+            marker, name = "o^sDv<>PX*"[label // 10], f"cluster {label}" if label < 10 else None
             own = rows[labels == label]
-            ax.scatter(
-                own[:, 0], own[:, 1], s=12, linewidths=0, label=f"cluster {label}" if label < 8 else None
-            )
+            ax.scatter(own[:, 0], own[:, 1], 12, f"C{label}", marker=marker, linewidths=0, label=name)
         ax.set(xlabel=plots.literal(names[0]), ylabel=plots.literal(names[1]))
         plots.legend_above(ax)
         return ax
@@ -77,7 +79,11 @@ class Clustering(Result):
         )
         marks = {
             label: listing(
-                [f"{'high' if row[name] > 0 else 'low'} {name}" for name in row.abs().nlargest(2).index]
+                [
+                    f"{'high' if row[name] > 0 else 'low'} {name}"
+                    for name in row.abs().nlargest(2).index
+                    if abs(row[name]) > 0.2
+                ]
             )
             for label, row in means.iterrows()
         }
@@ -85,13 +91,16 @@ class Clustering(Result):
         section = Section(
             "The clusters",
             "",
-            table.assign(**{"stands out by": table.cluster.map(marks)}),
+            table.assign(**{"stands out by": table.cluster.map(marks).fillna("")}),
             [Chart(self.plot, (7.5, 4.5))],
         )
-        facts = {"Rows": f"{len(self.labels):,}", "Separation": f"{self.separation:.2f}, where 1 is perfect"}
+        facts = {
+            "Rows": f"{len(self.labels):,}",
+            "Separation": f"{self.separation:.2f} (1 is perfect, but an undivided cloud can reach 0.95)",
+        }
         return View(
             "Clustering",
-            f"{len(table)} clusters",
+            f"{len(table)} cluster{'s' * (len(table) > 1)}",
             facts=facts | column_facts(self.columns, self.left_out),
             sections=[section],
         )
@@ -128,7 +137,7 @@ def cluster(
     model = SMIC(n_clusters, random_state=random_state, n_jobs=n_jobs).fit(rows)
     at, separation = (
         draw(len(rows), PLOTTED_ROWS, generator(random_state)),
-        max(2 * model.smi_ / max(n_clusters - 1, 1), 0),
+        float(np.clip(2 * model.smi_ / max(n_clusters - 1, 1), 0, 1)),
     )
     return Clustering(
         model.labels_,

@@ -4,13 +4,16 @@ from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from scipy.special import ndtr
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._core.checks import generator
 from .._core.kernels import GaussianKernel
 from .._core.projection import whitener
 from .._core.samples import draw
+from .._core.scaling import Scaler
 from .._core.solvers import Solution
 from .._core.threads import threads
 from .._core.types import Array, Seed
@@ -18,7 +21,7 @@ from .._tables.column import Column
 from .lsdr import Projector, signed
 from .variables import Variable
 
-_MAX_SOURCES = 20
+MAX_SOURCES = 20
 _GRID_ROWS = 2000
 _FITTING_ROWS = 50_000
 _ANGLES = np.arange(-6, 6) * np.pi / 24
@@ -42,13 +45,14 @@ class LICA(Projector):
 
     Attributes
     ----------
-    components_ : (n_columns, n_columns) array
-        The unmixing matrix. The sources have unit variance, and the least Gaussian comes first.
+    components_ : (n_sources, n_columns) array
+        The unmixing matrix. The sources have unit variance, and the least Gaussian comes first. There are
+        fewer sources than columns if those are collinear or constant.
     mixing_ : array
         Its inverse.
     mean_ : array
     non_gaussianity_ : array
-        Each source's Fisher information, less the Gaussian's 1. Two sources near 0 cannot be told apart.
+        Each source's Pearson divergence from the Gaussian. Two sources near 0 cannot be told apart.
     n_iter_ : int
 
     Examples
@@ -69,18 +73,25 @@ class LICA(Projector):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """`y` is ignored, as in any unsupervised transformer."""
         rows, rng = validate_data(self, X, dtype=float, ensure_min_samples=2), generator(self.random_state)
-        if rows.shape[1] > _MAX_SOURCES:
+        if rows.shape[1] > MAX_SOURCES:
             raise ValueError(
-                f"X has {rows.shape[1]:,} columns, and the limit is {_MAX_SOURCES}. Reduce them by PCA first."
+                f"X has {rows.shape[1]:,} columns, and the limit is {MAX_SOURCES}. Reduce them by PCA first."
             )
-        mean, spread = rows.mean(axis=0), np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
-        rows = (rng.permutation(rows[draw(len(rows), _FITTING_ROWS, rng)]) - mean) / spread
+        if len(rows) <= rows.shape[1]:
+            raise ValueError(
+                f"X has {len(rows)} rows and {rows.shape[1]} columns. It needs many more rows than columns."
+            )
+        mean, rows = rows.mean(axis=0), rng.permutation(rows[draw(len(rows), _FITTING_ROWS, rng)])
+        if not np.ptp(rows, axis=0).any():
+            raise ValueError("All rows of X are the same, so there is nothing to separate.")
+        spread = Scaler.fit(rows).scale
+        rows = (rows - rows.mean(axis=0)) / spread
         matrix = whitener(rows)
         with threads(self.n_jobs):
             white = rows @ matrix
             found = _polish(white, _best_rotation(white[:_GRID_ROWS]))
             unmixing = found.checked(self, "The sources may be Gaussian, or not linearly mixed.")
-            information = np.array([np.mean(_score(each) ** 2) - 1 for each in unmixing @ white.T])
+            information = np.array([_non_gaussianity(each) for each in unmixing @ white.T])
         order = np.argsort(-information)
         self.components_, self.non_gaussianity_ = (
             signed((unmixing @ matrix.T)[order]) / spread,
@@ -96,7 +107,18 @@ class LICA(Projector):
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Sources back to the columns that they mix into."""
         check_is_fitted(self)
-        return np.asarray(X) @ self.mixing_.T + self.mean_
+        sources = check_array(X, dtype=float, input_name="X")
+        if sources.shape[1] != len(self.components_):
+            raise ValueError(
+                f"X has {sources.shape[1]} column(s), but there are {len(self.components_)} sources."
+            )
+        return sources @ self.mixing_.T + self.mean_
+
+
+def _non_gaussianity(output: Array) -> float:
+    """½ Σₖ E[hₖ]², for eight functions that are orthonormal under N(0, 1): Legendre polynomials of its cdf."""
+    means = legvander(2 * ndtr(output) - 1, 8).mean(axis=0) * np.sqrt(2 * np.arange(9) + 1)
+    return float(np.sum(means[1:] ** 2) / 2)
 
 
 def _pair_information(first: Array, second: Array) -> float:

@@ -21,8 +21,8 @@ from .lsdr import SEARCH_ROWS, Projector, response_features, signed
 from .sufficient import Reducer
 from .variables import Variable
 
-_MAX_COLUMNS = 50
-_MAX_COMPONENTS = 10
+MAX_COLUMNS = 50
+MAX_PAIRS = 10
 
 
 class LSCDA(Projector):
@@ -36,6 +36,7 @@ class LSCDA(Projector):
     Parameters
     ----------
     n_components : int
+        At most 10, and at most the rank of either table.
     random_state, n_jobs
         As for `ULSIF`.
 
@@ -68,10 +69,12 @@ class LSCDA(Projector):
         at = generator(self.random_state).permutation(len(first))[:SEARCH_ROWS]
         sides = [first[at], second[at].reshape(len(at), -1).astype(float)]
         for name, side in zip("Xy", sides, strict=True):
-            if side.shape[1] > _MAX_COLUMNS or not np.ptp(side, axis=0).any():
+            if side.shape[1] > MAX_COLUMNS:
                 raise ValueError(
-                    f"{name} must vary, and have at most {_MAX_COLUMNS} columns (it has {side.shape[1]:,})."
+                    f"{name} has {side.shape[1]:,} columns, and the limit is {MAX_COLUMNS}. Choose fewer."
                 )
+            if not np.ptp(side, axis=0).any():
+                raise ValueError(f"All rows of {name} are the same, so it can depend on nothing.")
         scalers = [Scaler.fit(side) for side in sides]
         sides = [tame(scaler(side)) for scaler, side in zip(scalers, sides, strict=True)]
         sides, matrices = [side - side.mean(axis=0) for side in sides], [whitener(side) for side in sides]
@@ -80,7 +83,7 @@ class LSCDA(Projector):
             f"n_components (the narrower side spans {rank} dimension(s))",
             self.n_components,
             1,
-            min(rank, _MAX_COMPONENTS),
+            min(rank, MAX_PAIRS),
         )
         found: list[list[Array]] = [[], []]
         with threads(self.n_jobs):
@@ -99,7 +102,8 @@ class LSCDA(Projector):
         projected = super().transform(X)
         if y is None:
             return projected
-        second = check_array(y, dtype=float, ensure_2d=False, input_name="y").reshape(len(projected), -1)
+        second = check_array(y, dtype=float, ensure_2d=False, input_name="y")
+        second = second.reshape(len(second), -1)
         if second.shape[1] != len(self._y_mean):
             raise ValueError(
                 f"y has {second.shape[1]} column(s), but LSCDA was fitted with {len(self._y_mean)}."

@@ -1,13 +1,14 @@
 """Which row of one table goes with which of another, when nothing but their shapes links them."""
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from .._core.checks import generator
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, number
-from .._tables.encoding import Encoding
+from .._display.view import Chart, Section, View, column_facts, number
+from .._tables.encoding import MAX_FEATURES, Encoding
 from .._tables.table import Names, Table, TableLike, as_names
 from .assignment import best_matching
 from .scatter import Scatter
@@ -34,6 +35,7 @@ class Matching(Result):
     matching: Array
     smi: float
     _scatter: Scatter
+    _left_out: dict[Hashable, str]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the paired rows on the two columns, one from each table, that depend on each other most."""
@@ -41,7 +43,7 @@ class Matching(Result):
 
     def _view(self) -> View:
         text = "Some pairing always looks good, and a symmetric shape has several. Check a few pairs that you know."
-        facts = {"Information": f"{number(self.smi)} (squared-loss)"}
+        facts = {"Information": f"{number(self.smi)} (squared-loss)"} | column_facts({}, self._left_out)
         sections = [Section("The paired rows", charts=[Chart(self.plot)])]
         return View("Matching", f"{len(self.matching):,} pairs", text, facts=facts, sections=sections)
 
@@ -50,6 +52,7 @@ def match_objects(
     a: TableLike,
     b: TableLike,
     *,
+    columns: Names | None = None,
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
@@ -63,8 +66,8 @@ def match_objects(
     ----------
     a, b : tables or arrays
         Equally many rows, from 10 to 500. Their columns need have nothing in common.
-    exclude : name or list of names, optional
-        Columns of either table to leave out.
+    columns, exclude : name or list of names, optional
+        Columns of either table to use, or to leave out. A table that has none of `columns` keeps all its own.
     random_state, n_jobs
         As for `density_ratio`.
 
@@ -77,25 +80,38 @@ def match_objects(
     array([29, 28, 27])
     """
     tables, rng = [Table.read(a, "a"), Table.read(b, "b")], generator(random_state)
-    if len(tables[0]) != len(tables[1]) or len(tables[0]) > _MAX_ROWS:
+    if len(tables[0]) != len(tables[1]):
         raise ValueError(
-            f"a has {len(tables[0]):,} rows and b has {len(tables[1]):,}. They must have equally many, and at "
-            f"most {_MAX_ROWS}, as the cost is cubic."
+            f"a has {len(tables[0]):,} rows and b has {len(tables[1]):,}. They must have equally many."
         )
-    encodings = encode_each(tables, exclude)
+    if len(tables[0]) > _MAX_ROWS:
+        raise ValueError(
+            f"a and b have {len(tables[0]):,} rows, and the limit is {_MAX_ROWS}, as the cost is cubic. "
+            "Match them group by group."
+        )
+    encodings = encode_each(tables, columns, exclude)
     with threads(n_jobs):
         order, information = best_matching(
             encodings[0].encode(tables[0]), encodings[1].encode(tables[1]), rng
         )
     first, second = (each.conform(table) for each, table in zip(encodings, tables, strict=True))
-    return Matching(order, information, Scatter.of(first, second[order], rng))
+    left_out = encodings[0].left_out | encodings[1].left_out
+    return Matching(order, information, Scatter.of(first, second[order], rng), left_out)
 
 
-def encode_each(tables: list[Table], exclude: Names | None) -> list[Encoding]:
-    """An encoding for each of some unlike tables, where an excluded column may be in any of them."""
-    for name in as_names(exclude):
-        next((table for table in tables if name in table.columns), tables[0]).column(name, "exclude")
-    own = [[name for name in as_names(exclude) if name in table.columns] for table in tables]
+def encode_each(
+    tables: list[Table], columns: Names | None, exclude: Names | None, limit: int = MAX_FEATURES
+) -> list[Encoding]:
+    """An encoding for each of some unlike tables, where a named column may be in any of them."""
+    wanted, unwanted = as_names(columns), as_names(exclude)
+    for option, names in (("columns", wanted), ("exclude", unwanted)):
+        for name in names:
+            next((table for table in tables if name in table.columns), tables[0]).column(name, option)
     return [
-        Encoding.fit([table], exclude=names).check_width() for table, names in zip(tables, own, strict=True)
+        Encoding.fit(
+            [table],
+            columns=[name for name in wanted if name in table.columns] or None,
+            exclude=[name for name in unwanted if name in table.columns],
+        ).check_width(limit)
+        for table in tables
     ]

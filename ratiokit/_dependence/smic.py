@@ -1,18 +1,19 @@
 """Clustering by squared-loss mutual information."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import polar, qr
-from scipy.sparse.linalg import eigsh
+from scipy.linalg import eigh, polar, qr
+from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.checks import check_count, generator
+from .._core.checks import check_count, generator, warn
 from .._core.kernels import KernelBasis
 from .._core.projection import tame
 from .._core.ridge import RidgePath
@@ -47,11 +48,7 @@ class _Partition:
         kernel = (kernel + kernel.T) / 2
         # A trace of extra degree keeps a few stray rows from being a perfect cluster of their own.
         root = sparse.diags_array((kernel.sum(axis=1) + 0.1 / n * kernel.sum() / n) ** -0.5)
-        kernel = root @ kernel @ root
-        if n <= 4 * n_clusters:
-            vectors = np.linalg.eigh(kernel.toarray())[1][:, -n_clusters:]
-        else:
-            vectors = eigsh(kernel.tocsc(), n_clusters, sigma=1.001, v0=np.cos(np.arange(n)))[1]
+        vectors = _leading_vectors(root @ kernel @ root, n_clusters)
         # Every rotation of the eigenvectors is as good. Take the one nearest to indicators (Damle and others, 2019).
         posterior = vectors @ polar(vectors[qr(vectors.T, pivoting=True, mode="r")[1][:n_clusters]].T)[0]
         for _ in range(10):
@@ -66,6 +63,15 @@ class _Partition:
         return np.einsum("ij,ijc->ic", weights, self.posterior[neighbours]).argmax(axis=1)
 
 
+def _leading_vectors(kernel: sparse.csr_array, count: int) -> Array:
+    n = kernel.shape[0]
+    if n > 4 * count:
+        # Lanczos stalls if the graph falls into many pieces, since each has an eigenvalue next to 1.
+        with suppress(ArpackNoConvergence):
+            return eigsh(kernel.tocsc(), count, sigma=1.001, v0=np.cos(np.arange(n)), maxiter=100)[1]
+    return eigh(kernel.toarray(), driver="evd")[1][:, -count:]
+
+
 def _local_kernel(distances: Array, reach: Array) -> Array:
     """exp(−‖x − x′‖² / 2σσ′), where each σ is the distance to that row's last neighbour."""
     return np.exp(-np.minimum(distances**2 / (2 * (distances[:, -1:] + 1e-12) * reach), 30))
@@ -73,15 +79,8 @@ def _local_kernel(distances: Array, reach: Array) -> Array:
 
 def _within_metric(rows: Array, labels: Array) -> Array:
     """The map that makes the clusters round on average. It shrinks toward none as columns outnumber rows."""
-    centred = (
-        rows
-        - np.array(
-            [
-                rows[labels == each].mean(axis=0) if (labels == each).any() else rows[0]
-                for each in range(labels.max() + 1)
-            ]
-        )[labels]
-    )
+    found, at = np.unique(labels, return_inverse=True)
+    centred = rows - np.array([rows[labels == each].mean(axis=0) for each in found])[at]
     values, vectors = np.linalg.eigh(centred.T @ centred / len(rows))
     return vectors / np.sqrt(
         np.maximum(values, 0) + (0.01 + 3 * rows.shape[1] / len(rows)) * values.mean() + 1e-12
@@ -110,12 +109,12 @@ class SMIC(ClusterMixin, BaseEstimator):
 
     Unlike in the paper, the kernel is normalised by its degrees, the eigenvectors are rotated toward
     indicators, and each partition is tried again in the metric that makes its own clusters round. At most
-    1,500 distinct rows are fitted, and the others are assigned as by `predict`.
+    1,500 distinct rows are fitted, and the others are assigned as by `predict`. A repeated row counts once.
 
     Parameters
     ----------
     n_clusters : int
-        At most 100.
+        At most 100. If some stay empty, a warning says so.
     n_neighbors : "auto" or int
     standardize, random_state, n_jobs
         As for `ULSIF`.
@@ -155,11 +154,12 @@ class SMIC(ClusterMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """`y` is ignored, as in any clustering."""
         data = validate_data(self, X, dtype=float, ensure_min_samples=2)
-        rows = generator(self.random_state).permutation(data[distinct_rows(data)[0]])[:_FITTING_ROWS]
+        distinct = data[distinct_rows(data)[0]]
+        rows = generator(self.random_state).permutation(distinct)[:_FITTING_ROWS]
         if len(rows) < 2:
             raise ValueError("All rows of X are the same, so there is nothing to cluster.")
         count = check_count(
-            f"n_clusters (X has {len(rows):,} distinct rows)",
+            f"n_clusters (X has {len(distinct):,} distinct rows)",
             self.n_clusters,
             1,
             min(len(rows), _MAX_CLUSTERS),
@@ -187,6 +187,8 @@ class SMIC(ClusterMixin, BaseEstimator):
                 (each for found in tried for each in found), key=lambda each: each[0]
             )
             labels = self._partition.predict(self._scaled(data))
+        if (filled := len(np.unique(labels))) < count:
+            warn(f"Only {filled} of the {count} clusters got any rows. Ask for fewer.")
         self._names = np.argsort(np.argsort(-np.bincount(labels, minlength=count), kind="stable"))
         self.labels_, self.n_neighbors_ = self._names[labels], self._partition.index.n_neighbors
         return self

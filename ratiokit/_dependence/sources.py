@@ -12,14 +12,15 @@ from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts
 from .._tables.encoding import Encoding
-from .._tables.table import Names, Table, TableLike
+from .._tables.screening import warn_of_stray_text
+from .._tables.table import Names, Table, TableLike, as_names
 from .lica import LICA
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOTTED_ROWS = 400
-_GAUSSIAN = 25.0  # n times the non-Gaussianity that a Gaussian sample seldom exceeds
+_GAUSSIAN = 10.0  # n times the non-Gaussianity that a Gaussian sample seldom exceeds, even after the search
 
 
 @result
@@ -74,7 +75,11 @@ class Sources(Result):
         facts = {"Rows": f"{len(self.sources):,}"} | column_facts(self.columns, self.left_out)
         text = "This assumes that the columns are fixed linear mixtures of independent signals."
         return View(
-            "Source separation", f"{len(self.unmixing)} sources", text, facts=facts, sections=sections
+            "Source separation",
+            f"{len(self.unmixing)} source{'s' * (len(self.unmixing) > 1)}",
+            text,
+            facts=facts,
+            sections=sections,
         )
 
 
@@ -108,6 +113,10 @@ def separate_sources(
     others: dict[Hashable, str] = {
         name: "not numbers" for name, each in table.columns.items() if each.kind != "number"
     }
+    for name in table.select(columns, exclude).columns:
+        if name in others and name in as_names(columns):
+            raise ValueError(f"columns names {name!r}, which does not hold numbers.")
+        warn_of_stray_text(name, table.columns[name], table.role)
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, reserved=others)
     if gappy := [name for name, label in encoding.labels if label]:
         raise ValueError(f"Column {gappy[0]!r} has gaps. Fill them in, remove their rows, or exclude it.")
@@ -115,8 +124,10 @@ def separate_sources(
     model = LICA(random_state=random_state, n_jobs=n_jobs).fit(rows)
     if len(model.components_) < rows.shape[1]:
         warn(f"The {rows.shape[1]} columns are collinear, and hold only {len(model.components_)} source(s).")
-    if (count := np.sum(model.non_gaussianity_ < max(_GAUSSIAN / len(rows), 0.002))) > 1:
-        warn(f"The last {count} sources look Gaussian, so any rotation of them would do as well.")
+    if (count := np.sum(model.non_gaussianity_ < max(_GAUSSIAN / len(rows), 0.0005))) > 1:
+        warn(
+            f"The last {count} sources look Gaussian on this many rows, so they may still be mixed together."
+        )
     return Sources(
         model.transform(rows), model.components_, encoding.kinds, encoding.left_out, model, encoding
     )
