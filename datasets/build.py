@@ -62,8 +62,14 @@ def voters() -> None:
     table.to_csv(FOLDER / "voters_1996.csv", index=False)
 
 
+def households() -> None:
+    raw = datasets.engel.load_pandas().data.rename(columns={"foodexp": "food"})
+    raw.round(1).to_csv(FOLDER / "households_1857.csv", index=False)
+
+
 if __name__ == "__main__":
     health()
     nile()
     economy()
     voters()
+    households()

@@ -13,6 +13,7 @@ FIGURES = {
     "growing_dimension": 1,
     "hidden_subspace": 2,
     "contaminated_samples": 1,
+    "food_and_income": 1,
 }
 
 if __name__ == "__main__":

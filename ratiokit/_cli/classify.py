@@ -51,6 +51,10 @@ def classify(
     labelled, wanted = read_all([train, new], reading)
     response = name(response, labelled.table)
     column = complete(labelled.table, response, "--response")
+    if column.kind == "number" and (column.values % 1).any():
+        raise ValueError(
+            f"--response {response} holds fractions. Use the density command, or --categories if they are codes."
+        )
     labels = _labels(column)
     added = [f"{prefix}prediction", *(f"{prefix}probability_{each}" for each in np.unique(labels))]
     if outputs.output:

@@ -67,7 +67,8 @@ def density(
     (X,), arguments = inputs([known.table], [response], fitting)
     found = conditional_density(X, replace(X, columns={response: column}), **arguments)
     values = found.quantile(written.table, levels).T if has_rows else np.empty((0, 0))
-    refit = partial(conditional_density, **arguments | {"columns": list(found.columns)})
+    arguments["columns"] = list(found.columns)  # so that the refits neither screen nor warn again
+    refit = partial(conditional_density, **arguments)
     numbers = column.as_kind("number")
     assert numbers is not None  # or the fit would have refused it
     judged = Judgement.of(refit, X, numbers.values.astype(float), generator(fitting.random_state))

@@ -15,6 +15,13 @@ from .._core.scaling import Scaler
 from .._core.types import Array
 
 
+def joined(parts: list[Sample]) -> Sample:
+    """Weighted samples, one after another."""
+    return Sample(
+        np.vstack([each.rows for each in parts]), np.hstack([np.asarray(each.weights) for each in parts])
+    )
+
+
 @dataclass(frozen=True)
 class ClassMoments:
     """The moments of all rows, and each class's Σw and Σwφ. They add, and hold one matrix however many classes."""
@@ -31,10 +38,7 @@ class ClassMoments:
             if len(each):
                 own = kernel_moments(basis, scaler, each, second=False)
                 weights[at], firsts[at] = own.weight, own.first
-        rows = Sample(
-            np.vstack([each.rows for each in classes]), np.hstack([each.weights for each in classes])
-        )
-        return cls(kernel_moments(basis, scaler, rows), weights, firsts)
+        return cls(kernel_moments(basis, scaler, joined(classes)), weights, firsts)
 
     def __add__(self, other: "ClassMoments") -> "ClassMoments":
         return ClassMoments(

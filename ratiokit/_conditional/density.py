@@ -17,6 +17,7 @@ from .._display.view import Chart, Section, View, column_facts, number
 from .._tables.encoding import Encoding
 from .._tables.response import read_response
 from .._tables.table import Names, Table, TableLike
+from .density_plot import plot_samples, plot_slices
 from .experts import blend
 from .kernel_density import Training
 from .mixture import Mixture
@@ -39,7 +40,8 @@ class ConditionalDensity(Result):
     Attributes
     ----------
     log_likelihood : float
-        The mean log-density of held-out rows. Settings were tuned on those rows, so it is a little high.
+        The mean log-density of held-out rows. Settings were tuned on those rows, so it is high: a little
+        with many rows to each input, and much with few.
     experts : dict
         The weight of each kind of model in the blend.
     n_rows : int
@@ -60,7 +62,7 @@ class ConditionalDensity(Result):
     _n_jobs: int | None
 
     def logpdf(self, X: TableLike, y: Any) -> Array:
-        """The log-density of each row's `y` given its `X`."""
+        """The log-density of each row's `y` given its `X`. With one row of `X`, `y` may be a grid."""
         with threads(self._n_jobs):
             return self._mixture.logpdf(self._encoding.encode(X), self._ordered(y))
 
@@ -97,45 +99,17 @@ class ConditionalDensity(Result):
         """
         ax, (X, y) = plots.axes(ax, (7.5, 4.2)), self._shown
         names = [
-            plots.literal(name if isinstance(name, str) else "response") for name in self._response.columns
+            plots.literal(name if isinstance(name, str) else "response" + f" {name}" * (y.shape[1] > 1))
+            for name in self._response.columns
         ]
         if y.shape[1] > 1:
-            for values, color, label in (
-                (y, plots.GREY, "data"),
-                (self._mixture.sample(X, generator(0)), plots.BLUE, "samples"),
-            ):
-                ax.scatter(values[:, 0], values[:, 1], s=8, color=color, alpha=0.6, linewidths=0, label=label)
+            plot_samples(ax, self._mixture, X, y)
             ax.set(xlabel=names[0], ylabel=names[1])
         else:
-            self._plot_density(ax, X, y[:, 0])
-            others = ", with the other inputs at a typical row" * (X.shape[1] > 1)
-            ax.set(
-                xlabel=plots.literal(self._encoding.feature_names[self._leading]) + others, ylabel=names[0]
-            )
+            plot_slices(ax, self._mixture, self._encoding, self._leading, X, y[:, 0])
+            ax.set_ylabel(names[0])
         plots.legend_above(ax)
         return ax
-
-    def _plot_density(self, ax: "Axes", X: Array, y: Array) -> None:
-        along, scaled = X[:, self._leading], self._mixture.inputs(X)
-        grid = np.repeat(X[[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]], 60, axis=0)
-        grid[:, self._leading] = steps = np.linspace(
-            np.quantile(along, 0.002), np.quantile(along, 0.998), len(grid)
-        )
-        bands = self._mixture.quantile(grid, [0.05, 0.5, 0.95])
-        low, high = min(bands.min(), np.quantile(y, 0.01)), max(bands.max(), np.quantile(y, 0.99))
-        levels = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, 120)
-        logs = self._mixture.logpdf(np.repeat(grid, len(levels), axis=0), np.tile(levels, len(grid))).reshape(
-            len(grid), -1
-        )
-        # Each slice is shaded against its own peak, so that wide ones stay visible.
-        shade = np.exp(logs - logs.max(axis=1, keepdims=True)).T
-        ax.pcolormesh(
-            steps, levels, shade, cmap="Blues", vmin=0, vmax=1.3, shading="gouraud", rasterized=True
-        )
-        ax.plot(along, y, ".", color="black", markersize=2.5, alpha=0.4, label="data")
-        ax.plot(steps, bands[:, 1], color=plots.RED, label="median")
-        ax.plot(steps, bands[:, ::2], color=plots.RED, linestyle="--", linewidth=1, label=["5% and 95%", "_"])
-        ax.set(xlim=(steps[0], steps[-1]), ylim=(levels[0], levels[-1]))
 
     def _ordered(self, y: Any) -> Any:
         """Responses as numbers. A table of them is matched by name, if the fitted one had names too."""
@@ -209,8 +183,6 @@ def conditional_density(
     with threads(n_jobs):
         data = Training.of(rows, values, _FITTING_ROWS, rng)
         found = blend(replace(data, y=np.clip(data.y, -_WILD, _WILD)))
-    # A number makes a better axis for the plot than an indicator does.
-    is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
     return ConditionalDensity(
         log_likelihood=found.log_likelihood,
         experts=found.weights,
@@ -219,7 +191,7 @@ def conditional_density(
         left_out=encoding.left_out,
         _mixture=found.mixture,
         _encoding=encoding,
-        _leading=int(np.argmax(found.relevance * np.where(is_number, 1, 1e-6))),
+        _leading=int(np.argmax([found.relevance[at].max() for at in encoding.positions])),
         _shown=(rows[:_PLOTTED_ROWS], values[:_PLOTTED_ROWS]),
         _response=response[:0],
         _n_jobs=n_jobs,

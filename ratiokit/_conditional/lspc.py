@@ -20,7 +20,7 @@ from .._core.threads import blocks, threads
 from .._core.types import Array, Seed, Tunable
 from .._ratios.tuning import check_centers
 from .calibration import Softmax, clipped
-from .class_fits import ClassMoments, Expansion
+from .class_fits import ClassMoments, Expansion, joined
 
 _BANDWIDTHS = np.array([1.6, 0.8, 0.5, 0.3, 0.17])  # in median distances
 _RIDGES = np.array([10, 2, 0.4, 0.08, 0.016, 0.003])  # λ times the number of rows
@@ -62,9 +62,9 @@ class _Units:
         """The folds' rows in order, weighted so that the classes have their priors."""
         parts = [each for fold in folds for each in fold]
         codes = np.repeat(np.arange(len(parts)) % len(priors), [len(each) for each in parts])
-        weights = np.hstack([each.weights for each in parts])
-        shares = weights * (priors / np.bincount(codes, weights))[codes]
-        return cls(np.vstack([each.rows for each in parts]), shares, np.eye(len(priors))[codes], priors)
+        whole = joined(parts)
+        shares = whole.shares * (priors / np.bincount(codes, whole.shares))[codes]
+        return cls(whole.rows, shares, np.eye(len(priors))[codes], priors)
 
 
 class LSPC(ClassifierMixin, BaseEstimator):
