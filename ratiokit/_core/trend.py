@@ -75,14 +75,11 @@ def _marginal_loss(rows: Array, inner: Array, y: Array, start: Array, logs: Arra
     pulls = slope * kernel
     on_scales = 2 * (scaled * (pulls @ scaled - pulls.sum(axis=1)[:, None] * scaled)).sum(axis=0)
     gradient = np.r_[on_scales, linear * np.vdot(slope, inner), pulls.sum(), noise * np.trace(slope)]
-    # Each scale is exponential a priori, which lets idle columns go; the variances are log-normal.
-    value = (
-        y @ alpha / 2
-        + np.log(np.diag(root)).sum()
-        + values[:-3].sum()
-        + np.sum((logs - start)[-3:] ** 2) / 18
-    )
-    return float(value), gradient + np.r_[values[:-3], (logs - start)[-3:] / 9]
+    # Each scale is exponential a priori, which lets idle columns go: the more firmly, the fewer rows there are
+    # for each. The variances are log-normal.
+    sparsity, drift = (1 + 10 * rows.shape[1] / len(y)) * values[:-3], (logs - start)[-3:]
+    value = y @ alpha / 2 + np.log(np.diag(root)).sum() + sparsity.sum() + drift @ drift / 18
+    return float(value), gradient + np.r_[sparsity, drift / 9]
 
 
 @dataclass(frozen=True)
