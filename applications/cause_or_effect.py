@@ -1,0 +1,41 @@
+"""
+Which is the cause?
+===================
+
+In each of these real pairs, common sense gives the direction. The method sees only the numbers, and asks which
+regression leaves noise that is independent of its input. That is an assumption about the world, and real
+pairs often break it, so the answer is a hint and no proof. Here it is wrong more often than right.
+"""
+
+# %%
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from sklearn.datasets import load_diabetes
+
+import ratiokit as rk
+
+folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
+households, voters = (pd.read_csv(folder / name) for name in ("households_1857.csv", "voters_1996.csv"))
+patients = load_diabetes(as_frame=True, scaled=False).frame
+patients = patients.rename(columns={"bp": "blood_pressure", "target": "progression"})
+pairs = [
+    (households.income, households.food),
+    (voters.age, voters.news_days),
+    (patients.age, patients.blood_pressure),
+    (patients.bmi, patients.progression),
+]
+
+# %%
+# The verdicts
+# ------------
+# The cause is given first, so "x->y" is right. A bounded or coarse effect is no function plus independent
+# noise, and turns the answer round: the days a week of news take only eight values.
+_, axes = plt.subplots(2, 2, figsize=(12, 6), layout="constrained")
+for ax, (cause, effect) in zip(axes.flat, pairs, strict=True):
+    found = rk.causal_direction(cause, effect)
+    print(f"{cause.name} and {effect.name}: {found.direction}, score {found.score:.1f}")
+    found.plot(ax).set_title(f"{found.direction}, score {found.score:.1f}")
+plt.show()
