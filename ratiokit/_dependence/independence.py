@@ -11,7 +11,7 @@ from .._core.types import Array, Seed
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, number
 from .._tables.table import TableLike
-from .information import FINE_ORDERS, squared_information
+from .information import squared_information
 from .scatter import Scatter
 from .variables import Variable, read_pair, whole_variable
 
@@ -91,12 +91,12 @@ def independence_test(
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     tables = read_pair(x, y)
     with threads(n_jobs):
-        first, second = (whole_variable(table, FINE_ORDERS) for table in tables)
-        statistic = permuted_evidence(first.tested(), second.tested(), n_resamples, rng)
+        first, second = map(whole_variable, tables)
+        statistic = permuted_evidence(first, second, n_resamples, rng)
         return IndependenceTest(
             statistic=float(statistic[0]),
             pvalue=permutation.pvalue(statistic),
-            smi=squared_information(first, second),
+            smi=squared_information(*(whole_variable(table, tails=True) for table in tables)),
             n_rows=len(tables[0]),
             n_resamples=n_resamples,
             _scatter=Scatter.of(*tables, rng),

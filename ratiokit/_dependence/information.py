@@ -12,14 +12,12 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View, number
 from .._tables.table import TableLike
 from .scatter import Scatter
-from .variables import ORDERS, Variable, read_pair, whole_variable
+from .variables import Variable, read_pair, whole_variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _TITLES = {"squared": "Squared-loss mutual information", "shannon": "Mutual information, in nats"}
-# Strong dependence lies in fine detail, which the squared loss counts in full.
-FINE_ORDERS = 18
 _MAX_FEATURES = 150
 _MAX_TERMS = 400
 _SHANNON_ROWS = 10_000
@@ -86,9 +84,7 @@ def mutual_information(
     check_choice("kind", kind, _TITLES)
     tables, rng = read_pair(x, y), generator(random_state)
     with threads(n_jobs):
-        first, second = (
-            whole_variable(table, FINE_ORDERS if kind == "squared" else ORDERS) for table in tables
-        )
+        first, second = (whole_variable(table, tails=kind == "squared") for table in tables)
         estimate = squared_information(first, second) if kind == "squared" else _shannon(first, second, rng)
         return MutualInformation(estimate, kind, Scatter.of(*tables, rng))
 

@@ -52,8 +52,12 @@ class Variable:
     priors: Array
 
     @classmethod
-    def of(cls, column: Column, size: int = ORDERS) -> Self:
-        """A category's indicators, or functions of a number's ranks. A gap is one more category."""
+    def of(cls, column: Column, size: int = ORDERS, *, tails: bool = False) -> Self:
+        """A category's indicators, or functions of a number's ranks. A gap is one more category.
+
+        `tails` adds the normal score's cube and fourth power. They are too noisy for a test, but much of
+        the squared-loss information in a strong relation lies there.
+        """
         if column.kind == "category":
             counts = np.bincount(column.values + 1)
             # Rare levels are pooled, which also leaves nothing of an identifier.
@@ -67,6 +71,11 @@ class Variable:
         raw = np.zeros((len(gaps), size), np.float32)
         if seen := int((~gaps).sum()):
             raw[~gaps] = rank_basis((rankdata(column.values[~gaps]) - 0.5) / seen, size)
+        if tails:
+            raw, orders = (
+                np.c_[raw[:, :2], raw[:, :1] ** np.array([3, 4]), raw[:, 2:]],
+                np.insert(orders, 2, [3, 3]),
+            )
         return (
             cls._orthonormal(np.c_[gaps, raw], np.r_[1, orders])
             if gaps.any()
@@ -130,11 +139,6 @@ class Variable:
     def width(self) -> int:
         return self.features.shape[1]
 
-    def tested(self) -> "Variable":
-        """Without the features that are in no band."""
-        used = self.bands.sum(axis=0) > 0
-        return Variable(self.features[:, used], self.orders[used], self.bands[:, used], self.priors)
-
     def nested(self, limit: int) -> tuple[Array, Array]:
         """At most `limit` features, orthonormal across columns too, and their orders: coarsest first."""
         order = np.argsort(self.orders, kind="stable")[:limit]
@@ -157,7 +161,7 @@ def _kernel_features(rows: Array) -> Array:
     return KernelBasis.on(centers, 0.6 * median_distance(centers))(rows)[:, ::-1][:, :24]
 
 
-def column_variables(table: Table, keep: Sequence[Hashable] = (), size: int = ORDERS) -> list[Variable]:
+def column_variables(table: Table, keep: Sequence[Hashable] = (), tails: bool = False) -> list[Variable]:
     """A variable for each column. An identifier that is not in `keep` gets no features, and a warning."""
     variables = []
     for name, column in table.columns.items():
@@ -168,7 +172,7 @@ def column_variables(table: Table, keep: Sequence[Hashable] = (), size: int = OR
                 f"Column {name!r} of {table.role} looks like an identifier, and counts as carrying no information."
             )
             column = Column("number", np.zeros(len(table)))
-        variables.append(Variable.of(column, size))
+        variables.append(Variable.of(column, tails=tails))
     return variables
 
 
@@ -182,12 +186,12 @@ def read_pair(x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y")) -
     return first, second
 
 
-def whole_variable(table: Table, size: int = ORDERS) -> Variable:
+def whole_variable(table: Table, *, tails: bool = False) -> Variable:
     """All of a table's columns as one variable. A lone number is what the user asked about, whatever it looks like."""
     if len(table.columns) > _MAX_COLUMNS:
         raise ValueError(
             f"{table.role} has {len(table.columns):,} columns, and the limit is {_MAX_COLUMNS}. Try rank_features."
         )
     return Variable.joint(
-        column_variables(table, keep=list(table.columns) if len(table.columns) == 1 else (), size=size)
+        column_variables(table, keep=list(table.columns) if len(table.columns) == 1 else (), tails=tails)
     )
