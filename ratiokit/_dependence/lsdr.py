@@ -4,12 +4,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.checks import check_choice, check_count, generator
 from .._core.projection import tame, whitener
+from .._core.ranks import normal_score, rank_basis
 from .._core.scaling import Scaler
 from .._core.threads import threads
 from .._core.types import Array, Seed
@@ -140,19 +142,21 @@ def signed(components: Array) -> Array:
 
 
 def response_features(response: Table) -> Array:
-    """Orthonormal functions of a response: its classes, or its value and four functions of its rank."""
+    """Orthonormal functions of a response: its classes, or its value, its extremeness and two waves of its rank."""
     parts: list[Array] = []
     orders: list[int] = []
     for name, column in response.columns.items():
         check_finite(name, column, response.role)
-        variable = Variable.of(column)
+        variable = Variable.of(column, size=4)
         if variable.orders.max(initial=0) > 1 and not column.gaps.any():
-            values = column.values[:, None]
-            parts, orders = [*parts, tame(Scaler.fit(values)(values))], [*orders, 1]
-        parts, orders = (
-            [*parts, variable.features[:, variable.orders <= 4]],
-            [*orders, *variable.orders[variable.orders <= 4]],
-        )
+            values, ranks = column.values[:, None], (rankdata(column.values) - 0.5) / len(response)
+            # A square would have heavy tails, whose few rows the search would chase.
+            extremeness, waves = np.abs(normal_score(ranks)) ** 0.7, rank_basis(ranks, 4)[:, 2:]
+            parts.append(np.c_[tame(Scaler.fit(values)(values)), extremeness, waves])
+            orders += [1, 2, 3, 4]
+        else:
+            parts.append(variable.features)
+            orders += variable.orders.tolist()
     psi = orthonormalised(np.hstack(parts)[:, np.argsort(orders, kind="stable")[:_MAX_RESPONSE_FEATURES]])[0]
     if not psi.shape[1]:
         raise ValueError(

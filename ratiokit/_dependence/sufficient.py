@@ -96,20 +96,20 @@ class Reducer:
         """
         frame, n = found.point, len(self.rows)
         smooth, folds = self.smooth(frame), [np.arange(n) % 3 == k for k in range(3)]
-        parts = [replace(self, rows=self.rows[~fold]) for fold in folds]
+        parts = [replace(self, rows=self.rows[~fold], psi=self.psi[~fold]) for fold in folds]
         smooths = [replace(smooth, targets=smooth.targets[~fold]) for fold in folds]
         costs = (lengths - lengths.min()) * np.sum(smooth.targets**2) / n**2
 
         def trials() -> Iterator[Trial[None]]:
-            frames = [frame] * 3
-            for step, strength in enumerate(_RIDGES):
+            # Each fold searches afresh: a frame that saw all rows would flatter the weakest ridge.
+            frames = [part.rough(frame.shape[1]) for part in parts]
+            for strength in _RIDGES:
                 loss = 0.0
                 for k, (part, own, fold) in enumerate(zip(parts, smooths, folds, strict=True)):
                     frames[k] = part.refine(frames[k], 15, strength * costs, own).point
                     fit = part._objective(own.targets, frame.shape[1], own.bandwidth)
                     loss += np.sum((fit.predict(frames[k], self.rows[fold]) - smooth.targets[fold]) ** 2)
-                # The folds start from a frame that saw all rows, which flatters a weak ridge a little.
-                yield Trial(np.nan, strength, loss * (1 - 0.1 * step * frame.size / n), None)
+                yield Trial(np.nan, strength, loss, None)
 
         strength = best_of(while_improving(trials(), patience=2)).regularization
         return self.refine(frame, cost=strength * costs, smooth=smooth) if strength else found
