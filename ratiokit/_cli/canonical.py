@@ -62,5 +62,5 @@ def canonical(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    projected = np.hstack(found.transform(first, second)).T if outputs.output else []
-    deliver(outputs, found._view(), found.to_dict, rows, dict(zip(added, projected, strict=False)))
+    projected = np.hstack(found.transform(first, second)).T
+    deliver(outputs, found._view(), found.to_dict, rows, dict(zip(added, projected, strict=True)))

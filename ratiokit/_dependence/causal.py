@@ -18,7 +18,7 @@ from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View
 from .._tables.column import Column
-from .._tables.response import read_response
+from .._tables.screening import check_finite
 from .._tables.table import TableLike
 from .marginal import marginal_evidence
 from .scatter import scatter
@@ -33,6 +33,8 @@ _SPREAD_CHARGE = 5.0  # nats
 # The likelihood presumes normal noise, so it counts for little, and only settles a close call.
 _LIKELIHOOD_WEIGHT, _MOST_HINT = 0.15, 1.5
 _MISFIT = 7.0  # −log of about 0.001
+_RELATED = 3.0  # −log of about 0.05
+_FEW_VALUES = 15
 
 
 @result
@@ -55,9 +57,10 @@ class CausalDirection(Result):
     _values: tuple[Array, Array]
     _residuals: tuple[Array, Array]
     _names: tuple[str, str]
+    _obstacle: str
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each direction's residuals over the rank of its cause. The true direction's show no pattern."""
+        """Draw each direction's residuals by the rank of its cause. The true direction's vary only in spread."""
         ax = plots.axes(ax)
         for k, color in enumerate((plots.BLUE, plots.ORANGE)):
             place = 1.1 * k + rankdata(self._values[k]) / len(self._values[k])
@@ -83,13 +86,29 @@ class CausalDirection(Result):
             "This assumes additive noise: the effect is a function of the cause plus independent noise, whose "
             "spread may vary with the cause, and nothing else drives both."
         )
-        if misfit := min(self.dependence.values()) > _MISFIT:
-            text += " That model fits neither way here, so treat the answer as a guess."
         facts = {"Score": f"{self.score:.1f} (positive favours {x} → {y})"}
+        doubt = self._obstacle or self._doubt()
         section = Section(
             "The data, and the residuals each way", charts=[Chart(self._plot_data), Chart(self.plot)]
         )
-        return View("Causal direction", headline, text, "caution" if misfit else "plain", facts, [section])
+        return View(
+            "Causal direction",
+            headline,
+            f"{text} {doubt}".strip(),
+            "caution" if doubt else "plain",
+            facts,
+            [section],
+        )
+
+    def _doubt(self) -> str:
+        at = int(self.direction == "y->x")
+        if self.direction != "undecided" and (count := len(np.unique(self._values[at]))) <= _FEW_VALUES:
+            return (
+                f"But {self._names[at]} has only {count} values, which tends to make it look like the cause."
+            )
+        if min(self.dependence.values()) > _MISFIT:
+            return "That model fits neither way here, so treat the answer as a guess."
+        return ""
 
 
 def causal_direction(
@@ -101,8 +120,8 @@ def causal_direction(
     other, and the direction whose residuals share less squared-loss mutual information with their input
     wins. We fit by leave-one-out ridge regression, not by minimising that information, and also judge the
     residuals after dividing by a fitted spread. A close call goes to the likelier fit. A linear relation
-    with Gaussian noise looks the same both ways, and is "undecided", as is a pair in which
-    one variable has only two values.
+    with Gaussian noise looks the same both ways, and is "undecided", as is a pair that shows no dependence,
+    or in which one variable has only two values.
 
     Parameters
     ----------
@@ -126,19 +145,16 @@ def causal_direction(
         column = table.columns[name].as_kind("number")
         if others or column is None or column.gaps.any() or not np.ptp(column.values[rows]):
             raise ValueError(f"{table.role} must be one column of numbers, without gaps, and not constant.")
-        values.append(read_response(table, len(table), numeric=True)[rows])
+        check_finite(name, column, table.role)
+        values.append(np.asarray(column.values[rows], dtype=float))
         names.append(name if isinstance(name, str) else table.role)
     with threads(n_jobs):
         forward, backward = _regress(*values), _regress(*values[::-1])
     hint = np.clip(
         _LIKELIHOOD_WEIGHT * (forward.log_likelihood - backward.log_likelihood), -_MOST_HINT, _MOST_HINT
     )
-    # A variable of two values is no function of anything plus independent noise, so the model cannot judge it.
-    score = (
-        float(backward.cost - forward.cost + hint)
-        if min(len(np.unique(each)) for each in values) > 2
-        else 0.0
-    )
+    obstacle = _obstacle(*values)
+    score = 0.0 if obstacle else float(backward.cost - forward.cost + hint)
     return CausalDirection(
         "undecided" if abs(score) < _DECISIVE else "x->y" if score > 0 else "y->x",
         score,
@@ -146,7 +162,17 @@ def causal_direction(
         (values[0], values[1]),
         (forward.residuals, backward.residuals),
         (names[0], names[1]),
+        obstacle,
     )
+
+
+def _obstacle(x: Array, y: Array) -> str:
+    """Why the model cannot judge a pair, if it cannot."""
+    if min(len(np.unique(each)) for each in (x, y)) <= 2:
+        return "A variable of two values is no function plus independent noise, so it cannot be judged."
+    # Between unrelated variables, a fit to noise would still leave its trace in one direction's residuals.
+    first, second = (Variable.of(Column("number", each)) for each in (x, y))
+    return "The two show no dependence." if marginal_evidence([first], second)[0] < _RELATED else ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from ratiokit import causal_direction
+
+X, NOISE = np.random.default_rng(0).normal(size=(2, 400))
+
+
+@pytest.mark.parametrize("effect", [X**3 + NOISE, np.sin(2 * X) + 0.3 * NOISE, X + 4 * ndtr(NOISE) ** 3])
+def test_the_cause_is_found_in_either_order_and_any_units(effect):
+    forward, backward = causal_direction(X, effect), causal_direction(1000 * effect + 5, X)
+    assert (forward.direction, backward.direction) == ("x->y", "y->x")
+    assert backward.score == pytest.approx(-forward.score, rel=0.01)
+    assert forward.dependence["x->y"] < forward.dependence["y->x"]
+    assert "additive noise" in str(forward)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        (X, X + NOISE),
+        (X, 2 * X),
+        (X > 0, X + NOISE),
+        (X, NOISE),
+        (np.arange(400) % 3, NOISE),
+        (np.exp(2 * X), NOISE),
+    ],
+    ids=[
+        "linear Gaussian",
+        "exact line",
+        "two values",
+        "independent",
+        "independent codes",
+        "independent skewed",
+    ],
+)
+def test_a_pair_that_cannot_tell_is_undecided(x, y):
+    assert causal_direction(x, y).direction == "undecided"
+
+
+def test_a_coarse_variable_named_as_the_cause_is_doubted():
+    assert "y has only 5 values" in " ".join(
+        str(causal_direction(X, np.clip(X + NOISE, -2, 2).round())).split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (X[:300], "must pair up"),
+        (np.ones(400), "x must be one column"),
+        (np.c_[X, X], "x must be one column"),
+        (["a", "b"] * 200, "x must be one column"),
+        (np.r_[np.nan, X[1:]], "without gaps"),
+        (np.r_[np.inf, X[1:]], "of x is infinite"),
+    ],
+)
+def test_bad_input_is_named(x, message):
+    with pytest.raises(ValueError, match=message):
+        causal_direction(x, NOISE)
