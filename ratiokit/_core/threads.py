@@ -4,6 +4,7 @@ The matrices here are small enough to stay in cache, and BLAS threads only slow 
 """
 
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -73,7 +74,8 @@ def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterato
         with threads(1):
             return work(item)
 
-    with ThreadPoolExecutor(count) as executor:
+    # scikit-learn saves and restores the warning filters, which on threads can leave the wrong ones in place.
+    with warnings.catch_warnings(), ThreadPoolExecutor(count) as executor:
         waiting: deque[Future[Answer]] = deque()
         for job in jobs:
             waiting.append(executor.submit(copy_context().run, alone, job))

@@ -1,5 +1,6 @@
 """The models that `AutoRatio` combines. Each gives a log-ratio, and held-out values of it."""
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,8 @@ from .subspace_search import Search, choose_dimension, whitened
 _REACH = 5.0
 _MIN_ROWS = 30  # of each sample, for the candidates that are held out by folds
 _SEARCH_ROWS = 5000
+# scikit-learn's binning empties the warning filters for a moment, and a second fit would then warn of that.
+_ONE_FOREST = threading.Lock()
 # Penalties on the summed log-loss, for features of unit scale: precisions of a Gaussian prior.
 _PRECISIONS = 4.0 ** np.arange(4, -5, -1)
 
@@ -161,14 +164,16 @@ class Workbench:
                 early_stopping=True,
                 n_iter_no_change=3,
                 random_state=0,
-            ).fit(
-                rows[unit[~test]],
-                label[~test],
-                weight[~test],
-                X_val=rows[unit[test]],
-                y_val=label[test],
-                sample_weight_val=weight[test],
             )
+            with _ONE_FOREST:
+                model.fit(
+                    rows[unit[~test]],
+                    label[~test],
+                    weight[~test],
+                    X_val=rows[unit[test]],
+                    y_val=label[test],
+                    sample_weight_val=weight[test],
+                )
             held_out[fold] = model.decision_function(rows[fold]) - self.loss.offset
             models.append(model)
         forest = _Forest(self._ranker.select(columns), models, self.loss.offset)

@@ -182,7 +182,8 @@ def _estimate(
 
     Tilting makes the weighted mean a regression estimator. What the tilt's features explain of the
     values, b·f, is then as uncertain as the target's own mean of f, and only the residual e carries
-    the source's noise: Var = Σ (wᵢeᵢ / (1 − hᵢ))² + bᵀ Cov(f) b / n_target, with leverages h.
+    the source's noise: Var = Σ (wᵢeᵢ / (1 − hᵢ))² + bᵀ Cov(f) b / n_target, with leverages h. Where a
+    ratio was fitted, half the residual variance is added to the target's part.
     """
     per_row, width = (weights / float(weights.sum()), *columns), len(cells.keys)
     summed, mass, squares, _ = fit.rule.encoding.with_features([]).total(
@@ -211,7 +212,10 @@ def _estimate(
     def noise(encoded: Array, shares: Array, *own: Any) -> Array:
         centred = _margins(tilts, encoded) - total.mean
         leverage = shares * (1 + np.einsum("ij,ij->i", centred @ inverse, centred))
-        return (shares / np.maximum(1 - leverage, 0.1)) ** 2 @ (deviations(*own) - centred @ slopes) ** 2
+        # The ratio also follows the target's sample along curves, which may explain none or all of a residual.
+        on_target = shares / (2 * target_size) if fit.rule.soft else 0
+        weight = (shares / np.maximum(1 - leverage, 0.1)) ** 2 + on_target
+        return weight @ (deviations(*own) - centred @ slopes) ** 2
 
     variance = encoding.total(source, noise, *per_row, width=width)
     variance += np.einsum("ij,ij->j", total.covariance @ slopes, slopes) / target_size
