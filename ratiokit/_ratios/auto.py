@@ -1,6 +1,7 @@
 """The default estimator: a stack of candidates, weighted by their held-out loss."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,8 +63,10 @@ class AutoRatio(RatioEstimator):
 
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
-        bench = Workbench(pool, rng)
-        candidates = _candidates(bench)
+        # Ties and random starts depend on the order of the columns, so that is made to depend on their values.
+        order = np.argsort(np.cos(np.arange(len(pool))) @ pool.rows, kind="stable")
+        bench = Workbench(pool.with_rows(pool.rows[:, order]), rng)
+        candidates = [replace(each, columns=order[each.columns]) for each in _candidates(bench)]
         held_out = np.column_stack([candidate.held_out for candidate in candidates])
         # Between models that do equally well, the one on fewer columns is the safer.
         charges = np.array([each.optimism + np.log(len(each.columns)) for each in candidates])
@@ -77,7 +80,7 @@ class AutoRatio(RatioEstimator):
         self.candidates_ = [
             {
                 "model": each.name,
-                "columns": each.columns.tolist(),
+                "columns": sorted(each.columns.tolist()),
                 "gain": bench.loss.gain(each.held_out),
                 "weight": weight,
             }
@@ -103,7 +106,7 @@ def _candidates(bench: Workbench) -> list[Candidate]:
     jobs: list[Callable[[], list[Candidate]]] = [
         lambda: _on_few_columns(bench, screen),
         lambda: bench.trees(every),
-        lambda: bench.subspace(np.sort(leading[~bench.two_valued[leading]][:_MAX_ROTATED])),
+        lambda: bench.subspace(leading[~bench.two_valued[leading]][:_MAX_ROTATED]),
         lambda: [bench.kernel(every, [1, 0.5, 0.25], n_centers=100)],
         lambda: [bench.linear(every), bench.quadratic(every, interacting=every[:0])],
         lambda: [bench.quadratic(every, interacting=leading[:_MAX_INTERACTING])] if len(every) > 1 else [],

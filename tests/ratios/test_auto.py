@@ -23,3 +23,11 @@ def test_weights_that_undo_the_shift_leave_none():
     numerator, denominator, truth = datasets.make_gaussian_shift(600, 900, n_columns=2)
     X, weights = np.r_[numerator, denominator], np.r_[np.ones(600), truth(denominator)]
     assert (AutoRatio().fit(X, np.arange(1500) < 600, weights).predict(X) == 1).all()
+
+
+def test_the_order_of_the_columns_does_not_matter():
+    numerator, denominator, _, _ = datasets.make_hidden_shift(900, 700, n_columns=4)
+    straight = AutoRatio().fit_samples(numerator, denominator).predict(denominator)
+    backward = AutoRatio().fit_samples(numerator[:, ::-1], denominator[:, ::-1]).predict(denominator[:, ::-1])
+    assert straight.std() > 0.1
+    np.testing.assert_allclose(backward, straight, rtol=1e-4)
