@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
-_LEAST_GAIN = 1.0  # standard errors
+_LEAST_GAIN, _LEAST_FRAGILE_GAIN = 1.0, 2.0  # standard errors
 
 
 @result
@@ -144,7 +144,7 @@ def adapt(
 
     Each point of `param_grid` is fitted with the importance weights raised to the powers 0, ¼, ½, ¾ and 1,
     and judged as by `target_score`. Weights often do harm, so they are used only if they gain a standard
-    error over the best unweighted fit.
+    error over the best unweighted fit. With fragile weights, each power past ¼ must gain two more.
 
     Parameters
     ----------
@@ -229,6 +229,12 @@ def _choose(fits: list[_Fit], plain: _Fit, problem: Problem) -> tuple[_Fit, str]
     best = max(fits, key=lambda fit: fit.score)
     if best.power == 0:
         return plain, "No weighted fit is expected to do better on the target than the plain one."
+    if problem.importance.verdict != "usable":
+        # The estimates lean on the same few rows as the fits do, so each stronger power must prove itself.
+        best, *stronger = (fit for fit in fits if fit.params is best.params and 0 < fit.power <= best.power)
+        for fit in stronger:
+            if problem.judge.standard_gain(fit.outputs, best.outputs) >= _LEAST_FRAGILE_GAIN:
+                best = fit
     gain = problem.judge.standard_gain(best.outputs, plain.outputs)
     if not gain >= _LEAST_GAIN:
         return plain, "The best weighted fit gains less than a standard error, which may be noise."
