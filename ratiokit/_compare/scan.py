@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.stats import rankdata
 
 from .._core.permutation import permuted
@@ -94,7 +93,8 @@ def innovations(series: Array) -> Array:
     scores = normal_score((rankdata(series, axis=0) - 0.5) / len(series))
     filters = [np.r_[1, -_autoregression(column)] for column in scores.T]
     filtered = [
-        lfilter(taps, 1, column - column.mean()) for taps, column in zip(filters, scores.T, strict=True)
+        np.convolve(column - column.mean(), taps)[: len(column)]
+        for taps, column in zip(filters, scores.T, strict=True)
     ]
     for taps, column in zip(filters, filtered, strict=True):
         column[: len(taps) - 1] *= np.sqrt(min(column[len(taps) - 1 :].var() / max(scores.var(), 1e-12), 1))
