@@ -47,7 +47,7 @@ class Classification(Result):
 
     def predict_proba(self, X: TableLike) -> Array:
         """A row for each row of `X`, and a column for each of `classes`."""
-        table = self._encoding.conform(self._encoding.align(X))
+        table = self._encoding.align(X)
         return self._encoding.apply(table, self.estimator.predict_proba).reshape(-1, len(self.classes))
 
     def predict(self, X: TableLike) -> Array:

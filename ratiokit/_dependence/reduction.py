@@ -63,7 +63,7 @@ class Reduction(Result):
 
     def transform(self, X: TableLike) -> Array:
         """The rows of a raw table, centred and projected on `components`."""
-        table = self._encoding.conform(self._encoding.align(X))
+        table = self._encoding.align(X)
         return self._encoding.apply(table, self.estimator.transform).reshape(len(table), len(self.components))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -53,7 +53,7 @@ class DensityRatio(Result):
 
     def predict(self, X: TableLike) -> Array:
         """The ratio at each row of a raw table."""
-        table = self._encoding.conform(self._encoding.align(X))
+        table = self._encoding.align(X)
         with threads(self._n_jobs):
             return self._relative(self._encoding.apply(table, self.estimator.predict))
 
