@@ -21,7 +21,7 @@ class KMM(RatioEstimator):
     """Kernel mean matching (Huang, Smola, Gretton, Borgwardt and Schölkopf, 2006).
 
     Finds the weights β on the denominator's rows that minimise ‖E_de[β k(x, ·)] − E_nu[k(x, ·)]‖² in the
-    Gaussian kernel space, subject to 0 ≤ β ≤ B and |E_de[β] − 1| ≤ ε.
+    Gaussian kernel space, subject to 0 ≤ β ≤ B and 1 − ε ≤ E_de[β] ≤ 1 + ε.
 
     The weights themselves are spiky, and exist only at those rows. `predict` is the inductive form: the
     penalised least-squares regression of β on the same kernel, clipped to [0, B]. KMM's own objective
