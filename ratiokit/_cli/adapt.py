@@ -1,18 +1,14 @@
 """`ratiokit adapt`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from .._core.types import Array
 from .._shift.adapt import adapt as adapt_model
 from .._shift.models import ModelName, named_model
-from .labelled import Response, inputs
-from .options import Fitting, Outputs, Reading, name
-from .reading import File, read_all
-from .writing import check_new_columns, check_outputs, deliver
+from .job import Job
+from .labelled import Response, labels
+from .options import Outputs, RatioFitting, Reading
 
 
 def adapt(
@@ -25,12 +21,10 @@ def adapt(
     scoring: str | None = None,
     positive: str | None = None,
     cv: int = 5,
-    method: str = "auto",
-    n_components: int | Literal["auto"] | None = None,
     prediction_name: str = "prediction",
     probabilities: bool = False,
     outputs: Outputs = Outputs(),
-    fitting: Fitting = Fitting(),
+    fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
     """Fit a model for a target population of which only the inputs are known.
@@ -51,59 +45,27 @@ def adapt(
         The class that f1, precision and recall are about. By default, the later of the two in order.
     cv
         The number of folds.
-    method
-        The ratio estimator: auto, or a lower-case class name such as ulsif.
-    n_components
-        Fit the ratio in a subspace of this dimension, or auto to choose it.
     prediction_name
         The name of the column that --output adds.
     probabilities
         Also write each class's probability to --output.
     """
-    check_outputs(outputs, [train, target])
-    if not prediction_name.strip():
-        raise ValueError("--prediction-name must not be empty.")
-    labelled, wanted = read_all([train, target], reading)
-    truth = Response.read(labelled.table, name(response, labelled.table), scoring, positive)
+    job = Job([train, target], reading, outputs)
+    labelled = job.files[0].table
+    truth = Response.read(labelled, job.name("--response", response), scoring, positive)
     if probabilities and not (outputs.output and truth.classes):
         raise ValueError("--probabilities needs --output, and a response of classes.")
     chance_names = [f"{prediction_name}_{each}" for each in truth.classes or [] if probabilities]
-    if outputs.output:
-        check_new_columns(wanted, [prediction_name, *chance_names], "Pass another --prediction-name.")
+    job.add_columns(job.files[1], [prediction_name, *chance_names], "--prediction-name")
 
-    (X, X_target), arguments = inputs([labelled.table, wanted.table], [truth.name], fitting)
+    (X, X_target), arguments = job.inputs(fitting)
     estimator, grid = named_model(model, truth.classes is not None, len(X), fitting.random_state)
-    found = adapt_model(
-        estimator,
-        X,
-        truth.y,
-        X_target,
-        param_grid=grid,
-        scoring=scoring,
-        cv=cv,
-        method=method,
-        n_components=n_components,
-        **arguments,
-    )
-    added = {}
-    if outputs.output:
-        added[prediction_name] = found.predict(X_target)
-        if truth.classes:
-            added[prediction_name] = _labels(labelled, truth)[added[prediction_name]]
-        if probabilities:
-            added |= zip(chance_names, found.predict_proba(X_target).T, strict=True)
-    view = found._view()
-    deliver(
-        outputs,
-        replace(view, facts={"Response": truth.describe(), "Model": model, **view.facts}),
-        lambda: found.to_dict() | {"model": model, "classes": truth.classes},
-        wanted,
-        added,
-    )
-
-
-def _labels(file: File, truth: Response) -> Array:
-    """The classes as the file holds them: text, flags or numbers."""
-    column = file.table.columns[truth.name]
-    rows = np.unique(truth.y, return_index=True)[1]
-    return column.values[rows] > 0 if column.kind == "flag" else np.array([column.cell(row) for row in rows])
+    found = adapt_model(estimator, X, truth.y, X_target, param_grid=grid, scoring=scoring, cv=cv, **arguments)
+    rows = [found.predict(X_target)] if outputs.output else []
+    if rows and truth.classes:
+        examples = np.unique(truth.y, return_index=True)[1]  # a labelled row of each class
+        rows[0] = labels(labelled.columns[truth.name][examples])[rows[0]]
+    if probabilities:
+        rows += list(found.predict_proba(X_target).T)
+    facts = {"Response": truth.describe(), "Model": model}
+    job.deliver(found, rows, facts=facts, keys={"model": model, "classes": truth.classes})

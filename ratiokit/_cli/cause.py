@@ -1,12 +1,11 @@
 """`ratiokit cause`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from .._dependence.causal import causal_direction
-from .independence import chosen
-from .options import Reading, Reports
-from .reading import read_all
-from .writing import check_outputs, deliver
+from .job import Job
+from .options import Reading, Reports, Running
 
 
 def cause(
@@ -15,9 +14,8 @@ def cause(
     *,
     x: str,
     y: str,
-    random_state: int = 0,
-    n_jobs: int | None = None,
     outputs: Reports = Reports(),
+    running: Running = Running(),
     reading: Reading = Reading(),
 ) -> None:
     """Judge which of two columns causes the other, assuming additive noise and no common cause.
@@ -30,15 +28,6 @@ def cause(
         A column of numbers without gaps.
     y
         Another.
-    random_state
-        The seed of every random choice.
-    n_jobs
-        Threads. By default, every core.
     """
-    check_outputs(outputs, [file])
-    table = read_all([file], reading)[0].table
-    first, second = chosen(table, (x,), "--x"), chosen(table, (y,), "--y")
-    if first.columns.keys() == second.columns.keys():
-        raise ValueError(f"--x and --y both name {x!r}. Name two columns.")
-    found = causal_direction(first, second, random_state=random_state, n_jobs=n_jobs)
-    deliver(outputs, found._view(), found.to_dict)
+    job = Job([file], reading, outputs)
+    job.deliver(causal_direction(*job.sides([x], [y]), **asdict(running)))

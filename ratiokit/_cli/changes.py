@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 
 from .._compare.changes import detect_changes
-from .options import Fitting, Outputs, Reading, name
-from .reading import read_all
-from .writing import check_new_columns, check_outputs, deliver
+from .job import Job
+from .options import Fitting, Outputs, Reading
 
 
 def changes(
@@ -38,17 +37,12 @@ def changes(
     prefix
         What stands before score and segment in the names of the columns that --output adds.
     """
-    check_outputs(outputs, [series])
-    (file,) = read_all([series], reading)
-    added = [prefix + each for each in ("score", "segment")]
-    if outputs.output:
-        check_new_columns(file, added, "Name the new ones with --prefix.")
+    job = Job([series], reading, outputs)
+    job.add_columns(job.files[0], [prefix + each for each in ("score", "segment")], "--prefix")
+    (table,), arguments = job.inputs(fitting)
     found = detect_changes(
-        file.table,
-        window=window,
-        alpha=alpha,
-        time=time and name(time, file.table),
-        **fitting.arguments(file.table),
+        table, window=window, alpha=alpha, time=time and job.name("--time", time), **arguments
     )
-    values = found.scores, np.searchsorted(found.locations, np.arange(len(file.table)), "right")
-    deliver(outputs, found._view(), found.to_dict, file, dict(zip(added, values, strict=True)))
+    if not time:
+        job.columns("--time", [str(name) for name, reason in found.left_out.items() if reason == "time"])
+    job.deliver(found, [found.scores, np.searchsorted(found.locations, np.arange(len(table)), "right")])

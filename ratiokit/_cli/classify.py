@@ -8,13 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .._conditional.classify import classify as fit_classifier
-from .._core.types import Array
 from .._display.view import Section
-from .._tables.column import Column
-from .labelled import complete, inputs
-from .options import Fitting, Outputs, Reading, name
-from .reading import read_all
-from .writing import check_new_columns, check_outputs, deliver
+from .job import Job
+from .labelled import complete, labels
+from .options import Fitting, Outputs, Reading
 
 
 def classify(
@@ -47,35 +44,33 @@ def classify(
     prefix
         What stands before prediction and probability_CLASS in the names of the columns that --output adds.
     """
-    check_outputs(outputs, [train, new])
-    labelled, wanted = read_all([train, new], reading)
-    response = name(response, labelled.table)
+    job = Job([train, new], reading, outputs)
+    labelled, wanted = job.files
+    response = job.name("--response", response)
     column = complete(labelled.table, response, "--response")
     if column.kind == "number" and (column.values % 1).any():
         raise ValueError(
             f"--response {response} holds fractions. Use the density command, or --categories if they are codes."
         )
-    labels = _labels(column)
-    added = [f"{prefix}prediction", *(f"{prefix}probability_{each}" for each in np.unique(labels))]
-    if outputs.output:
-        check_new_columns(wanted, added, "Name the new ones with --prefix.")
-    (X,), arguments = inputs([labelled.table], [response], fitting)
+    y = labels(column)
+    added = [f"{prefix}prediction", *(f"{prefix}probability_{each}" for each in np.unique(y))]
+    job.add_columns(wanted, added, "--prefix")
+    (X, X_new), arguments = job.inputs(fitting)
     found = fit_classifier(
         X,
-        pd.Series(labels, name=response),
-        sample_weight=sample_weight and name(sample_weight, X),
+        pd.Series(y, name=response),
+        sample_weight=sample_weight and job.name("--sample-weight", sample_weight),
         class_weight=class_weight,
         **arguments,
     )
-    chances = found.predict_proba(wanted.table)
+    chances = found.predict_proba(X_new)
     best = chances.argmax(axis=1)
-    predictions, view = found.classes[best], found._view()
-    facts = {"Response": response, **view.facts, "New rows": f"{len(best):,}"}
+    predictions, view, facts = found.classes[best], found._view(), {}
     accuracy, truth = None, wanted.table.columns.get(response)
     if truth is not None and (known := ~truth.gaps).any():
         # Compared as text, since a stray label can make one file's numbers the other's categories.
-        accuracy = np.mean(_labels(truth[known]).astype(str) == predictions[known].astype(str))
-        facts["New rows"] += f"; {accuracy:.1%} right, of the {known.sum():,} that have the response"
+        accuracy = np.mean(labels(truth[known]).astype(str) == predictions[known].astype(str))
+        facts["New rows"] = f"{accuracy:.1%} right, of the {known.sum():,} that have the response"
     counts = pd.DataFrame(
         {
             "class": found.classes.astype(str),
@@ -84,20 +79,10 @@ def classify(
         }
     )
     section = Section("New rows", "How many are given each class, and the sum of its probabilities.", counts)
-    deliver(
-        outputs,
-        replace(view, facts=facts, sections=[*view.sections, section]),
-        lambda: (
-            found.to_dict() | {"new_accuracy": accuracy, "predictions": predictions, "probabilities": chances}
-        ),
-        wanted,
-        dict(zip(added, [predictions, *chances.T], strict=True)),
+    job.deliver(
+        found,
+        [predictions, *chances.T],
+        view=replace(view, sections=[*view.sections, section]),
+        facts=facts,
+        keys={"new_accuracy": accuracy, "predictions": predictions, "probabilities": chances},
     )
-
-
-def _labels(column: Column) -> Array:
-    """Each row's class as the file holds it: text, a flag or a number."""
-    if column.kind == "flag":
-        return column.values > 0
-    rows, codes = np.unique(column.values, return_index=True, return_inverse=True)[1:]
-    return np.array([column.cell(row) for row in rows])[codes]

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from .._dependence import clustering
+from .job import Job
 from .options import Fitting, Outputs, Reading
-from .reading import read_all
-from .writing import check_new_columns, check_outputs, deliver
 
 
 def cluster(
@@ -29,11 +28,8 @@ def cluster(
     label_name
         The name of the column that --output adds.
     """
-    check_outputs(outputs, [file])
-    if not label_name.strip():
-        raise ValueError("--label-name must not be empty.")
-    (rows,) = read_all([file], reading)
-    if outputs.output:
-        check_new_columns(rows, [label_name], "Name the new one with --label-name.")
-    found = clustering.cluster(rows.table, n_clusters, **fitting.arguments(rows.table))
-    deliver(outputs, found._view(), found.to_dict, rows, {label_name: found.labels})
+    job = Job([file], reading, outputs)
+    job.add_columns(job.files[0], [label_name], "--label-name")
+    (table,), arguments = job.inputs(fitting)
+    found = clustering.cluster(table, n_clusters, **arguments)
+    job.deliver(found, [found.labels])

@@ -5,13 +5,23 @@ import re
 import numpy as np
 import pandas as pd
 
-from .._tables.column import ISO_DATE, MOSTLY, Column
+from .._tables.column import ISO_DATE, Column
 
-_DAYS = ["%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y"]
-_DAYS += [day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y") for month in ("%b", "%B")]
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y"]
+_DAYS += [day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y", "%b %d %Y") for month in ("%b", "%B")]
 _DAYS += [f"%{a}{by}%{b}{by}%{year}" for by in "/-" for year in "Yy" for a, b in ("dm", "md")]
 _FORMATS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")]
+_FORMATS += [
+    "%Y-%m",
+    "%Y/%m",
+    "%m/%Y",
+    "%b %Y",
+    "%B %Y",
+    "%b-%Y",
+    "%b-%y",
+]  # a month is read as its first day
 _PROBES = 10
+_SHARE = 0.25  # of a column's cells; with so many dates, the others are taken for slips
 
 
 def as_dates(column: Column, given: str | None, where: str) -> Column | None:
@@ -29,7 +39,7 @@ def as_dates(column: Column, given: str | None, where: str) -> Column | None:
             form: parse(levels, form) for form in formats if parse(pd.Series(probes), form).notna().any()
         }
     read = {form: counts[dates.notna()].sum() for form, dates in readings.items()}
-    if not read or (given not in read and max(read.values()) < MOSTLY * counts.sum()):
+    if not read or (given not in read and max(read.values()) < _SHARE * counts.sum()):
         return None
     form, *others = (each for each in read if read[each] == max(read.values()))
     dates = readings[form]

@@ -11,10 +11,8 @@ from .._conditional.density import conditional_density
 from .._conditional.judging import MIN_ROWS, Judgement
 from .._core.checks import generator
 from .._display.view import number
-from .labelled import inputs
-from .options import Fitting, Outputs, Reading, Repeated, name
-from .reading import read, read_all
-from .writing import check_new_columns, check_outputs, deliver
+from .job import Job
+from .options import Fitting, Outputs, Reading, Repeated
 
 _QUANTILES = ("0.05,0.5,0.95",)
 _MAX_QUANTILES = 99
@@ -25,8 +23,8 @@ def density(
     /,
     *,
     response: str,
-    new: Path | None = None,
-    quantiles: Repeated = (),
+    apply: Path | None = None,
+    quantiles: Repeated[str] = (),
     prefix: str = "quantile_",
     outputs: Outputs = Outputs(),
     fitting: Fitting = Fitting(),
@@ -34,7 +32,7 @@ def density(
 ) -> None:
     """Estimate the whole distribution of a response given the other columns, and judge it on held-out rows.
 
-    --output gets the table's rows, or those of --new, with a further column for each quantile.
+    --output gets the table's rows, or those of --apply, with a further column for each quantile.
 
     Parameters
     ----------
@@ -42,31 +40,27 @@ def density(
         The table: CSV, TSV or Parquet.
     response
         The column of numbers to explain.
-    new
-        Rows to give quantiles for, in --output or --json. They need no response.
+    apply
+        Give quantiles for this file's rows, in --output or --json. They need no response.
     quantiles
         Levels between 0 and 1, separated by commas. By default 0.05,0.5,0.95.
     prefix
         What stands before each level in the names of the columns that --output adds.
     """
-    check_outputs(outputs, [file, new])
     levels = _levels(quantiles or _QUANTILES)
-    has_rows = bool(outputs.output or (new and outputs.json))
-    if (new or quantiles) and not has_rows:
-        raise ValueError("Quantiles need somewhere to go: pass --output FILE, or --new FILE with --json.")
-    (known,) = read_all([file], reading)
-    written = read(new, reading, like=known) if new else known
-    added = [f"{prefix}{level}" for level in levels]
-    if outputs.output:
-        check_new_columns(written, added, "Name the new ones with --prefix.")
-    response = name(response, known.table)
-    column = known.table.column(response, "--response")
-    if len(known.table) < MIN_ROWS:
-        raise ValueError(f"{file} has {len(known.table)} row(s), and at least {MIN_ROWS} are needed.")
+    has_rows = bool(outputs.output or (apply and outputs.json))
+    if (apply or quantiles) and not has_rows:
+        raise ValueError("Quantiles need somewhere to go: pass --output FILE, or --apply FILE with --json.")
+    job = Job([file], reading, outputs, apply)
+    job.add_columns(job.applied, [f"{prefix}{level}" for level in levels], "--prefix")
+    response = job.name("--response", response)
+    column = job.files[0].table.columns[response]
+    if len(column.values) < MIN_ROWS:
+        raise ValueError(f"{file} has {len(column.values)} row(s), and at least {MIN_ROWS} are needed.")
 
-    (X,), arguments = inputs([known.table], [response], fitting)
+    (X,), arguments = job.inputs(fitting)
     found = conditional_density(X, replace(X, columns={response: column}), **arguments)
-    values = found.quantile(written.table, levels).T if has_rows else np.empty((0, 0))
+    values = found.quantile(job.applied.table, levels).T if has_rows else np.empty((0, 0))
     arguments["columns"] = list(found.columns)  # so that the refits neither screen nor warn again
     refit = partial(conditional_density, **arguments)
     numbers = column.as_kind("number")
@@ -79,18 +73,17 @@ def density(
         headline=f"90% intervals cover {judged.coverage(np.array([0.9]))[0]:.1%} of held-out rows",
         explanation=f"The log-likelihood of those {len(judged.logs):,} rows is {number(scores[0])} a row. "
         f"A normal density that ignores the inputs gets {number(scores[1])}; higher is better.",
-        facts={"Response": response, **view.facts},
         sections=[view.sections[0], judged.section(), *view.sections[1:]],
     )
-    data = found.to_dict() | {
+    keys = {
         "log_likelihood": scores[0],
         "baseline_log_likelihood": scores[1],
         "n_held_out": len(judged.logs),
         "coverage": judged.table(),
     }
-    if new:
-        data["quantiles"] = dict(zip(levels, values, strict=True))
-    deliver(outputs, view, lambda: data, written, dict(zip(added, values, strict=False)))
+    if apply:
+        keys["quantiles"] = dict(zip(levels, values, strict=True))
+    job.deliver(found, values, view=view, keys=keys)
 
 
 def _levels(typed: tuple[str, ...]) -> list[float]:

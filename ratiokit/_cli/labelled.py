@@ -1,7 +1,7 @@
 """A file's response column, for the commands that judge predictions of it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._shift.scoring import Metric
 from .._tables.column import Column
 from .._tables.response import response_column
 from .._tables.table import Table, hint
-from .options import Fitting, fold
+from .spelling import fold
 
 _TWO_CLASS_SCORERS = ("roc_auc", "average_precision", "f1", "precision", "recall", "jaccard")
 
@@ -74,14 +74,9 @@ def complete(table: Table, name: str, flag: str) -> Column:
     return response_column(replace(table, columns={name: column}), len(table), table.role)
 
 
-def inputs(tables: list[Table], reserved: list[str], fitting: Fitting) -> tuple[list[Table], dict[str, Any]]:
-    """The tables without the `reserved` columns, and the arguments of a task function on them."""
-    arguments = fitting.arguments(*tables)
-    for name in reserved:
-        if name in (arguments["columns"] or []):
-            raise ValueError(f"--columns names {name!r}, but a response or a prediction is never an input.")
-    arguments["exclude"] = [name for name in arguments["exclude"] if name not in reserved]
-    return [
-        replace(table, columns={name: each for name, each in table.columns.items() if name not in reserved})
-        for table in tables
-    ], arguments
+def labels(column: Column) -> Array:
+    """Each row's class as the file holds it: text, a flag or a number."""
+    if column.kind == "flag":
+        return column.values > 0
+    rows, codes = np.unique(column.values, return_index=True, return_inverse=True)[1:]
+    return np.array([column.cell(row) for row in rows])[codes]

@@ -3,10 +3,10 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from .._core.checks import RatioWarning
 from .adapt import adapt
@@ -26,31 +26,25 @@ from .score import score
 from .separate import separate
 from .weights import weights
 
+_FAMILIES: dict[str, list[Callable[..., int | None]]] = {
+    "Correct for a biased sample": [weights, score, adapt],
+    "Find what changed": [compare, outliers, changes],
+    "Measure dependence": [independence, rank, reduce],
+    "Predict with probabilities": [density, classify],
+    "Find structure": [cluster, separate, match, canonical, cause],
+}
+
 app = App(
     name="ratiokit",
-    help="Direct density-ratio estimation on CSV, TSV and Parquet files.",
+    help="Direct density-ratio estimation on CSV, TSV and Parquet files.\n\nCOMMAND --help lists a command's flags.",
     version=lambda: version("ratiokit"),
     default_parameter=Parameter(negative=()),
 )
-for command in (
-    weights,
-    adapt,
-    score,
-    compare,
-    outliers,
-    changes,
-    independence,
-    rank,
-    reduce,
-    density,
-    classify,
-    cluster,
-    separate,
-    match,
-    canonical,
-    cause,
-):
-    app.command(command)
+for title, commands in _FAMILIES.items():
+    family = Group.create_ordered(title)
+    for position, command in enumerate(commands):
+        app.command(command, group=family, sort_key=position)
+app["--help"].group = app["--version"].group = Group.create_ordered("About")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

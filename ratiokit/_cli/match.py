@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from .._dependence.matching import match_objects
+from .job import Job
 from .options import Fitting, Outputs, Reading
-from .reading import read_all
-from .writing import check_new_columns, check_outputs, deliver
 
 
 def match(
@@ -31,11 +30,8 @@ def match(
     match_name
         The name of the column that --output adds.
     """
-    check_outputs(outputs, [a, b])
-    if not match_name.strip():
-        raise ValueError("--match-name must not be empty.")
-    first, second = read_all([a, b], reading)
-    if outputs.output:
-        check_new_columns(first, [match_name], "Name the new one with --match-name.")
-    found = match_objects(first.table, second.table, **fitting.arguments(first.table, second.table))
-    deliver(outputs, found._view(), found.to_dict, first, {match_name: found.matching})
+    job = Job([a, b], reading, outputs)
+    job.add_columns(job.files[0], [match_name], "--match-name")
+    (first, second), arguments = job.inputs(fitting)
+    found = match_objects(first, second, **arguments)
+    job.deliver(found, [found.matching])

@@ -1,34 +1,72 @@
 """The groups of flags that commands share."""
 
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
-from cyclopts import Parameter, validators
+from cyclopts import Group, Parameter
 
+Value = TypeVar("Value")
 # A flag that may be repeated, as in --exclude a --exclude b.
-Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
+Repeated = Annotated[tuple[Value, ...], Parameter(show_default=False)]
+Side = Annotated[
+    Repeated[str], Parameter(help="The columns of one side. Repeat the flag, or separate names with commas.")
+]
+Responses = Annotated[
+    Repeated[str], Parameter(help="The column of numbers or classes to explain. Repeat the flag for several.")
+]
+_RESULTS, _FITTING = Group("Results", sort_key=1), Group("Fitting", sort_key=2)
+_READING = Group(
+    "Reading files", "The first four may be given once, or once for each file in turn.", sort_key=3
+)
 
 
-@Parameter(name="*", group="Reading files")
+class Hints(NamedTuple):
+    """What the flags of `Reading` say of one file."""
+
+    decimal: str | None
+    skip: int | None
+    encoding: str | None
+    date_format: str | None
+    na: tuple[str, ...]
+    categories: tuple[str, ...]
+
+
+@Parameter(name="*", group=_READING)
 @dataclass(frozen=True)
 class Reading:
-    decimal: Literal[".", ","] | None = None
+    decimal: Repeated[Literal[".", ","]] = ()
     "The decimal mark, where a file leaves it open."
-    skip: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
+    skip: Repeated[int] = ()
     "The number of lines above the header."
-    na: Repeated = ()
-    "A further spelling of a missing value. Repeat for several."
-    encoding: str = "utf-8"
-    "The text encoding, such as cp1252 or utf-16."
-    date_format: str | None = None
+    encoding: Repeated[str] = ()
+    "The text encoding, such as cp1252 or utf-16. By default UTF-8."
+    date_format: Repeated[str] = ()
     "How dates are written, such as %d/%m/%Y."
-    categories: Repeated = ()
-    "A column of codes to read as categories, not as numbers. Repeat for several."
+    na: Repeated[str] = ()
+    "A further spelling of a missing value. Repeat for several."
+    categories: Repeated[str] = ()
+    "A column to read as categories, just as they are written. Repeat for several."
+
+    def hints(self, n_files: int) -> list[Hints]:
+        def each(flag: str, values: tuple[Value, ...]) -> tuple[Value | None, ...]:
+            if len(values) not in (0, 1, n_files):
+                raise ValueError(f"{flag} is given {len(values)} times, for {n_files} file(s).")
+            return values if len(values) == n_files else (values or (None,)) * n_files
+
+        if min(self.skip, default=0) < 0:
+            raise ValueError("--skip must not be negative.")
+        per_file = zip(
+            each("--decimal", self.decimal),
+            each("--skip", self.skip),
+            each("--encoding", self.encoding),
+            each("--date-format", self.date_format),
+            strict=True,
+        )
+        return [Hints(*values, self.na, self.categories) for values in per_file]
 
 
-@Parameter(name="*", group="Results")
+@Parameter(name="*", group=_RESULTS)
 @dataclass(frozen=True)
 class Reports:
     report: Path | None = None
@@ -37,52 +75,36 @@ class Reports:
     "Print JSON in place of the summary."
 
 
-@Parameter(name="*", group="Results")
+@Parameter(name="*", group=_RESULTS)
 @dataclass(frozen=True)
 class Outputs(Reports):
     output: Path | None = None
     "Write the result for each row to this CSV, TSV or Parquet file."
 
 
-@Parameter(name="*", group="Fitting")
+# The fields of the next three are keyword arguments of the task functions.
+@Parameter(name="*", group=_FITTING)
 @dataclass(frozen=True)
-class Fitting:
-    columns: Repeated = ()
-    "Use only these columns. Repeat the flag, or separate names with commas."
-    exclude: Repeated = ()
-    "Use all columns but these."
+class Running:
     random_state: int = 0
     "The seed of every random choice."
     n_jobs: int | None = None
     "Threads. By default, every core."
 
-    def arguments(self, *tables: Any) -> dict[str, Any]:
-        """The keyword arguments of a task function on these tables."""
-        return {
-            "columns": names(self.columns, *tables) or None,
-            "exclude": names(self.exclude, *tables),
-            "random_state": self.random_state,
-            "n_jobs": self.n_jobs,
-        }
+
+@Parameter(name="*", group=_FITTING)
+@dataclass(frozen=True)
+class Fitting(Running):
+    columns: Repeated[str] = ()
+    "Use only these columns. Repeat the flag, or separate names with commas."
+    exclude: Repeated[str] = ()
+    "Use all columns but these."
 
 
-def tidy(text: object) -> str:
-    """Text without the differences that people cannot see: in spacing, and in how accents are stored."""
-    return unicodedata.normalize("NFC", " ".join(str(text).split()))
-
-
-def fold(text: object) -> str:
-    return tidy(text).casefold()
-
-
-def name(typed: str, *tables: Any) -> str:
-    """A typed column name as the tables spell it."""
-    known = [column for table in tables for column in table.columns]
-    return typed if typed in known else next((each for each in known if fold(each) == fold(typed)), typed)
-
-
-def names(typed: tuple[str, ...], *tables: Any) -> list[str]:
-    """Typed names, split at commas unless the comma is part of a column's name."""
-    known = {fold(column) for table in tables for column in table.columns}
-    parts = [part for each in typed for part in ([each] if fold(each) in known else each.split(","))]
-    return [name(part.strip(), *tables) for part in parts]
+@Parameter(name="*", group=_FITTING)
+@dataclass(frozen=True)
+class RatioFitting(Fitting):
+    method: str = "auto"
+    "The ratio estimator: auto, or a lower-case class name such as ulsif."
+    n_components: int | Literal["auto"] | None = None
+    "Fit the ratio in a subspace of this dimension, or auto to choose it."

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from .._compare.outliers import detect_outliers
-from .options import Fitting, Outputs, Reading
-from .reading import read_all
-from .writing import check_new_columns, check_outputs, deliver
+from .job import Job
+from .options import Outputs, RatioFitting, Reading
 
 
 def outliers(
@@ -16,11 +15,9 @@ def outliers(
     *,
     alpha: float = 0.05,
     correction: Literal["fdr"] | None = None,
-    method: str = "auto",
-    n_components: int | Literal["auto"] | None = None,
     prefix: str = "outlier_",
     outputs: Outputs = Outputs(),
-    fitting: Fitting = Fitting(),
+    fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
     """Find the new rows that are unlike a reference of ordinary ones.
@@ -35,26 +32,11 @@ def outliers(
         The share of ordinary rows that may be flagged.
     correction
         With fdr, --alpha is the share of flagged rows that may be ordinary.
-    method
-        The ratio estimator: auto, or a lower-case class name such as ulsif.
-    n_components
-        Fit the ratio in a subspace of this dimension, or auto to choose it.
     prefix
         What stands before score, pvalue and flag in the names of the columns that --output adds.
     """
-    check_outputs(outputs, [reference, new])
-    known, judged = read_all([reference, new], reading)
-    added = [prefix + each for each in ("score", "pvalue", "flag")]
-    if outputs.output:
-        check_new_columns(judged, added, "Name the new ones with --prefix.")
-    found = detect_outliers(
-        known.table,
-        judged.table,
-        alpha=alpha,
-        correction=correction,
-        method=method,
-        n_components=n_components,
-        **fitting.arguments(known.table, judged.table),
-    )
-    values = found.scores, found.pvalues, found.flags
-    deliver(outputs, found._view(), found.to_dict, judged, dict(zip(added, values, strict=True)))
+    job = Job([reference, new], reading, outputs)
+    job.add_columns(job.files[1], [prefix + each for each in ("score", "pvalue", "flag")], "--prefix")
+    (known, judged), arguments = job.inputs(fitting)
+    found = detect_outliers(known, judged, alpha=alpha, correction=correction, **arguments)
+    job.deliver(found, [found.scores, found.pvalues, found.flags])

@@ -12,10 +12,10 @@ from .._shift.logged import logged_score
 from .._shift.scoring import Recorded
 from .._tables.column import FLAGS, Column
 from .._tables.table import Table
-from .labelled import Response, complete, inputs
-from .options import Fitting, Reading, Reports, fold, name
-from .reading import read_all
-from .writing import check_outputs, deliver
+from .job import Job
+from .labelled import Response, complete
+from .options import RatioFitting, Reading, Reports
+from .spelling import fold
 
 Kind = Literal["numbers", "labels", "probabilities", "scores"]
 
@@ -29,10 +29,8 @@ def score(
     prediction: str,
     scoring: str | None = None,
     positive: str | None = None,
-    method: str = "auto",
-    n_components: int | Literal["auto"] | None = None,
     outputs: Reports = Reports(),
-    fitting: Fitting = Fitting(),
+    fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
     """Estimate how well logged predictions do on a target whose responses are unknown.
@@ -51,15 +49,11 @@ def score(
         A scikit-learn scorer's name. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
     positive
         The positive one of two classes. By default the later in order, such as 1, true or yes.
-    method
-        The ratio estimator: auto, or a lower-case class name such as ulsif.
-    n_components
-        Fit the ratio in a subspace of this dimension, or auto to choose it.
     """
-    check_outputs(outputs, [labelled, target])
-    tables = [file.table for file in read_all([labelled, target], reading)]
-    truth = Response.read(tables[0], name(response, tables[0]), scoring, positive)
-    prediction = name(prediction, tables[0])
+    job = Job([labelled, target], reading, outputs)
+    tables = [file.table for file in job.files]
+    truth = Response.read(tables[0], job.name("--response", response), scoring, positive)
+    prediction = job.name("--prediction", prediction)
     if prediction == truth.name:
         raise ValueError("--prediction and --response must name different columns.")
     is_logged = prediction in tables[1].columns and not tables[1].columns[prediction].gaps.all()
@@ -69,30 +63,20 @@ def score(
     if is_graded and positive is None and _favours_the_other_class(columns[0].values, truth.y):
         warn("The predictions are lower for the positive class. If they are for the other, pass --positive.")
 
-    (X, X_target), arguments = inputs(tables, [truth.name, prediction], fitting)
+    (X, X_target), arguments = job.inputs(fitting)
+    scoring = scoring or ("roc_auc" if is_graded else None)
     found = logged_score(
-        X,
-        truth.y,
-        X_target,
-        records[0],
-        records[1] if is_logged else None,
-        scoring or ("roc_auc" if is_graded else None),
-        method=method,
-        n_components=n_components,
-        **arguments,
+        X, truth.y, X_target, records[0], records[1] if is_logged else None, scoring, **arguments
     )
     view = found._view()
-    facts = {"Response": truth.describe(), "Prediction": f"{prediction}, as {kind}", **view.facts}
     if not is_logged:
         note = f"{target} has no predictions in {prediction!r}, so this is the plain weighted score."
         view = replace(view, explanation=f"{note} {view.explanation}")
-    deliver(
-        outputs,
-        replace(view, facts=facts),
-        lambda: (
-            found.to_dict()
-            | {"classes": truth.classes, "prediction_kind": kind, "target_predictions": is_logged}
-        ),
+    job.deliver(
+        found,
+        view=view,
+        facts={"Response": truth.describe(), "Prediction": f"{prediction}, as {kind}"},
+        keys={"classes": truth.classes, "prediction_kind": kind, "target_predictions": is_logged},
     )
 
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from .._dependence.lica import MAX_SOURCES
 from .._dependence.sources import separate_sources
+from .job import Job
 from .options import Fitting, Outputs, Reading
-from .reading import read_all
-from .writing import check_new_columns, check_outputs, deliver
 
 
 def separate(
@@ -27,10 +26,8 @@ def separate(
     prefix
         What stands before 1, 2 and so on in the names of the columns that --output adds.
     """
-    check_outputs(outputs, [file])
-    (mixed,) = read_all([file], reading)
-    added = [f"{prefix}{k + 1}" for k in range(MAX_SOURCES)]
-    if outputs.output:
-        check_new_columns(mixed, added, "Name the new ones with --prefix.")
-    found = separate_sources(mixed.table, **fitting.arguments(mixed.table))
-    deliver(outputs, found._view(), found.to_dict, mixed, dict(zip(added, found.sources.T, strict=False)))
+    job = Job([file], reading, outputs)
+    job.add_columns(job.files[0], [f"{prefix}{k + 1}" for k in range(MAX_SOURCES)], "--prefix")
+    (mixed,), arguments = job.inputs(fitting)
+    found = separate_sources(mixed, **arguments)
+    job.deliver(found, found.sources.T)

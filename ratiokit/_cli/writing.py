@@ -1,11 +1,6 @@
-"""Results to the terminal and to files: all of the files, or none."""
+"""A file's rows and a result's columns, as CSV, TSV or Parquet."""
 
-import json
-import sys
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,131 +9,46 @@ import numpy as np
 import pandas as pd
 
 from .._core.types import Array
-from .._display.progress import stages
-from .._display.result import plain
-from .._display.view import View
 from .._tables.table import Table
-from .options import Outputs, Reports, fold
 from .reading import File
-from .sheet import identifier, is_parquet
+from .sheet import is_parquet
 
 # Cells that a spreadsheet would run: a sign counts only before something other than a number.
 _FORMULA = r"(?s)^[\t\r ]*([=@]|[-+].*([(!|=]|[A-DF-Za-df-z]|[eE]([^-+\d]|$)))"
 
 
-def check_outputs(outputs: Reports, inputs: Sequence[Path | None]) -> None:
-    """Refuse, before any work is done, a destination that cannot or must not be written."""
-    taken = {path.resolve() for path in inputs if path}
-    rows = outputs.output if isinstance(outputs, Outputs) else None
-    for flag, path in (("--output", rows), ("--report", outputs.report)):
-        if path is None:
-            continue
-        if path.resolve() in taken:
-            raise ValueError(
-                f"{flag} {path} would overwrite another file of this command. Choose a new name."
-            )
-        if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-            raise ValueError(f"{flag} {path} must be a file in a folder that exists.")
-        taken.add(path.resolve())
-    if rows and rows.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
-        raise ValueError(f"--output {rows} must end in .csv, .tsv or .parquet.")
-
-
-def check_new_columns(file: File, added: Sequence[str], remedy: str) -> None:
-    for name in added:
-        if fold(name) in map(fold, file.sheet.header):
-            raise ValueError(f"{file.sheet.path} already has a column {name!r}. {remedy}")
-
-
-def deliver(
-    outputs: Reports,
-    view: View,
-    data: Callable[[], Any],
-    file: File | pd.DataFrame | None = None,
-    added: Mapping[str, Array] | None = None,
-) -> None:
-    """Write a file's rows with the `added` columns, or a table, and the report; then print the summary or JSON."""
-    writers: dict[Path, Callable[[Path], object]] = {}
-    if isinstance(outputs, Outputs) and outputs.output:
-        assert file is not None  # a command that takes --output has rows to write
-        writers[outputs.output] = (
-            partial(_write_rows, file, added or {}) if isinstance(file, File) else partial(_write_table, file)
-        )
-    if outputs.report:
-        from .._display.html import page  # a slow import
-
-        writers[outputs.report] = lambda path: path.write_text(page(view), encoding="utf-8")
-    with stages(bool(writers) and sys.stderr.isatty(), 1) as begin:
-        begin("Writing")
-        _write_all(writers)
-    if outputs.json:
-        print(json.dumps(plain(data()), allow_nan=False))
-    else:
-        print(view.text(), *[""] * bool(writers), *(f"Wrote {path}" for path in writers), sep="\n")
-
-
-def _write_all(writers: Mapping[Path, Callable[[Path], object]]) -> None:
-    """Write each file beside its destination, and move them into place only when all are complete."""
-    with ExitStack() as cleanup:
-        drafts = {}
-        for path, write in writers.items():
-            try:
-                folder = cleanup.enter_context(
-                    tempfile.TemporaryDirectory(".part", ".", path.resolve().parent)
-                )
-                drafts[path] = Path(folder, path.name)
-                write(drafts[path])
-            except (OSError, duckdb.Error) as error:
-                raise ValueError(f"{path} cannot be written: {error}") from None
-        for path, draft in drafts.items():
-            draft.replace(path.resolve())
-
-
-def _write_rows(file: File, added: Mapping[str, Array], path: Path) -> None:
-    sheet, new = file.sheet, {f"a{at}": values for at, values in enumerate(added.values())}
-    header = [*sheet.header, *added]
+def write(path: Path, file: File, added: Mapping[str, Array], *, beside_rows: bool) -> None:
+    """Write the `added` columns in the style of `file`: after its own, or else alone."""
+    sheet, database = file.sheet, file.sheet.database
+    new = {f"a{at}": name for at, name in enumerate(added)}
+    database.register("added", pd.DataFrame({cell: added[name] for cell, name in new.items()}, copy=False))
+    header = (sheet.header if beside_rows else {}) | new
+    source = "cells POSITIONAL JOIN added" if beside_rows else "added"
     if is_parquet(path):
-        sheet.database.register("added", pd.DataFrame(new, copy=False))
-        typed = [] if sheet.separator is None else _store_typed(file)
-        old = [f"t{at}" if f"t{at}" in typed else f"c{at}" for at in range(len(sheet.header))]
+        typed = _store_typed(file) if beside_rows and sheet.layout else {}
         named = [
-            f"{cell} AS {identifier(name or f'Unnamed: {at}')}"
-            for at, (cell, name) in enumerate(zip([*old, *new], header, strict=True))
+            f"{typed.get(cell, cell)} AS {_identifier(name or f'Unnamed: {at}')}"
+            for at, (cell, name) in enumerate(header.items())
         ]
-        tables = " POSITIONAL JOIN ".join(["cells", "added"] + ["typed"] * bool(typed))
-        sheet.database.sql(f"SELECT {', '.join(named)} FROM {tables}").write_parquet(str(path))
+        source += " POSITIONAL JOIN typed" * bool(typed)
+        database.sql(f"SELECT {', '.join(named)} FROM {source}").write_parquet(str(path))
         return
-    sheet.database.register("added", pd.DataFrame(new, copy=False))
-    rows = sheet.database.sql("FROM cells POSITIONAL JOIN added")
-    separator = "\t" if path.suffix.lower() == ".tsv" else ";" if sheet.separator == ";" else ","
+    types = database.sql(f"SELECT {', '.join(header)} FROM {source}").types
     cells = [
-        _inert(name) if kind == "VARCHAR" else f"replace({name}::VARCHAR, '.', '{file.decimal}')"
-        for name, kind in zip(rows.columns, map(str, rows.types), strict=True)
+        _inert(cell) if str(kind) == "VARCHAR" else f"replace({cell}::VARCHAR, '.', '{file.decimal}')"
+        for cell, kind in zip(header, types, strict=True)
     ]
     # The header goes out as a row, so that its cells keep their spelling and get the same care.
-    titles = [_inert(f"nullif({duckdb.ConstantExpression(name)}, '')") for name in header]
-    query = f"SELECT {', '.join(titles)} UNION ALL SELECT {', '.join(cells)} FROM cells POSITIONAL JOIN added"
-    sheet.database.sql(query).write_csv(str(path), sep=separator, header=False)
+    titles = [_inert(f"nullif({duckdb.ConstantExpression(name)}, '')") for name in header.values()]
+    rows = database.sql(f"SELECT {', '.join(titles)} UNION ALL SELECT {', '.join(cells)} FROM {source}")
+    separator = "\t" if path.suffix.lower() == ".tsv" else ";" if sheet.separator == ";" else ","
+    rows.write_csv(str(path), sep=separator, header=False)
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        rows = database.from_df(table)
-        if is_parquet(path):
-            rows.write_parquet(str(path))
-            return
-        cells = [
-            f"{_inert(name) if kind == 'VARCHAR' else name} AS {name}"
-            for name, kind in zip(map(identifier, rows.columns), map(str, rows.types), strict=True)
-        ]
-        separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        rows.project(", ".join(cells)).write_csv(str(path), sep=separator, header=True)
+def _store_typed(file: File) -> dict[str, str]:
+    """Put a text file's numbers, flags and dates in the table `typed`, in Parquet's types.
 
-
-def _store_typed(file: File) -> list[str]:
-    """Put a text file's numbers, flags and dates in the table `typed`, in Parquet's types, and name its columns.
-
-    Numbers too long for a float stay text.
+    Return its column for each of the sheet's. Numbers too long for a float stay text.
     """
     database, kinds = file.sheet.database, [column.kind for column in file.table.columns.values()]
 
@@ -172,9 +82,13 @@ def _store_typed(file: File) -> list[str]:
 
     if casts:
         file.table.map(store)
-    return [f"t{at}" for at in casts]
+    return {cell: f"t{at}" for at, cell in enumerate(file.sheet.header) if at in casts}
 
 
 def _inert(cell: str) -> str:
     """SQL for a text cell, led by an apostrophe if a spreadsheet would take it for a formula."""
     return f"if(regexp_matches({cell}, '{_FORMULA}'), '''' || {cell}, {cell})"
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -40,7 +40,7 @@ def run(capsys, tmp_path, monkeypatch):
 
 def test_density_gives_quantiles_and_is_judged_on_held_out_rows(run):
     found = run(
-        "density all.csv --response Cost --new new.csv --quantiles 0.9,0.1 --json --output out.csv --report r.html"
+        "density all.csv --response Cost --apply new.csv --quantiles 0.9,0.1 --json --output out.csv --report r.html"
     )
     expected, written = (
         conditional_density(TABLE[["x"]], TABLE.cost).quantile(NEW, [0.1, 0.9]),
@@ -97,4 +97,4 @@ def test_bad_input_is_one_line_and_no_file(run, arguments, message):
 
 
 def test_new_rows_need_a_destination(run):
-    assert "pass --output" in run("density all.csv --response cost --new new.csv")
+    assert "pass --output" in run("density all.csv --response cost --apply new.csv")

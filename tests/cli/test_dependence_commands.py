@@ -35,7 +35,7 @@ def test_independence_is_the_library_s_test(run):
     data, rows = run("independence t.csv --x A,side --y y --n-resamples 49 --random-state 3 --report r.html")
     assert data == independence_test(TABLE[["a", "side"]], TABLE.y, n_resamples=49, random_state=3).to_dict()
     assert rows.to_dict("records") == [pytest.approx(data)]
-    assert "a, side" in Path("r.html").read_text(encoding="utf-8")
+    assert "a (numbers), side (categories)" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_rank_writes_columns_best_first_and_as_text(run):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ratiokit._cli.options import Reading
-from ratiokit._cli.reading import read, read_all
+from ratiokit._cli.reading import read_all
 
 CLEAN = "city,income,joined\nZürich,1234.5,1970-01-13\nLima,-0.25,\n,,1970-02-01\n"
 
@@ -13,7 +13,8 @@ def load(tmp_path):
     def table(content, **options):
         path = tmp_path / "it's [a] table*.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read(path, Reading(**options)).table
+        flags = {flag: value if isinstance(value, tuple) else (value,) for flag, value in options.items()}
+        return read_all([path], Reading(**flags))[0].table
 
     return table
 
@@ -97,8 +98,8 @@ def test_decimal_commas_in_every_cell_are_not_taken_for_separators(load):
         (CLEAN.encode("utf-16"), "--encoding"),
         ("1,2\n3,4\n", "no header"),
         ("a, a\n1,2\n", "several columns named 'a'"),
-        (one_column(["1,234", "2"]), "'1,234' may have a decimal mark"),
-        (one_column([1, 2, 3, 4, "#DIV/0!"]), "row 5 has '#DIV/0!'"),
+        (one_column(["1,234", "2"]), "'1,234', which may have a decimal mark"),
+        (one_column([1, 2, 3, 4, "<0.1"]), "row 5 has '<0.1'"),
         (one_column(["01/02/2024"]), "can be read in two ways"),
         (one_column(["2024-01-01"] * 9 + ["2024-02-30"]), "row 10 has '2024-02-30'"),
         (one_column(["13/01/2024"] * 9 + ["unknown"]), "row 10 has 'unknown'"),

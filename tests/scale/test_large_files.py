@@ -81,13 +81,13 @@ def test_a_bad_cell_in_a_later_part_is_placed(files, monkeypatch, capsys, cell, 
     ("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left"), 2)]
 )
 def test_a_run_that_is_cut_short_leaves_the_earlier_output_alone(files, monkeypatch, fault, status):
-    def half_written(file, added, path):
+    def half_written(path, **_):
         path.write_text("age,vis")
         raise fault
 
     (files / "out.csv").write_text("earlier")
     before = sorted(files.iterdir())
-    monkeypatch.setattr("ratiokit._cli.writing._write_rows", half_written)
+    monkeypatch.setattr("ratiokit._cli.job.write", half_written)
     assert weigh(files, "--output", files / "out.csv") == status
     assert (files / "out.csv").read_text() == "earlier"
     assert sorted(files.iterdir()) == before

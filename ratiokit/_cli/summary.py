@@ -1,0 +1,42 @@
+"""What every summary and report says of how the files were read."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+
+from .._display.view import View, column_facts, listing
+from .._tables.table import Table
+from .reading import File
+
+_PLURALS = {"number": "numbers", "category": "categories", "flag": "flags", "date": "dates"}
+
+
+def described(
+    view: View, files: Sequence[File], chosen: Mapping[str, Table], inputs: Mapping[Hashable, str]
+) -> View:
+    """The view with each file's rows and gaps, and with the kinds of the columns that it says nothing of.
+
+    `chosen` has the columns that each flag names, and `inputs` the kinds of the other columns in use.
+    """
+    facts = {
+        flag.strip("-").replace("-", " ").capitalize(): listing(
+            [f"{name} ({_PLURALS[column.kind]})" for name, column in table.columns.items()]
+        )
+        for flag, table in chosen.items()
+        if table.columns
+    }
+    facts |= {**view.facts, "Rows": ", ".join(map(_rows, files))}
+    if (kinds := column_facts(inputs, {})).keys().isdisjoint(facts):
+        facts |= kinds
+    used = set(inputs).union(*(table.columns for table in chosen.values()))
+    gaps = [
+        f"{listing(counts, 8)} in {file.sheet.path}"
+        for file in files
+        if (counts := [f"{name} ({count:,})" for name, count in file.gaps.items() if count and name in used])
+    ]
+    return replace(view, facts=facts | ({"Gaps": "; ".join(gaps)} if gaps else {}))
+
+
+def _rows(file: File) -> str:
+    above = file.sheet.layout.above if file.sheet.layout else 0
+    notes = [f"header on line {above + 1}"] * (above > 0) + ["decimal commas"] * (file.decimal == ",")
+    return f"{len(file.table):,} in {file.sheet.path}" + f" ({', '.join(notes)})" * bool(notes)
