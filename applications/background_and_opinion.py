@@ -8,9 +8,6 @@ dependence that correlation cannot find.
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -20,8 +17,7 @@ from sklearn.preprocessing import scale
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-voters = pd.read_csv(folder / "voters_1996.csv")
+voters = pd.read_csv("datasets/voters_1996.csv")
 background = voters[["age", "education", "income", "news_days"]]
 opinion = voters[["own_position", "clinton_position", "dole_position"]]
 
@@ -37,8 +33,9 @@ for fold, (train, test) in enumerate(KFold(3, shuffle=True, random_state=0).spli
         projected = model.transform(background.iloc[test], opinion.iloc[test])
         information.loc[fold, name] = rk.mutual_information(*projected).estimate
 print(information.round(3))
-_, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-information.plot.bar(ax=left, ylabel="information on held-out voters", rot=0)
+_, ax = plt.subplots(figsize=(7, 3.4), layout="constrained")
+information.plot.bar(ax=ax, ylabel="information on held-out voters", rot=0)
+ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
 
 # %%
 # A planted link that is not monotone
@@ -49,7 +46,7 @@ bend = age**2 - np.polynomial.Polynomial.fit(age, age**2, 1)(age)
 planted = opinion.assign(planted=bend + 0.5 * np.random.default_rng(0).normal(size=len(age)))
 found = rk.canonical_dependency(background, planted)
 print(found)
-found.plot(right)
+found.plot()
 projections = {
     "LSCDA": found.transform(background, planted),
     "CCA": CCA(1).fit_transform(background, planted),

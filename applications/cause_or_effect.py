@@ -8,17 +8,13 @@ pairs often break it, so the answer is a hint and no proof. Here it is wrong mor
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-households, voters = (pd.read_csv(folder / name) for name in ("households_1857.csv", "voters_1996.csv"))
+households, voters = pd.read_csv("datasets/households_1857.csv"), pd.read_csv("datasets/voters_1996.csv")
 patients = load_diabetes(as_frame=True, scaled=False).frame
 patients = patients.rename(columns={"bp": "blood_pressure", "target": "progression"})
 pairs = [

@@ -16,6 +16,7 @@ The folder holds ``banana.csv`` (or ``.csv.gz``) and so on, with numeric columns
 
 # %%
 import argparse
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -63,7 +64,7 @@ parser = argparse.ArgumentParser(description="Repeat the condition-number paper'
 parser.add_argument("folder", nargs="?", type=Path, help="the IDA benchmarks, for Tables 2 to 4")
 parser.add_argument("--repeats", type=int, default=2, help="runs to average (default: %(default)s)")
 parser.add_argument("--max-rows", type=int, default=400, help="cap on an IDA sample (default: %(default)s)")
-options = parser.parse_args()
+options = parser.parse_args([] if "ipykernel" in sys.modules else None)  # a notebook has its own arguments
 if options.repeats < 1 or options.max_rows < 10:
     parser.error("--repeats must be at least 1, and --max-rows at least 10")
 paths = options.folder.glob("*.csv*") if options.folder else []

@@ -8,9 +8,6 @@ poor and too narrow for the well-off. A conditional density follows both.
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -19,8 +16,7 @@ from sklearn.model_selection import KFold
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-households = pd.read_csv(folder / "households_1857.csv")
+households = pd.read_csv("datasets/households_1857.csv")
 X, food = households[["income"]], households.food.to_numpy()
 
 # %%

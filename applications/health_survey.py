@@ -10,17 +10,13 @@ own visits are kept out of the fit, and serve only to check the answer.
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-volunteers = pd.read_csv(folder / "health_volunteers.csv")
-population = pd.read_csv(folder / "health_population.csv")
+volunteers = pd.read_csv("datasets/health_volunteers.csv")
+population = pd.read_csv("datasets/health_population.csv")
 
 # %%
 # The weights, and what they balanced

@@ -8,9 +8,7 @@ second pair is noisy on-off pulses, on so often that their kurtosis is a Gaussia
 """
 
 # %%
-import sys
 import warnings
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -21,10 +19,9 @@ from sklearn.preprocessing import scale
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
 rng = np.random.default_rng(0)
-incomes = pd.read_csv(folder / "households_1857.csv").income
-ages = pd.read_csv(folder / "voters_1996.csv").age
+incomes = pd.read_csv("datasets/households_1857.csv").income
+ages = pd.read_csv("datasets/voters_1996.csv").age
 signals = {
     "incomes and ages": np.c_[rng.choice(incomes, 1000), rng.choice(ages, 1000)],
     "pulses": (rng.random((1000, 2)) < 0.5 - 12**-0.5) + 0.15 * rng.normal(size=(1000, 2)),

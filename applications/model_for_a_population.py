@@ -11,9 +11,6 @@ own visits serve only to check the answers.
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -21,8 +18,7 @@ from sklearn.linear_model import Ridge
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-X, X_target = (pd.read_csv(folder / f"health_{name}.csv") for name in ("volunteers", "population"))
+X, X_target = pd.read_csv("datasets/health_volunteers.csv"), pd.read_csv("datasets/health_population.csv")
 y, hidden = X.pop("doctor_visits"), X_target.pop("doctor_visits")
 scoring = "neg_mean_absolute_error"
 

@@ -8,28 +8,23 @@ The same call looks for both, and is told neither the kind of change nor their n
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-
 # %%
 # A change of level
 # -----------------
 # The evenly spaced column of years is taken for the time.
-river = rk.detect_changes(pd.read_csv(folder / "nile.csv"))
+river = rk.detect_changes(pd.read_csv("datasets/nile.csv"))
 print(river)
 river.plot()
 
 # %%
 # A change of spread
 # ------------------
-economy = pd.read_csv(folder / "us_economy.csv", index_col="quarter", parse_dates=True)
+economy = pd.read_csv("datasets/us_economy.csv", index_col="quarter", parse_dates=True)
 growth = rk.detect_changes(economy, columns=["gdp_growth", "investment_growth"])
 print(growth)
 growth.plot()

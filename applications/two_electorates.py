@@ -7,16 +7,12 @@ American National Election Study of 1996, split by whether they meant to vote fo
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-voters = pd.read_csv(folder / "voters_1996.csv")
+voters = pd.read_csv("datasets/voters_1996.csv")
 clinton, dole = (rows.drop(columns="vote") for _, rows in voters.groupby("vote"))
 
 # %%

@@ -9,16 +9,12 @@ Neighbouring quarters are not independent draws, so the p-values are a guide and
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-economy = pd.read_csv(folder / "us_economy.csv", index_col="quarter", parse_dates=True)
+economy = pd.read_csv("datasets/us_economy.csv", index_col="quarter", parse_dates=True)
 calm, recent = economy.loc["1984":"2004"], economy.loc["2005":]
 
 # %%

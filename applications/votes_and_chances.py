@@ -9,9 +9,6 @@ The rows are from the American National Election Studies. Every score is on held
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
@@ -21,8 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-voters = pd.read_csv(folder / "voters_1996.csv")
+voters = pd.read_csv("datasets/voters_1996.csv")
 X, vote = voters.drop(columns="vote"), voters.vote
 
 # %%

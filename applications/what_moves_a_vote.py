@@ -7,16 +7,12 @@ others. The rows are voters in the American National Election Study of 1996.
 """
 
 # %%
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
 import ratiokit as rk
 
-folder = Path(sys.argv[0]).resolve().parents[1] / "datasets"  # a gallery build has no __file__
-voters = pd.read_csv(folder / "voters_1996.csv")
+voters = pd.read_csv("datasets/voters_1996.csv")
 vote = voters.pop("vote")
 
 # %%

@@ -27,10 +27,9 @@ cultivar = codes.map("cultivar {}".format)
 # The directions
 # --------------
 # The picture shows only rows that its directions were not fitted on.
-_, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 found = rk.reduce_dimension(wines, cultivar, n_components=2)
 print(found)
-found.plot(left)
+found.plot()
 
 # %%
 # A control
@@ -40,8 +39,8 @@ found.plot(left)
 shuffled = np.random.default_rng(0).permutation(cultivar)
 with warnings.catch_warnings(action="ignore", category=rk.RatioWarning):
     control = rk.reduce_dimension(wines, shuffled, n_components=2)
-print(f"\nWith shuffled cultivars: p = {control.pvalue:.2f}")
-control.plot(right)
+print(f"With shuffled cultivars: p = {control.pvalue:.2f}")
+control.plot()
 
 # %%
 # In a pipeline
