@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SPHINX := $(BIN)/sphinx-build --quiet --fail-on-warning
+# Sphinx must write these pages among its sources.
+GENERATED := docs/api docs/gallery
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo docs check-docs test lint benchmarks clean
 
 demo: $(VENV)/.runtime
 	mkdir -p build
@@ -10,7 +13,17 @@ demo: $(VENV)/.runtime
 		--exclude doctor_visits --mean doctor_visits \
 		--output build/weighted.csv --report build/report.html
 
-test: lint
+docs: $(VENV)/.docs
+	rm -rf build/docs $(GENERATED)
+	$(SPHINX) docs build/docs
+	@echo "Open build/docs/index.html"
+
+# The manual without running the studies, which the tests do.
+check-docs: $(VENV)/.docs
+	rm -rf build/docs-check $(GENERATED)
+	$(SPHINX) --builder dummy --define plot_gallery=0 docs build/docs-check
+
+test: lint check-docs
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 lint: $(VENV)/.dev
@@ -23,7 +36,7 @@ benchmarks: $(VENV)/.benchmarks
 	set -e; for script in benchmarks/[a-z]*.py; do $(BIN)/python $$script; done
 
 clean:
-	rm -rf $(VENV) build
+	rm -rf $(VENV) build $(GENERATED)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -32,6 +45,6 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.benchmarks: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.dev $(VENV)/.docs $(VENV)/.benchmarks: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

@@ -12,7 +12,6 @@ FIGURES = {
     "condition_numbers": 1,
     "growing_dimension": 1,
     "hidden_subspace": 2,
-    "contaminated_samples": 1,
     "food_and_income": 1,
 }
 

@@ -1,0 +1,71 @@
+"""The API reference: a function's result beside it, and estimators without scikit-learn's plumbing."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass
+from itertools import takewhile
+from textwrap import indent
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.ext.napoleon import NumpyDocstring
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.inspect import stringify_signature
+
+import ratiokit
+
+
+def _results(function: Callable[..., Any]) -> Iterator[type]:
+    """The result class that a function returns, and those that its methods return."""
+    returned = inspect.signature(function).return_annotation
+    if isinstance(returned, type) and is_dataclass(returned):
+        yield returned
+        for method in _methods(returned).values():
+            yield from _results(method)
+
+
+def _methods(result: type) -> dict[str, Callable[..., Any]]:
+    return {name: each for name, each in inspect.getmembers(result, inspect.isfunction) if name[0] != "_"}
+
+
+class Results(SphinxDirective):
+    """`.. results:: NAME` describes what `ratiokit.NAME` returns, without a path to import it from."""
+
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        text = ""
+        for result in _results(getattr(ratiokit, self.arguments[0])):
+            text += f".. py:class:: {result.__name__}\n   :no-index-entry:\n\n{self._docstring(result, 1)}"
+            for name, method in _methods(result).items():
+                bound = inspect.signature(method.__get__(result))
+                signature = stringify_signature(bound, show_annotation=False, show_return_annotation=False)
+                text += f"   .. py:method:: {name}{signature}\n      :no-index-entry:\n\n{self._docstring(method, 2)}"
+        found = self.parse_text_to_nodes(text)
+        for signature in (each for node in found for each in node.findall(nodes.Element)):
+            if signature.tagname in ("desc_addname", "desc_annotation"):  # "class ratiokit."
+                signature.children = []
+        return found
+
+    def _docstring(self, item: Any, depth: int) -> str:
+        return indent(str(NumpyDocstring(inspect.getdoc(item) or "", self.config)), "   " * depth) + "\n\n"
+
+
+def _is_plumbing(app: Sphinx, what: str, name: str, item: Any, skip: bool, options: Any) -> bool | None:
+    routing = name.endswith("_request") or name == "get_metadata_routing"
+    return routing or name in ("get_params", "set_params", "set_output") or None
+
+
+def _shorten_inherited(app: Sphinx, what: str, name: str, item: Any, options: Any, lines: list[str]) -> None:
+    """Of a method that comes from scikit-learn, keep the first paragraph, without its links."""
+    if what == "method" and item.__module__.startswith("sklearn"):
+        lines[:] = [re.sub(r":ref:`(.*?) <.*?>`", r"\1", line) for line in takewhile(bool, lines)]
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.add_directive("results", Results)
+    app.connect("autodoc-skip-member", _is_plumbing)
+    app.connect("autodoc-process-docstring", _shorten_inherited, priority=100)
+    return {"parallel_read_safe": True}
