@@ -28,10 +28,12 @@ pairs = [
 # The verdicts
 # ------------
 # The cause is given first, so "x->y" is right. A bounded or coarse effect is no function plus independent
-# noise, and turns the answer round: the days a week of news take only eight values.
-_, axes = plt.subplots(2, 2, figsize=(12, 6), layout="constrained")
+# noise, and turns the answer round: the days a week of news take only eight values. Each panel shows the
+# residuals both ways, and the direction whose cloud looks the same from left to right wins.
+_, axes = plt.subplots(2, 2, figsize=(11, 7), layout="constrained")
 for ax, (cause, effect) in zip(axes.flat, pairs, strict=True):
     found = rk.causal_direction(cause, effect)
     print(f"{cause.name} and {effect.name}: {found.direction}, score {found.score:.1f}")
-    found.plot(ax).set_title(f"{found.direction}, score {found.score:.1f}")
+    answer = {"x->y": "right", "y->x": "wrong", "undecided": "undecided"}[found.direction]
+    found.plot(ax).set_title(f"{cause.name} and {effect.name}: {answer}", fontweight="bold")
 plt.show()

@@ -11,6 +11,7 @@ Neighbouring quarters are not independent draws, so the p-values are a guide and
 # %%
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.dates import DateFormatter, YearLocator
 
 import ratiokit as rk
 
@@ -30,6 +31,7 @@ print(recent.assign(pvalue=found.pvalues.round(3))[found.flags].to_string())
 _, ax = plt.subplots(figsize=(7.5, 3.4), layout="constrained")
 ax.plot(recent.index, found.scores, ".-", color="grey")
 ax.plot(recent.index[found.flags], found.scores[found.flags], "o", color="#d55e00", label="flagged at 5%")
+ax.xaxis.set(major_locator=YearLocator(), major_formatter=DateFormatter("%Y"))
 ax.set_ylabel("outlier score")
 ax.legend(frameon=False)
 plt.show()

@@ -26,7 +26,7 @@ _, panels = plt.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
 for ax, strategy in zip(panels, ("marginal", "joint"), strict=True):
     found = rk.rank_features(voters, vote, strategy=strategy)
     print(found, end="\n\n")
-    found.plot(ax)
+    found.plot(ax).set_title(strategy, loc="right")
 
 # %%
 # Dependence that a correlation misses
@@ -35,5 +35,8 @@ for ax, strategy in zip(panels, ("marginal", "joint"), strict=True):
 print(f"Rank correlation of age and income: {voters.age.corr(voters.income, method='spearman'):.2f}")
 test = rk.independence_test(voters.age, voters.income)
 print(test)
-test.plot()
+by_decade = voters.groupby(voters.age // 10)[["age", "income"]].mean()
+ax = test.plot()
+ax.plot(by_decade.age, by_decade.income, "o-", color="#d55e00", label="mean of each decade of age")
+ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1))
 plt.show()

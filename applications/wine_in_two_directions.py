@@ -29,7 +29,7 @@ cultivar = codes.map("cultivar {}".format)
 # The picture shows only rows that its directions were not fitted on.
 found = rk.reduce_dimension(wines, cultivar, n_components=2)
 print(found)
-found.plot()
+found.plot().set_title("true cultivars", loc="right")
 
 # %%
 # A control
@@ -40,7 +40,7 @@ shuffled = np.random.default_rng(0).permutation(cultivar)
 with warnings.catch_warnings(action="ignore", category=rk.RatioWarning):
     control = rk.reduce_dimension(wines, shuffled, n_components=2)
 print(f"With shuffled cultivars: p = {control.pvalue:.2f}")
-control.plot()
+control.plot().set_title("shuffled cultivars", loc="right")
 
 # %%
 # In a pipeline

@@ -29,12 +29,10 @@ smartquotes = False  # it would turn --flag into a dash, and curl the quotes of 
 myst_heading_anchors = 3
 
 autodoc_typehints = "none"  # the docstrings give the types in words
-autodoc_member_order = "groupwise"
 napoleon_google_docstring = False
 napoleon_use_param = False  # keeps "columns, exclude" as one entry
 napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
-python_maximum_signature_line_length = 110
 toc_object_entries_show_parents = "hide"
 
 sphinx_gallery_conf = {
@@ -44,7 +42,7 @@ sphinx_gallery_conf = {
     "within_subsection_order": "studies.position",
     "capture_repr": (),  # a plot's Axes is not worth printing
     "download_all_examples": False,
-    "remove_config_comments": True,
+    "thumbnail_size": (480, 280),
     "write_computation_times": False,
     "min_reported_time": float("inf"),
     "show_signature": False,

@@ -54,8 +54,9 @@ class Results(SphinxDirective):
 
 
 def _is_plumbing(app: Sphinx, what: str, name: str, item: Any, skip: bool, options: Any) -> bool | None:
-    routing = name.endswith("_request") or name == "get_metadata_routing"
-    return routing or name in ("get_params", "set_params", "set_output") or None
+    """Attributes are left to the class's docstring."""
+    plumbing = re.fullmatch(r"set_\w+_request|get_metadata_routing|[gs]et_params|set_output", name)
+    return True if what == "class" and (plumbing or not callable(item)) else None
 
 
 def _shorten_inherited(app: Sphinx, what: str, name: str, item: Any, options: Any, lines: list[str]) -> None:
@@ -64,8 +65,16 @@ def _shorten_inherited(app: Sphinx, what: str, name: str, item: Any, options: An
         lines[:] = [re.sub(r":ref:`(.*?) <.*?>`", r"\1", line) for line in takewhile(bool, lines)]
 
 
+def _set_dashes(app: Sphinx, tree: nodes.document) -> None:
+    """Napoleon puts two hyphens after a parameter, and leaves them to the smart quotes that we turn off."""
+    for text in list(tree.findall(nodes.Text)):
+        if " -- " in text and isinstance(text.parent, nodes.paragraph):
+            text.parent.replace(text, nodes.Text(text.replace(" -- ", " – ")))
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("results", Results)
     app.connect("autodoc-skip-member", _is_plumbing)
     app.connect("autodoc-process-docstring", _shorten_inherited, priority=100)
+    app.connect("doctree-read", _set_dashes)
     return {"parallel_read_safe": True}
