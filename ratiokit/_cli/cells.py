@@ -28,7 +28,7 @@ _NUMBER = {
     for mark, size in _UNSIGNED.items()
 }
 _MEASURE = re.compile(r"[-+−]?\d[\d.,]*\s*[^\d\s]{1,8}")  # 4.2 kg
-_SAMPLE = 2000
+_SAMPLE, _TITLE_ROWS = 2000, 5
 _MANY = 10  # distinct numbers; fewer may be the answers to a question, beside "4 or more"
 
 
@@ -51,16 +51,21 @@ class Cells:
     def _holds_numbers(self) -> bool:
         """Whether the cells that are no numbers are slips. Where that is doubtful, the user is told."""
         sample, fits = self.sample, self.fits["."] | self.fits[","]
-        is_date = self._form and len(sample) and parse(sample, self._form).notna().all()
-        if is_date or sample.str.fullmatch(r"0\d\d+").any():  # leading zeros mark codes, such as postal ones
+        if self._form and len(sample) and parse(sample, self._form).notna().all():
             return False
-        if fits.sum() >= MOSTLY * len(fits) or sample[fits].nunique() >= max(_MANY, sample[~fits].nunique()):
-            return True
-        is_figure = fits | sample.str.fullmatch(_MEASURE).astype(bool)
-        if fits.mean() > 0.5 or (is_figure.mean() > 0.5 and sample[is_figure].nunique() >= _MANY):
+        is_code = sample.str.fullmatch(r"0\d\d+").astype(bool)  # by its leading zeros, as in a postal code
+        if is_code.any():
+            odd, is_doubtful = sample[is_code], sample[fits].str.contains("[.,]").any()
+        else:
+            odd = sample[~fits]
+            if fits.sum() >= MOSTLY * len(fits) or sample[fits].nunique() >= max(_MANY, odd.nunique()):
+                return True
+            figures = sample[fits | sample.str.fullmatch(_MEASURE).astype(bool)]
+            is_doubtful = fits.mean() > 0.5 or (len(figures) > len(sample) / 2 and figures.nunique() >= _MANY)
+        if is_doubtful:
             warn(
-                f"{self.where} is read as categories, since it has {sample[~fits].iloc[0]!r}. To read it as "
-                "numbers, take out any units and pass --na for each text. To keep it so, pass --categories."
+                f"{self.where} is read as categories, since it has {odd.iloc[0]!r}. If it holds numbers, "
+                "mend such cells, or pass --na if they mark gaps. If not, pass --categories."
             )
         return False
 
@@ -95,7 +100,8 @@ class Cells:
         if np.ma.is_masked(found):
             row = rows.start + int(np.ma.getmaskarray(found).argmax())
             text = database.sql(f"SELECT {cell} FROM cells LIMIT 1 OFFSET {row}").fetchall()[0][0]
-            other = "--decimal" if re.search(r"\d", text) else "--skip if the header is further down"
+            is_name = row < _TITLE_ROWS and not re.search(r"\d", text)
+            other = "--skip if the header is further down" if is_name else "--decimal"
             raise ValueError(
                 f"{self.where} holds numbers, but row {row + 1:,} has {text!r}. "
                 f"Pass --na if that marks a gap, --categories if the column holds codes, or {other}."

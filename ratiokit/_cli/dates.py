@@ -7,7 +7,8 @@ import pandas as pd
 
 from .._tables.column import ISO_DATE, Column
 
-_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y"]
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d. %m. %Y"]
+_DAYS += ["%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%A, %B %d, %Y"]
 _DAYS += [day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y", "%b %d %Y") for month in ("%b", "%B")]
 _DAYS += [f"%{a}{by}%{b}{by}%{year}" for by in "/-" for year in "Yy" for a, b in ("dm", "md")]
 _FORMATS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")]
@@ -20,8 +21,9 @@ _FORMATS += [
     "%b-%Y",
     "%b-%y",
 ]  # a month is read as its first day
+_ISO = ["ISO8601", "%Y-%m-%d %H:%M:%S %Z"]
 _PROBES = 10
-_SHARE = 0.25  # of a column's cells; with so many dates, the others are taken for slips
+_SHARE = 0.5  # of a column's cells; with so many dates, the others are taken for slips
 
 
 def as_dates(column: Column, given: str | None, where: str) -> Column | None:
@@ -34,7 +36,8 @@ def as_dates(column: Column, given: str | None, where: str) -> Column | None:
         return None
     readings = {given: parse(levels, given)} if given else {}
     if not any(dates.notna().any() for dates in readings.values()):
-        formats = ["ISO8601"] if any(map(ISO_DATE.fullmatch, probes)) else _FORMATS
+        is_iso = [bool(ISO_DATE.fullmatch(each)) for each in probes]
+        formats = _ISO * any(is_iso) + _FORMATS * (not all(is_iso))
         readings = {
             form: parse(levels, form) for form in formats if parse(pd.Series(probes), form).notna().any()
         }

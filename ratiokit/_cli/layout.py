@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from statistics import mode
+from statistics import fmean, mode
 
 from .._core.checks import warn
 
 _HEAD_LINES, _TAIL_BYTES = 200, 20_000
-_FIGURE = re.compile(r"[-+]?[\d.,]*\s*")
+_FIGURE = re.compile(r"[-+\d.,/:\s]*")
+_DECIMAL_COMMA = re.compile(r"[^\w,]*\d[\d.]*,\d+[^\w,]*")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _NOTE = re.compile(r"^[*#©`]|: |(\S+ +){3}")
 
@@ -23,7 +24,9 @@ class Layout:
 
     @classmethod
     def of(cls, text: Path, skip: int | None, source: Path) -> "Layout":
-        """DuckDB's sniffer will not do: to get lines of equal length it drops those above, which can be the
+        """The layout of `text`, which is a copy of `source`.
+
+        DuckDB's sniffer will not do: to get lines of equal length it drops those above, which can be the
         header of a file with decimal commas, or all the rows above one with an extra cell.
         """
         with text.open(encoding="utf-8-sig") as file:
@@ -37,13 +40,15 @@ class Layout:
         is_first = skip is not None or (rows[0][:1] == [""] and filled[0] == len(rows[0]) - 1)
         enough = 1 if is_first else min(max(filled), mode(len(row) for row in rows if row)) // 2 + 1
         at = next(at for at, count in enumerate(filled) if count >= enough)
-        if skip != 0 and _is_record(rows[at], rows[at + 1 :]):
-            start = separator.join(rows[at][:3])
-            if skip is None:
-                raise ValueError(
-                    f"it seems to have no header, as it starts with {start!r}. Add one, or pass --skip 0."
-                )
-            warn(f"The header of {source} starts with {start!r}, like a row. Give --skip once for each file.")
+        start, likeness = separator.join(rows[at][:3]), _likeness(rows[at], rows[at + 1 :])
+        if skip is None and likeness == 1:
+            raise ValueError(
+                f"it seems to have no header, as it starts with {start!r}. Add one, or pass --skip 0."
+            )
+        if skip and likeness > 0.5:
+            warn(
+                f"The header of {source} starts with {start!r}. If that is a row, give --skip once for each file."
+            )
         return cls(separator, rows[at], (skip or 0) + at)
 
     def cut_footer(self, text: Path, source: Path) -> None:
@@ -82,18 +87,15 @@ def _separator(lines: list[str]) -> str:
         votes[mark] = widths.count(mode(widths)) * (mode(widths) > 1)
     # Under a header of one cell, 1,5 is one number.
     commas = [line for line in lines if "," in line]
-    if (
-        commas
-        and "," not in lines[0]
-        and all(each.count(",") == 1 and _FIGURE.fullmatch(each) for each in commas)
-    ):
+    if commas and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, commas)):
         return ";"
     return max(votes, key=votes.__getitem__) if any(votes.values()) else ","
 
 
-def _is_record(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row is more like data than names: each cell is a number, a date, or recurs in its column."""
-    return all(
-        re.fullmatch(r"[-+\d.,/:\s]*", cell) or [cell] in (each[at : at + 1] for each in below if each != row)
-        for at, cell in enumerate(row)
+def _likeness(header: list[str], rows: list[list[str]]) -> float:
+    """The share of a header's cells that are like data: numbers, dates, or texts that recur in their column."""
+    others = [row for row in rows if row != header]
+    return fmean(
+        bool(_FIGURE.fullmatch(cell)) or any(row[at : at + 1] == [cell] for row in others)
+        for at, cell in enumerate(header)
     )

@@ -1,5 +1,6 @@
 """The entry point: it runs a command, and turns bad input into one line and exit status 2."""
 
+import io
 import os
 import sys
 import warnings
@@ -48,6 +49,8 @@ app["--help"].group = app["--version"].group = Group.create_ordered("About")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a letter of a name
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", RatioWarning)

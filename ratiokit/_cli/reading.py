@@ -47,6 +47,8 @@ def read_all(paths: Sequence[Path], reading: Reading, *, in_parts: bool = False)
 
 def _read(path: Path, hints: Hints, model: dict[Hashable, Column], in_parts: bool) -> File:
     sheet = Sheet.open(path, hints)
+    if not len(sheet):
+        raise ValueError(f"{path} has a header, but no rows.")
     header = _header(sheet, model)
     codes = names(hints.categories, list(header))
     texts = {

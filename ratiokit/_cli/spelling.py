@@ -1,5 +1,6 @@
 """Names and categories that people take for the same, though their case or spacing differs."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -8,14 +9,16 @@ import numpy as np
 from .._core.checks import warn
 from .._tables.column import Column
 
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")
+
 
 def tidy(text: object) -> str:
-    """Text without the differences that people cannot see: in spacing, and in how accents are stored."""
-    return unicodedata.normalize("NFC", " ".join(str(text).split()))
+    """Text without the differences that people cannot see: spacing, control codes, how accents are stored."""
+    return unicodedata.normalize("NFC", _BLANKS.sub(" ", str(text)).strip())
 
 
 def fold(text: object) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+    return _BLANKS.sub("", unicodedata.normalize("NFKC", str(text)).casefold())
 
 
 def spelled(texts: Iterable[str], known: Iterable[Hashable]) -> list[str]:

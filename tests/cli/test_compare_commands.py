@@ -35,15 +35,14 @@ def run(arguments):
     return main(arguments.split())
 
 
-def test_compare_gives_the_library_s_answer_in_every_form(capsys):
-    assert run("compare a.csv shifted.csv --json --output out.csv --report report.html") == 0
+def test_compare_gives_the_library_s_answer_as_json_and_as_a_table(capsys):
+    assert run("compare a.csv shifted.csv --json --output out.csv") == 0
     expected = two_sample_test(REFERENCE, SHIFTED)
     assert json.loads(capsys.readouterr().out) == expected.to_dict()
     written = pd.read_csv("out.csv")
     assert written.column.tolist() == ["'=price", "shop"]
     assert_allclose(written.effect_size, list(expected.column_effects.values()))
     assert_allclose(written.pvalue, list(expected.column_pvalues.values()))
-    assert "the tables differ" in Path("report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +83,7 @@ def test_named_batches_keep_the_file_s_order_and_gaps_are_a_batch(capsys):
 
 
 def test_outliers_adds_its_columns_to_the_new_rows(capsys):
-    assert run("outliers a.csv shifted.csv --alpha 0.1 --output out.csv --report report.html") == 0
+    assert run("outliers a.csv shifted.csv --alpha 0.1 --output out.csv") == 0
     expected, written = detect_outliers(REFERENCE, SHIFTED, alpha=0.1), pd.read_csv("out.csv")
     assert written.shop.equals(SHIFTED.shop)
     assert_allclose(written[["outlier_score", "outlier_pvalue"]], np.c_[expected.scores, expected.pvalues])
@@ -93,7 +92,7 @@ def test_outliers_adds_its_columns_to_the_new_rows(capsys):
 
 
 def test_changes_numbers_the_segments(capsys):
-    assert run("changes days.csv --time at --json --prefix my_ --output out.csv --report report.html") == 0
+    assert run("changes days.csv --time at --json --prefix my_ --output out.csv") == 0
     found, written = json.loads(capsys.readouterr().out), pd.read_csv("out.csv")
     assert_allclose(found["locations"], [80, 120], atol=3)
     assert found["times"] == [each.removesuffix(" 00:00:00") for each in written["at"][found["locations"]]]

@@ -32,18 +32,16 @@ def run(capsys):
 
 
 def test_independence_is_the_library_s_test(run):
-    data, rows = run("independence t.csv --x A,side --y y --n-resamples 49 --random-state 3 --report r.html")
+    data, rows = run("independence t.csv --x A,side --y y --n-resamples 49 --random-state 3")
     assert data == independence_test(TABLE[["a", "side"]], TABLE.y, n_resamples=49, random_state=3).to_dict()
     assert rows.to_dict("records") == [pytest.approx(data)]
-    assert "a (numbers), side (categories)" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_rank_writes_columns_best_first_and_as_text(run):
-    data, rows = run("rank t.csv --response y --strategy joint --report r.html")
+    data, rows = run("rank t.csv --response y --strategy joint")
     assert data == rank_features(INPUTS, TABLE.y, strategy="joint").to_dict()
     assert list(rows) == ["column", "score", "pvalue", "adjusted_pvalue"]
     assert rows.column.tolist() == ["a", "side", "'=<b>"]
-    assert "=<b>" not in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_rank_takes_several_responses_and_leaves_columns_out(run):
@@ -53,7 +51,7 @@ def test_rank_takes_several_responses_and_leaves_columns_out(run):
 def test_reduce_adds_the_projection_to_the_rows_of_either_file(run):
     wanted = reduce_dimension(INPUTS, TABLE.y, n_components=1, solver="heuristic").transform(INPUTS)[:, 0]
     command = "reduce t.csv --response y --n-components 1 --solver heuristic"
-    assert_allclose(run(f"{command} --report r.html")[1].component_1, wanted, atol=1e-6)
+    assert_allclose(run(command)[1].component_1, wanted, atol=1e-6)
     INPUTS[:3].to_csv("new.csv", index=False)
     assert_allclose(run(f"{command} --apply new.csv --prefix z")[1].z1, wanted[:3], atol=1e-6)
 

@@ -29,34 +29,33 @@ def files(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(capsys):
-    def run_command(arguments, title):
-        assert main([*arguments.split(), "--json", "--report", "report.html"]) == 0
-        assert title in Path("report.html").read_text(encoding="utf-8")
+    def run_command(arguments):
+        assert main([*arguments.split(), "--json"]) == 0
         return json.loads(capsys.readouterr().out)
 
     return run_command
 
 
 def test_cluster_labels_the_file_s_rows(run):
-    found = run("cluster t.csv --columns level,dose --output out.csv", "2 clusters")
+    found = run("cluster t.csv --columns level,dose --output out.csv")
     assert found["labels"] == GROUP.tolist()
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), TABLE.assign(cluster=GROUP))
 
 
 def test_separate_adds_a_column_for_each_source(run):
-    found = run("separate t.csv --columns left,right --output out.csv", "2 sources")
+    found = run("separate t.csv --columns left,right --output out.csv")
     sources = pd.read_csv("out.csv")[["source_1", "source_2"]]
     assert_allclose(sources, found["sources"])
     assert np.corrcoef(TRUTH.T, sources.T)[:2, 2:].max(axis=1).min() > 0.99
 
 
 def test_match_gives_each_row_its_partner_s_position(run):
-    assert run("match a.csv b.csv --output out.csv", "30 pairs")["matching"] == list(range(29, -1, -1))
+    assert run("match a.csv b.csv --output out.csv")["matching"] == list(range(29, -1, -1))
     assert_array_equal(pd.read_csv("out.csv").match, range(29, -1, -1))
 
 
 def test_canonical_adds_both_projections(run):
-    found = run("canonical t.csv --x dose,left --y effect,level --output out.csv", "1 pair of directions")
+    found = run("canonical t.csv --x dose,left --y effect,level --output out.csv")
     written = pd.read_csv("out.csv")
     assert found["x_features"] == ["dose", "left"]
     assert written.canonical_x1.corr(written.dose) > 0.95
@@ -64,7 +63,8 @@ def test_canonical_adds_both_projections(run):
 
 
 def test_cause_gives_the_library_s_answer(run):
-    found = run("cause t.csv --x effect --y DOSE", "dose → effect")
+    found = run("cause t.csv --x effect --y DOSE")
+    assert found["direction"] == "y->x"
     assert found["score"] == pytest.approx(causal_direction(TABLE.effect, TABLE.dose).score)
 
 

@@ -1,5 +1,6 @@
 import csv
 import datetime
+import io
 import json
 import subprocess
 import sys
@@ -100,25 +101,6 @@ def test_text_becomes_typed_parquet_and_parquet_keeps_its_types():
     assert_allclose(second["again"], first["weight"])
 
 
-def test_users_text_stays_text_in_the_sheet_the_page_and_the_terminal(capsys):
-    hostile = ["=SUM(A1)", "-2+cmd|'x'!A0", "<script>$\\frac{$</script>", "\x1b[2J'); DROP TABLE cells;--"]
-    name = "@<img src=x>'\"$_{$"
-    for path, table in (("source.csv", SOURCE), ("target.csv", TARGET)):
-        table[["age", "score"]].assign(**{name: np.resize(hostile, len(table))}).to_csv(path, index=False)
-    flags = ["--output", "out.tsv", "--report", "out.html", "--mean", name]
-    assert main(["weights", "source.csv", "target.csv", *flags]) == 0
-    written, page = rows("out.tsv", delimiter="\t"), Path("out.html").read_text(encoding="utf-8")
-    assert [row[2] for row in written[:5]] == ["'" + name, "'" + hostile[0], "'" + hostile[1], *hostile[2:]]
-    assert [float(row[1]) for row in written[1:]] == SOURCE.score.tolist()
-    assert "&lt;script&gt;" in page
-    assert "<script>" not in page
-    assert "<img src=x>" not in page
-    assert (
-        page.index("usable") < page.index("Balance") < page.index("The weights") < page.index("most shifted")
-    )
-    assert "\x1b" not in capsys.readouterr().out
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -140,6 +122,7 @@ def test_users_text_stays_text_in_the_sheet_the_page_and_the_terminal(capsys):
         ("source.csv target.csv --report absent/page.html", "folder that exists"),
         ("source.csv target.csv --encoding klingon", "unknown encoding"),
         ("source.csv target.csv --skip=-1", "skip"),
+        ("source.csv target.csv --skip 0 --skip 0 --skip 0", "3 times, for 2 file(s)"),
         ("source.csv target.csv --colour", "--colour"),
     ],
 )
@@ -166,6 +149,12 @@ def test_a_report_that_fails_leaves_the_earlier_output(monkeypatch):
     assert run("source.csv target.csv --output out.csv --report out.html") == 2
     assert Path("out.csv").read_text() == "earlier result"
     assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "source.csv", "target.csv"]
+
+
+def test_a_terminal_that_lacks_a_letter_still_gets_the_summary(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert run("source.csv target.csv") == 0
+    assert rb"Z\xfcrich" in sys.stdout.buffer.getvalue()
 
 
 def test_as_a_program_warnings_go_beside_the_json_not_into_it():

@@ -1,0 +1,127 @@
+"""What all commands promise alike: real files are read, the reading is described, and text stays text."""
+
+import base64
+import csv
+import html
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ratiokit._cli.main import app, main
+
+# Each of these would break a plot, a page, a query, a spreadsheet or a terminal that ran it.
+X, Y, GROUP = "$x^$ <script>", "=cmd|'y'!A0 $y^$", '@"group"\'); DROP TABLE cells;--'
+LEVELS = ["-2+cmd|'$a^$'!A0", '<script>"$b^$"\x1b[2J']
+
+ARGUMENTS = {
+    "weights": ["A", "B", "--mean", GROUP, "--method", "ulsif"],
+    "score": ["A", "B", "--response", Y, "--prediction", X, "--method", "ulsif"],
+    "adapt": ["A", "B", "--response", GROUP, "--probabilities", "--cv", "2", "--method", "ulsif"],
+    "compare": ["A", "B", "--fail-above", "0.99"],
+    "outliers": ["A", "B"],
+    "changes": ["A"],
+    "independence": ["A", "--x", X, "--x", "size", "--y", GROUP],
+    "rank": ["A", "--response", Y],
+    "reduce": ["A", "--response", Y, "--n-components", "1", "--apply", "B"],
+    "density": ["A", "--response", Y, "--apply", "B"],
+    "classify": ["A", "B", "--response", GROUP],
+    "cluster": ["A"],
+    "separate": ["A", "--columns", X, "--columns", Y],
+    "match": ["A", "B"],
+    "canonical": ["A", "--x", X, "--x", GROUP, "--y", Y, "--y", "size"],
+    "cause": ["A", "--x", X, "--y", Y],
+}
+# Programs rely on these, so a change to one must be a decision.
+KEYS = {
+    "weights": "verdict reason weights effective_size balance n_target columns left_out means",
+    "score": "estimate interval weighted_score source_score scoring verdict classes prediction_kind "
+    "target_predictions",
+    "adapt": "weight_power reason best_params target_score unweighted_target_score candidates scoring "
+    "verdict model classes",
+    "compare": "statistic pvalue effect_size column_effects column_pvalues n_a n_b n_resamples columns "
+    "left_out failed",
+    "outliers": "scores pvalues flags alpha correction n_reference columns left_out",
+    "changes": "locations times pvalues scores window trending columns left_out",
+    "independence": "statistic pvalue smi n_rows n_resamples",
+    "rank": "ranking names scores pvalues adjusted_pvalues strategy",
+    "reduce": "components features pvalue smi columns left_out",
+    "density": "log_likelihood experts n_rows columns left_out baseline_log_likelihood n_held_out "
+    "coverage quantiles",
+    "classify": "classes accuracy log_loss n_rows columns left_out new_accuracy predictions probabilities",
+    "cluster": "labels separation columns left_out",
+    "separate": "sources unmixing columns left_out",
+    "match": "matching smi",
+    "canonical": "x_components y_components x_features y_features pvalue smi",
+    "cause": "direction score dependence",
+}
+
+
+def table(seed):
+    rng = np.random.default_rng(seed)
+    x, noise, size = rng.normal(seed, 1, (3, 40)).round(2)
+    size[[3, 9]] = np.nan
+    columns = {X: x, Y: (x**3 + noise).round(2), GROUP: np.where(x + noise > 2 * seed, *LEVELS), "size": size}
+    return pd.DataFrame(columns | {"day": pd.date_range("2024-01-01", periods=40), "member": noise > seed})
+
+
+def messy(table):
+    text = table.rename(columns=" {} ".format).to_csv(
+        index=False, sep=";", decimal=",", na_rep="n/a", date_format="%d/%m/%Y"
+    )
+    lines = text.splitlines()
+    return "\r\n".join(["\ufeffSurvey, wave 2", "", *lines[:5], "", ";;;;;", *lines[5:], ""]).encode()
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, rows in (("A", table(0)), ("B", table(1))):
+        rows.to_csv(f"clean{name}.csv", index=False)
+        Path(f"messy{name}.csv").write_bytes(messy(rows).swapcase() if name == "B" else messy(rows))
+
+
+def test_no_command_is_missed():
+    assert set(ARGUMENTS) == set(KEYS) == {name for name in app if not name.startswith("-")}
+
+
+@pytest.mark.parametrize("command", ARGUMENTS)
+def test_a_messy_file_with_hostile_text(command, capsys):
+    def run(style, *flags):
+        typed = [f"{style}{each}.csv" if each in "AB" else each for each in ARGUMENTS[command]]
+        output = [] if command in ("score", "cause") else ["--output", f"{style}.csv"]
+        assert main([command, *typed, *output, *flags]) == 0
+        return capsys.readouterr().out
+
+    data = json.loads(run("clean", "--json"))
+    assert json.loads(run("messy", "--json")) == data
+    assert list(data) == KEYS[command].split()
+
+    summary, page = run("messy", "--report", "report.html"), Path("report.html").read_text(encoding="utf-8")
+    facts = {name: html.unescape(text) for name, text in re.findall("<dt>(.*)</dt><dd>(.*)</dd>", page)}
+    read = [f"messy{each}.csv" for each in "AB" if each in ARGUMENTS[command]]
+    assert facts["Rows"] == ", ".join(f"40 in {name} (header on line 3, decimal commas)" for name in read)
+    assert facts["Rows"] in " ".join(summary.split())
+    said = " ".join(f"{name.lower()}: {text}." for name, text in facts.items())
+    assert re.search(rf"numbers: {re.escape(X)}|{re.escape(X)}( \(|, as )numbers", said)
+    if command not in ("separate", "cause"):
+        assert re.search(rf"categories: {re.escape(GROUP)}|{re.escape(GROUP)}( \(categories|, as two)", said)
+        assert facts["Gaps"] == "; ".join(f"size (2) in {name}" for name in read)
+
+    plots = [base64.b64decode(each).decode() for each in re.findall('base64,([^"]+)"', page)]
+    assert plots
+    assert "\x1b" not in summary
+    assert not any("<script>" in each.lower() for each in [page, *plots])
+    for plot in plots:
+        ElementTree.fromstring(plot)  # a browser draws nothing of a malformed picture
+
+    if command not in ("score", "cause"):
+        with Path("messy.csv").open(encoding="utf-8", newline="") as file:
+            cells = {cell.strip() for row in csv.reader(file, delimiter=";") for cell in row}
+        assert not [cell for cell in cells if re.match(r"[=@]|[-+].*\|", cell)]
+        if command != "independence":
+            assert f"'{GROUP}".lower() in {re.sub("^' ", "'", cell.lower()) for cell in cells}
