@@ -38,11 +38,12 @@ from ._ratios.lsif import LSIF
 from ._ratios.subspace import SubspaceRatio
 from ._ratios.ulsif import ULSIF, RuLSIF
 from ._shift.adapt import adapt
+from ._shift.importance_weighted import ImportanceWeighted
 from ._shift.iwls import IWLS
 from ._shift.multitask import MultiTask
+from ._shift.search import IWSearchCV
 from ._shift.target_score import target_score
 from ._shift.weights import importance_weights
-from ._shift.wrappers import ImportanceWeighted, IWSearchCV
 from ._tables.encoder import TableEncoder
 
 __all__ = [

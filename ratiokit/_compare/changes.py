@@ -15,9 +15,10 @@ from .._display.view import Chart, Section, View, column_facts, listing
 from .._tables.column import GAP, Column
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, as_names
-from .inputs import encoding_of
+from .innovations import innovations
 from .partition import partition, wanders
-from .scan import Features, innovations, scan, sliding_scores
+from .scan import scan
+from .series_features import SeriesFeatures, sliding_scores
 from .timeline import is_ordered, time_labels
 
 if TYPE_CHECKING:
@@ -75,8 +76,7 @@ class Changes(Result):
         for location in self.locations:
             ax.axvline(time[location], color=plots.RED, linewidth=1, linestyle="--")
         if clock and clock.kind == "date":
-            ax.xaxis_date()
-            ax.tick_params(axis="x", labelrotation=30)
+            plots.show_dates(ax.xaxis)
         ax.set_xlabel("time" if clock else "position")
         return ax
 
@@ -163,7 +163,9 @@ def detect_changes(
         for name, each in table.columns.items()
         if each.kind == "date" and name != time_name and name not in as_names(columns)
     }
-    encoding = encoding_of([table], columns, exclude, numbers, reserved).check_width(_MAX_FEATURES)
+    encoding = Encoding.fit(
+        [table], columns=columns, exclude=exclude, keep=numbers, reserved=reserved, may_be_constant=True
+    ).check_width(_MAX_FEATURES)
     values = _filled(encoding.encode(table), encoding, rng)
 
     with threads(n_jobs):
@@ -172,14 +174,16 @@ def detect_changes(
         )
         loose = wanders(values) & is_number
         found = dict.fromkeys(partition(values[:, loose], length) if loose.any() else [], np.nan)
-        changes = [] if loose.all() else scan(Features.of(innovations(values[:, ~loose])), length, alpha, rng)
+        changes = (
+            [] if loose.all() else scan(SeriesFeatures.of(innovations(values[:, ~loose])), length, alpha, rng)
+        )
         for change in changes:
             found = {at: p for at, p in found.items() if np.isfinite(p) or abs(at - change.location) > 5}
             found[change.location] = change.pvalue
         locations = np.array(sorted(found), int)
         shortest = np.diff(np.r_[0, locations, n]).min()
         length = length or int(np.clip(shortest // 2, max(n // 50, 3), max(n // 8, 3)))
-        scores = sliding_scores(Features.of(values), length)
+        scores = sliding_scores(SeriesFeatures.of(values), length)
     return Changes(
         locations=locations,
         times=locations.tolist() if labels is None else [labels.cell(at) for at in locations],
@@ -196,10 +200,11 @@ def detect_changes(
 
 def _filled(values: Array, encoding: Encoding, rng: np.random.Generator) -> Array:
     """Gaps in numbers take the values of nearby rows, so that they change nothing but their own indicator."""
+    jumps = rng.integers(-3, 3, len(values))
     for at, (name, label) in enumerate(encoding.labels):
         if label == GAP and encoding.kinds[name] != "category" and not values[:, at].all():
             gaps, seen = np.flatnonzero(values[:, at]), np.flatnonzero(values[:, at] == 0)
-            nearby = np.searchsorted(seen, gaps) + rng.integers(-3, 3, len(gaps))
+            nearby = np.searchsorted(seen, gaps) + jumps[gaps]
             values[gaps, at - 1] = values[seen[np.clip(nearby, 0, len(seen) - 1)], at - 1]
     return values
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from .._core.checks import check_choice, check_number, generator, warn
 from .._core.losses import LogisticLoss
-from .._core.samples import Pool, Sample, draw
+from .._core.samples import Pool, Sample
 from .._core.selection import cross_fitted
 from .._core.stacking import stack
 from .._core.threads import threads
@@ -17,19 +17,18 @@ from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts, number
-from .._ratios.base import FITTING_ROWS, MIN_EVIDENCE, HeldOut, RatioEstimator
+from .._ratios.base import FITTING_ROWS, RatioEstimator, relative
+from .._ratios.held_out import MIN_EVIDENCE, HeldOut, floored_log
 from .._ratios.lsdd import LSDD
 from .._ratios.methods import Components, Method, build
-from .._ratios.overlap import uncovered_share
-from .._ratios.tuning import floored_log
+from .._ratios.overlap import THIN_COVER, uncovered_share
+from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
-from .inputs import encoding_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _TITLES = {"pearson": "Pearson divergence", "kl": "Kullback-Leibler divergence", "l2": "L2 distance"}
-_THIN_COVER = 0.15
 # A term for each row of p and of q. The two means add up to a lower bound on the divergence.
 Terms = tuple[Array, Array]
 Estimate = tuple[float, tuple[float, float]]
@@ -127,10 +126,10 @@ def divergence(
             "kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components."
         )
     tables = aligned([Table.read(p, "p"), Table.read(q, "q")])
-    encoding = encoding_of(tables, columns, exclude).check_width()
+    encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
 
     def samples(limit: int) -> list[Sample]:
-        return [Sample(encoding.encode(table[draw(len(table), limit, rng)])) for table in tables]
+        return [Sample(encoding.sample(table, limit, rng)) for table in tables]
 
     estimator: RatioEstimator | LSDD
     with threads(n_jobs):
@@ -166,15 +165,14 @@ def _with_interval(estimate: float, own: Terms, held_out: Terms, unseen: float =
 def _by_ratio(estimator: RatioEstimator, samples: list[Sample], kind: str, mixing: float) -> Estimate:
     held_out, sizes = estimator._cross_fit(*samples), [len(sample) for sample in samples]
     share = uncovered_share(held_out, *samples)
-    if not mixing and share > _THIN_COVER and held_out.evidence >= MIN_EVIDENCE:
+    if not mixing and share > THIN_COVER and held_out.evidence >= MIN_EVIDENCE:
         warn(
             f"{share:.0%} of p lies where q has almost no rows, so the divergence may be far larger than "
             "estimated, or infinite. With mixing=0.5 it is bounded."
         )
 
     def terms(*ratios: Array) -> Terms:
-        left = mixing - estimator._mixing
-        top, bottom = (np.maximum(ratio / (left * ratio + 1 - left), 1e-3) for ratio in ratios)
+        top, bottom = (np.maximum(relative(ratio, mixing - estimator._mixing), 1e-3) for ratio in ratios)
         if kind == "kl":  # E_p[log r] − E_mix[r] + 1
             return np.log(top) - mixing * top + 1, -(1 - mixing) * bottom
         return top - mixing * top**2 / 2 - 0.5, -(1 - mixing) * bottom**2 / 2  # E_p[r] − ½ E_mix[r²] − ½

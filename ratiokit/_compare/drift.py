@@ -9,21 +9,20 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from .._core.checks import warn
-from .._core.permutation import check_resamples
+from .._core.permutation import MAX_RESAMPLES, check_resamples
 from .._core.types import Array
 from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts, listing
 from .._tables.column import GAP, Column
+from .._tables.encoding import Encoding
 from .._tables.table import MIN_ROWS, Table, as_names
-from .inputs import encoding_of
 from .two_sample import TwoSampleTest, two_sample_test
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_BATCHES = 1000
-_MOST_RESAMPLES = 100_000
 _LABELLED_BATCHES = 12
 
 
@@ -53,7 +52,7 @@ class Gate:
 
 
 @result
-class Trend(Result):
+class Batches(Result):
     """A row of `batches` for each batch. One too small to test has gaps for its figures."""
 
     by: Hashable
@@ -106,7 +105,7 @@ def decisive_tests(
     No p-value is below 1 / (1 + permutations), so too few of those would hold a gate open whatever the data.
     Unless their number is given, a batch that beat every one, yet falls short, is tested again with more.
     """
-    most = _MOST_RESAMPLES if n_resamples is None else check_resamples(n_resamples)
+    most = MAX_RESAMPLES if n_resamples is None else check_resamples(n_resamples)
     if gate.below is not None and (least := len(batches) / (1 + most)) >= gate.below:
         remedy = "Raise --fail-below." if n_resamples is None else "Raise --n-resamples, or leave it out."
         raise ValueError(
@@ -138,7 +137,7 @@ def compare_batches(
     gate: Gate,
     n_resamples: int | None,
     options: Mapping[str, Any],
-) -> Trend:
+) -> Batches:
     """Test the rows of `new` that share a value of the column `by` against the whole reference."""
     groups = _groups(new.column(by, "--by"), by)
     large = {label: rows for label, rows in groups.items() if len(rows) >= MIN_ROWS}
@@ -150,8 +149,12 @@ def compare_batches(
         warn(f"Batches of under {MIN_ROWS} rows were not tested: {listing(small, 6)}.")
     if by in as_names(options["columns"]):
         raise ValueError(f"--by {by} makes the batches, so it cannot be one of --columns too.")
-    encoding = encoding_of(
-        [reference, new], options["columns"], options["exclude"], reserved={by: "the batches"}
+    encoding = Encoding.fit(
+        [reference, new],
+        columns=options["columns"],
+        exclude=options["exclude"],
+        reserved={by: "the batches"},
+        may_be_constant=True,
     )
     # What the whole tables leave out is left out of every batch, however few its rows.
     options = {**options, "exclude": list(encoding.left_out)}
@@ -171,7 +174,7 @@ def compare_batches(
     table = pd.DataFrame({"batch": list(groups), "rows": list(map(len, groups.values()))})
     table = table.join(pd.DataFrame(tested, index=list(large)), on="batch")
     table["drift"] = table.drift.eq(True)
-    return Trend(by, table, len(reference), encoding.kinds, encoding.left_out, gate)
+    return Batches(by, table, len(reference), encoding.kinds, encoding.left_out, gate)
 
 
 def _groups(column: Column, by: Hashable) -> dict[str, Array]:

@@ -16,11 +16,10 @@ from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts
 from .._ratios.base import RatioEstimator
-from .._ratios.methods import Components, Method, build
+from .._ratios.methods import Components, Method, build_unless_default
 from .._tables.column import GAP
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
-from .inputs import encoding_of
 from .summary_ratio import SummaryRatio
 
 if TYPE_CHECKING:
@@ -150,14 +149,10 @@ def detect_outliers(
     alpha, rng = check_number("alpha", alpha, 0, 1, "()"), generator(random_state)
     if correction is not None:
         check_choice("correction", correction, ["fdr"])
-    estimator = (
-        None if method == "auto" and n_components is None else build(method, random_state, n_components)
-    )
+    estimator = build_unless_default(method, random_state, n_components)
     tables = aligned([Table.read(reference, "reference"), Table.read(new, "new", min_rows=1)])
-    encoding = encoding_of(tables, columns, exclude).check_width()
-    known = rng.permutation(
-        encoding.encode(tables[0][draw(len(tables[0]), REFERENCE_ROWS + _HIDDEN_ROWS, rng)])
-    )
+    encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
+    known = rng.permutation(encoding.sample(tables[0], REFERENCE_ROWS + _HIDDEN_ROWS, rng))
     rows, order = encoding.encode(tables[1]), np.arange(len(known))
     hidings = (
         [order >= REFERENCE_ROWS] if len(known) > 2 * REFERENCE_ROWS else [order % 5 == k for k in range(5)]

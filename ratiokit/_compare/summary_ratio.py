@@ -10,9 +10,11 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.neighbors import NearestNeighbors
 
+from .._core.ranks import Ranker
 from .._core.samples import draw
-from .._core.scaling import Ranker, Scaler
+from .._core.scaling import Scaler
 from .._core.types import Array
+from .._core.whitening import shrunk_whitener
 
 _NEAR, _WIDE = 5, 20
 _MAX_NEW = 5000
@@ -45,10 +47,10 @@ class SummaryRatio:
         # A new row is no part of its neighbours' spacing, so a reference row gives way to their next neighbour.
         widening = np.maximum(wider[0][neighbours, -1] - distances, 0).mean(axis=1) / distances.shape[1]
         tame = np.clip(np.vstack([reference, new]), -10, 10)
-        self._precision = _whitener(
+        self._precision = shrunk_whitener(
             tame[: len(reference)], shrinkage=0.1 + len(own.scale) / len(reference) / 4
         )
-        self._mean, self._white = tame.mean(axis=0), _whitener(tame, shrinkage=0.02)
+        self._mean, self._white = tame.mean(axis=0), shrunk_whitener(tame, shrinkage=0.02)
         white, contrast = (
             (tame - self._mean) @ self._white,
             np.repeat([-1 / len(reference), 1 / len(new)], [len(reference), len(new)]),
@@ -117,11 +119,6 @@ def _posterior(ranks: Array, is_new: Array) -> Array:
         likelihood[k, end] = np.log(odds[is_new]).sum(axis=0) - np.log1p(odds).sum(axis=0)
     # Outliers are presumed few, so a model is the less likely the more of them it needs.
     return softmax(_TEMPER * likelihood + np.log(_PRIOR[..., None] + 1e-300) - np.log1p(_HEIGHT * _REACH))
-
-
-def _whitener(rows: Array, shrinkage: float) -> Array:
-    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))
-    return vectors / np.sqrt(np.maximum(values, 0) + shrinkage * values.mean() + 1e-12)
 
 
 def _most_skewed(white: Array) -> Array:

@@ -8,9 +8,8 @@ import pandas as pd
 
 from .._core.checks import warn
 from .._tables.column import Column
+from .._tables.screening import TIME_NAME
 from .._tables.table import Table, TableLike, is_name
-
-_TIME_NAMES = {"time", "timestamp", "epoch", "year", "month", "week", "day", "date"}
 
 
 def time_labels(
@@ -45,11 +44,11 @@ def is_ordered(column: Column) -> bool:
 
 def _is_time(name: Hashable, column: Column) -> bool:
     """Dates, evenly spaced numbers, or rising numbers under a name such as "year"."""
-    if column.kind != "number":
+    if column.kind != "number" or np.isinf(column.values).any():
         return column.kind == "date"
     steps = np.diff(column.values.astype(float))
     is_even = steps[0] != 0 and np.allclose(steps, steps[0], atol=0)
-    return is_even or (str(name).lower() in _TIME_NAMES and bool(steps.any()) and is_ordered(column))
+    return is_even or bool(TIME_NAME.search(str(name)) and steps.any() and is_ordered(column))
 
 
 def _is_label(index: pd.Index) -> bool:

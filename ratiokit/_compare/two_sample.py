@@ -14,17 +14,17 @@ from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, column_facts, listing
+from .._display.view import LEVEL, Chart, Section, View, column_facts, listing
 from .._ratios.base import RatioEstimator
-from .._ratios.methods import Components, Method, build
+from .._ratios.methods import Components, Method, build_unless_default
+from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
-from .families import Design, single, weigh
-from .inputs import encoding_of
+from .evidence import mean_differences, weigh
+from .families import Design
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LEVEL = 0.05  # only for the wording and colours of the summary
 _PLOTTED_COLUMNS = 20
 _PLOTTED_ROWS = 5000
 
@@ -68,14 +68,14 @@ class TwoSampleTest(Result):
         """Draw the columns' effect sizes, largest first."""
         ax, table = plots.axes(ax, self._size), self._table().head(_PLOTTED_COLUMNS)
         plots.ranked_bars(
-            ax, table.column.tolist(), table.effect.to_numpy(), table["p-value"].to_numpy() <= _LEVEL
+            ax, table.column.tolist(), table.effect.to_numpy(), table["p-value"].to_numpy() <= LEVEL
         )
         ax.set(xlabel="effect size, from 0 to 1", xlim=(0, max(0.1, 1.05 * table.effect.max())))
         return ax
 
     @property
     def _size(self) -> tuple[float, float]:
-        return 7.5, 1.2 + 0.25 * min(len(self.columns), _PLOTTED_COLUMNS)
+        return plots.rows_size(min(len(self.columns), _PLOTTED_COLUMNS))
 
     def _table(self) -> pd.DataFrame:
         found = {
@@ -88,13 +88,13 @@ class TwoSampleTest(Result):
     def _changed(self) -> list[str]:
         """The columns that differ significantly, largest effect first."""
         table = self._table()
-        return table.column[table["p-value"] <= _LEVEL].tolist()
+        return table.column[table["p-value"] <= LEVEL].tolist()
 
     def _plot_column(self, name: Hashable, ax: "Axes") -> None:
         plots.overlay_columns(ax, name, {table.role: (table.columns[name], None) for table in self._shown})
 
     def _view(self) -> View:
-        table, differ = self._table().round({"effect": 3}), self.pvalue <= _LEVEL
+        table, differ = self._table().round({"effect": 3}), self.pvalue <= LEVEL
         changed = self._changed()
         if changed and not differ:
             explanation = f"Taken column by column, though, there is a difference in {listing(changed, 6)}."
@@ -169,11 +169,9 @@ def two_sample_test(
     (0.001, [0])
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
-    estimator = (
-        None if method == "auto" and n_components is None else build(method, random_state, n_components)
-    )
+    estimator = build_unless_default(method, random_state, n_components)
     tables = aligned([Table.read(a, "a"), Table.read(b, "b")])
-    encoding = encoding_of(tables, columns, exclude).check_width()
+    encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
     tables = [encoding.conform(table) for table in tables]
     with threads(n_jobs):
         rows = np.vstack([encoding(table) for table in tables])
@@ -212,4 +210,4 @@ def _held_out_statistic(
     estimator._fit_checked(Sample(rows[fitted[0]]), Sample(rows[fitted[1]]))
     tested = np.setdiff1d(np.arange(len(rows)), np.concatenate(fitted))
     ratio = estimator.predict(rows[tested])
-    return single(2 * ratio / (1 + ratio), first[tested], n_resamples, rng)
+    return mean_differences(2 * ratio / (1 + ratio), first[tested], n_resamples, rng)

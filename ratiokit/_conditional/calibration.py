@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from .._core.logs import log_sum_exp
 from .._core.types import Array
-from .mixture import log_sum_exp
 
 _START = np.array([2.0, 0.5, 0.0])
 

@@ -13,13 +13,7 @@ from .._core.moments import Moments, kernel_moments
 from .._core.samples import Sample
 from .._core.scaling import Scaler
 from .._core.types import Array
-
-
-def joined(parts: list[Sample]) -> Sample:
-    """Weighted samples, one after another."""
-    return Sample(
-        np.vstack([each.rows for each in parts]), np.hstack([np.asarray(each.weights) for each in parts])
-    )
+from .class_rows import joined
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from .._core.checks import generator
 from .._core.samples import draw
-from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
@@ -18,19 +17,13 @@ from .._tables.encoding import Encoding
 from .._tables.response import read_response
 from .._tables.table import Names, Table, TableLike
 from .density_plot import plot_samples, plot_slices
-from .experts import blend
-from .kernel_density import Training
-from .mixture import Mixture
+from .experts import BlendedDensity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FITTING_ROWS = 20_000
 _MAX_FEATURES = 500
 _PLOTTED_ROWS = 800
-_WILD = (
-    50.0  # standard deviations; a response beyond is pulled in, or it alone would set the trend and spread
-)
 
 
 @result
@@ -47,6 +40,8 @@ class ConditionalDensity(Result):
     n_rows : int
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
+    estimator
+        The fitted blend, with the methods of `LSCDE`, on the encoded columns.
     """
 
     log_likelihood: float
@@ -54,39 +49,34 @@ class ConditionalDensity(Result):
     n_rows: int
     columns: dict[Hashable, str]
     left_out: dict[Hashable, str]
-    _mixture: Mixture
+    estimator: BlendedDensity
     _encoding: Encoding
-    _leading: int
     _shown: tuple[Array, Array]
     _response: Table
-    _n_jobs: int | None
 
     def logpdf(self, X: TableLike, y: Any) -> Array:
         """The log-density of each row's `y` given its `X`. With one row of `X`, `y` may be a grid."""
-        with threads(self._n_jobs):
-            return self._mixture.logpdf(self._encoding.encode(X), self._ordered(y))
+        return self.estimator.logpdf(self._encoding.encode(X), self._ordered(y))
 
     def pdf(self, X: TableLike, y: Any) -> Array:
+        """The density of each row's `y` given its `X`."""
         return np.exp(self.logpdf(X, y))
 
     def cdf(self, X: TableLike, y: Any) -> Array:
-        with threads(self._n_jobs):
-            return self._mixture.cdf(self._encoding.encode(X), self._ordered(y))
+        """The probability of a response up to each row's `y`."""
+        return self.estimator.cdf(self._encoding.encode(X), self._ordered(y))
 
     def quantile(self, X: TableLike, q: Any) -> Array:
         """One value a row for a single `q`, or a column for each of several."""
-        with threads(self._n_jobs):
-            return self._mixture.quantile(self._encoding.encode(X), q)
+        return self.estimator.quantile(self._encoding.encode(X), q)
 
     def sample(self, X: TableLike, *, random_state: Seed = 0) -> Array:
         """One draw of the response for each row."""
-        with threads(self._n_jobs):
-            return self._mixture.sample(self._encoding.encode(X), generator(random_state))
+        return self.estimator.sample(self._encoding.encode(X), random_state=random_state)
 
     def predict(self, X: TableLike) -> Array:
         """The conditional mean."""
-        with threads(self._n_jobs):
-            return self._mixture.mean(self._encoding.encode(X))
+        return self.estimator.predict(self._encoding.encode(X))
 
     def score(self, X: TableLike, y: Any) -> float:
         """The mean log-likelihood."""
@@ -103,10 +93,11 @@ class ConditionalDensity(Result):
             for name in self._response.columns
         ]
         if y.shape[1] > 1:
-            plot_samples(ax, self._mixture, X, y)
+            plot_samples(ax, self.estimator._mixture, X, y)
             ax.set(xlabel=names[0], ylabel=names[1])
         else:
-            plot_slices(ax, self._mixture, self._encoding, self._leading, X, y[:, 0])
+            leading = int(np.argmax([self.estimator._relevance[at].max() for at in self._encoding.positions]))
+            plot_slices(ax, self.estimator._mixture, self._encoding, leading, X, y[:, 0])
             ax.set_ylabel(names[0])
         plots.legend_above(ax)
         return ax
@@ -178,21 +169,17 @@ def conditional_density(
     table, response, rng = Table.read(X, "X"), Table.read(y, "y"), generator(random_state)
     values = _responses(response, len(table))
     encoding = Encoding.fit([table], columns=columns, exclude=exclude).check_width(_MAX_FEATURES)
-    at = rng.permutation(draw(len(table), _FITTING_ROWS, rng))
+    at = rng.permutation(draw(len(table), BlendedDensity._fitting_rows, rng))
     rows, values = encoding.encode(table[at]), values[at]
-    with threads(n_jobs):
-        data = Training.of(rows, values, _FITTING_ROWS, rng)
-        found = blend(replace(data, y=np.clip(data.y, -_WILD, _WILD)))
+    model = BlendedDensity(random_state=random_state, n_jobs=n_jobs).fit(rows, values)
     return ConditionalDensity(
-        log_likelihood=found.log_likelihood,
-        experts=found.weights,
+        log_likelihood=model._log_likelihood,
+        experts=model._weights,
         n_rows=len(table),
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        _mixture=found.mixture,
+        estimator=model,
         _encoding=encoding,
-        _leading=int(np.argmax([found.relevance[at].max() for at in encoding.positions])),
         _shown=(rows[:_PLOTTED_ROWS], values[:_PLOTTED_ROWS]),
         _response=response[:0],
-        _n_jobs=n_jobs,
     )

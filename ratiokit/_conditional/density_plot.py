@@ -8,6 +8,7 @@ from .._core.checks import generator
 from .._core.types import Array
 from .._display import plots
 from .._tables.encoding import Encoding
+from .._tables.features import OTHER
 from .mixture import Mixture
 
 if TYPE_CHECKING:
@@ -44,8 +45,7 @@ def plot_slices(ax: "Axes", mixture: Mixture, encoding: Encoding, column: int, X
         along, grid = X[:, at[0]], np.repeat(typical, _STEPS, axis=0)
         grid[:, at[0]] = steps = np.linspace(*_ends(along), _STEPS)
         if source.kind == "date":
-            ax.xaxis_date()
-            ax.tick_params(axis="x", labelrotation=30)
+            plots.show_dates(ax.xaxis)
     _shade(ax, mixture, grid, steps, y, is_discrete)
     ax.plot(along, y, ".", color="black", markersize=2.5, alpha=0.4, label="data", scalex=False)
     name = source.name if isinstance(source.name, str) else f"input {source.name}"
@@ -58,7 +58,7 @@ def _category(labels: list[str], features: Array) -> str:
     """The name behind a category's indicators, or behind a flag's value, whose label is empty."""
     if not labels[features.argmax()]:
         return str(features[0] > 0.5)
-    return labels[features.argmax()] if features.max() == 1 else "(other)"
+    return labels[features.argmax()] if features.max() == 1 else OTHER
 
 
 def _ends(values: Array) -> tuple[float, float]:

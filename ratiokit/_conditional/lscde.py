@@ -1,28 +1,22 @@
 """Least-squares conditional density estimation."""
 
 from functools import partial
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.checks import generator
 from .._core.kernels import median_distance
 from .._core.selection import grid
-from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
-from .._ratios.tuning import KernelTuning, check_centers
-from .kernel_density import TUNING_ROWS, Gate, KernelDensity, Training
+from .._ratios.tuning import check_centers
+from .base import DensityEstimator
+from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
+from .training import Training
 
 _BASE_WEIGHT = 1e-3
-_MAX_ROWS = 1_000_000
 
 
-class LSCDE(KernelTuning, BaseEstimator):
+class LSCDE(DensityEstimator):
     """Least-squares conditional density estimation (Sugiyama, Takeuchi, Suzuki and others, 2010).
 
     Fits the ratio p(x, y) / p(x) as Σₗ αₗ k(x, uₗ) k(y, vₗ). With H = ∫E[φφᵀ]dy and h = E[φ], both in closed
@@ -53,6 +47,8 @@ class LSCDE(KernelTuning, BaseEstimator):
     array([[-1.,  1.]])
     """
 
+    _fitting_rows = 1_000_000
+
     def __init__(
         self,
         *,
@@ -72,79 +68,30 @@ class LSCDE(KernelTuning, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """`y` has one column, or up to 10."""
-        rows, response = validate_data(
-            self, X, y, dtype=float, y_numeric=True, multi_output=True, ensure_min_samples=2
+    def _fit(self, data: Training) -> Mixture:
+        spread = median_distance(data.y[:TUNING_ROWS])
+        widths = np.unique(np.maximum(spread * np.geomspace(0.02, 1, 10), data.least.max()))
+        found = KernelDensity.fit(
+            data.inputs,
+            data.y,
+            data.shares,
+            check_centers(self.n_centers),
+            grid("bandwidth", self.bandwidth, median_distance(data.inputs) * np.geomspace(0.04, 2, 8)),
+            grid("response_bandwidth", self.response_bandwidth, widths),
+            grid("regularization", self.regularization, np.logspace(-3, 0, 4)),
         )
-        response = np.asarray(response, dtype=float).reshape(len(rows), -1)
-        with threads(self.n_jobs):
-            data = Training.of(rows, response, _MAX_ROWS, generator(self.random_state), self.standardize)
-            spread = median_distance(data.y[:TUNING_ROWS])
-            widths = np.unique(np.maximum(spread * np.geomspace(0.02, 1, 10), data.least.max()))
-            found = KernelDensity.fit(
-                data.inputs,
-                data.y,
-                data.shares,
-                check_centers(self.n_centers),
-                grid("bandwidth", self.bandwidth, median_distance(data.inputs) * np.geomspace(0.04, 2, 8)),
-                grid("response_bandwidth", self.response_bandwidth, widths),
-                grid("regularization", self.regularization, np.logspace(-3, 0, 4)),
-            )
-        self.bandwidth_, self.response_bandwidth_ = found.gate.kernel.bandwidth, float(found.width)
-        self.regularization_, width = found.regularization, response.shape[1]
+        self.bandwidth_ = found.gate.kernel.bandwidth
+        self.response_bandwidth_ = float(found.width)
+        self.regularization_ = found.regularization
+        width = data.y.shape[1]
         experts = [
-            Expert(partial(unmoved, width, found.gate), np.eye(width), found.means, found.width),
-            Expert(partial(unmoved, width, None), np.eye(width), np.zeros((1, width)), spread, freedom=3),
+            Expert(partial(_unmoved, width, found.gate), np.eye(width), found.means, found.width),
+            Expert(partial(_unmoved, width, None), np.eye(width), np.zeros((1, width)), spread, freedom=3),
         ]
-        self._mixture = Mixture(experts, np.array([1 - _BASE_WEIGHT, _BASE_WEIGHT]), *data.scalers)
-        return self
-
-    def logpdf(self, X: ArrayLike, y: ArrayLike) -> Array:
-        """The log-density of each row's `y` given its `X`, in the response's own units."""
-        with threads(self.n_jobs):
-            return self._fitted().logpdf(self._rows(X), y)
-
-    def pdf(self, X: ArrayLike, y: ArrayLike) -> Array:
-        return np.exp(self.logpdf(X, y))
-
-    def cdf(self, X: ArrayLike, y: ArrayLike) -> Array:
-        with threads(self.n_jobs):
-            return self._fitted().cdf(self._rows(X), y)
-
-    def quantile(self, X: ArrayLike, q: ArrayLike) -> Array:
-        """One value a row for a single `q`, or a column for each of several."""
-        with threads(self.n_jobs):
-            return self._fitted().quantile(self._rows(X), q)
-
-    def sample(self, X: ArrayLike, *, random_state: Seed = 0) -> Array:
-        """One draw of the response for each row."""
-        with threads(self.n_jobs):
-            return self._fitted().sample(self._rows(X), generator(random_state))
-
-    def predict(self, X: ArrayLike) -> Array:
-        """The conditional mean."""
-        with threads(self.n_jobs):
-            return self._fitted().mean(self._rows(X))
-
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The mean log-likelihood."""
-        return float(self.logpdf(X, y).mean())
-
-    def _fitted(self) -> Mixture:
-        check_is_fitted(self, "_mixture")
-        return self._mixture
-
-    def _rows(self, X: ArrayLike) -> Array:
-        return validate_data(self, X, dtype=float, reset=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        return tags
+        return Mixture(experts, np.array([1 - _BASE_WEIGHT, _BASE_WEIGHT]), *data.scalers)
 
 
-def unmoved(width: int, gate: Gate | None, rows: Array) -> Placement:
+def _unmoved(width: int, gate: Gate | None, rows: Array) -> Placement:
     """Bumps that stay where they are, whatever the inputs."""
     size = len(rows), width
     return Placement(np.zeros(size), np.ones(size), np.zeros((len(rows), 1)) if gate is None else gate(rows))

@@ -11,22 +11,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.checks import check_number, check_weights, generator
+from .._core.checks import check_flag, check_number, check_weights, generator
 from .._core.kernels import GaussianKernel, KernelBasis, median_distance
-from .._core.samples import Pool, Sample, effective_size
+from .._core.samples import Sample, effective_size
 from .._core.scaling import Scaler
 from .._core.selection import Trial, best_of, grid, select, while_improving
 from .._core.threads import blocks, threads
 from .._core.types import Array, Seed, Tunable
 from .._ratios.tuning import check_centers
 from .calibration import Softmax, clipped
-from .class_fits import ClassMoments, Expansion, joined
+from .class_fits import ClassMoments, Expansion
+from .class_rows import Units, deal
 
 _BANDWIDTHS = np.array([1.6, 0.8, 0.5, 0.3, 0.17])  # in median distances
 _RIDGES = np.array([10, 2, 0.4, 0.08, 0.016, 0.003])  # λ times the number of rows
 _MAX_CLASSES = 500
-_CHECKING_ROWS = 3000
-_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -35,36 +34,6 @@ class _Fit:
     expansion: Expansion
     held_out: Array
     softmax: Softmax | None
-
-
-@dataclass(frozen=True)
-class _Units:
-    """A bounded pool of rows, with each one's `shares` of the whole and its share in each class."""
-
-    rows: Array
-    shares: Array
-    targets: Array
-    priors: Array
-
-    @classmethod
-    def of(cls, classes: list[Sample], priors: Array, limit: int, rng: np.random.Generator) -> Self:
-        # Only the largest classes are thinned, so a rare one keeps all its rows.
-        sizes = np.sort([len(each) for each in classes])
-        caps = (limit - np.r_[0, np.cumsum(sizes)[:-1]]) // np.arange(len(sizes), 0, -1)
-        pool = Pool.draw(
-            classes, max(caps[np.argmax(caps <= sizes)] if sizes.sum() > limit else limit, 1), rng
-        )
-        mass = pool.mass.T * priors
-        return cls(pool.rows, mass.sum(axis=1), mass / mass.sum(axis=1, keepdims=True), priors)
-
-    @classmethod
-    def stacked(cls, folds: list[list[Sample]], priors: Array) -> Self:
-        """The folds' rows in order, weighted so that the classes have their priors."""
-        parts = [each for fold in folds for each in fold]
-        codes = np.repeat(np.arange(len(parts)) % len(priors), [len(each) for each in parts])
-        whole = joined(parts)
-        shares = whole.shares * (priors / np.bincount(codes, whole.shares))[codes]
-        return cls(whole.rows, shares, np.eye(len(priors))[codes], priors)
 
 
 class LSPC(ClassifierMixin, BaseEstimator):
@@ -135,8 +104,9 @@ class LSPC(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(labels)
-        if self.calibration not in (True, False) or self.input_scaling not in ("auto", True, False):
-            raise ValueError("calibration must be True or False, and input_scaling one of those or 'auto'.")
+        check_flag("calibration", self.calibration)
+        if self.input_scaling != "auto":
+            check_flag("input_scaling, unless it is 'auto',", self.input_scaling)
         weights = (
             np.ones(len(rows))
             if sample_weight is None
@@ -156,7 +126,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
             generator(self.random_state),
         )
         with threads(self.n_jobs):
-            units = _Units.of(classes, priors, limit, rng)
+            units = Units.of(classes, priors, limit, rng)
             best, self.input_scales_ = self._tune(units)
             if sum(map(len, classes)) > max(limit, len(classes)):
                 best, units = self._on_every_row(best, units, classes, rng)
@@ -200,7 +170,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         return clipped(outputs, self._priors) if self._fit.softmax is None else self._fit.softmax(outputs)
 
     def _judge(
-        self, units: _Units, scaler: Scaler, expansion: Expansion, held_out: Array, penalty: float
+        self, units: Units, scaler: Scaler, expansion: Expansion, held_out: Array, penalty: float
     ) -> Trial[_Fit]:
         """The log-loss of the calibrated outputs, or the Brier score of the clipped ones."""
         softmax = None
@@ -211,7 +181,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
             loss = units.shares @ ((clipped(held_out, units.priors) - units.targets) ** 2).sum(axis=1)
         return Trial(expansion.kernel.bandwidth, penalty, loss, _Fit(scaler, expansion, held_out, softmax))
 
-    def _tune(self, units: _Units) -> tuple[Trial[_Fit], Array]:
+    def _tune(self, units: Units) -> tuple[Trial[_Fit], Array]:
         scaler, stretch = Scaler.fit(units.rows, self.standardize), np.ones(units.rows.shape[1])
         penalties = grid("regularization", self.regularization, _RIDGES / effective_size(units.shares))
 
@@ -258,15 +228,15 @@ class LSPC(ClassifierMixin, BaseEstimator):
         return best, stretch
 
     def _on_every_row(
-        self, tuned: Trial[_Fit], pool: _Units, classes: list[Sample], rng: np.random.Generator
-    ) -> tuple[Trial[_Fit], _Units]:
+        self, tuned: Trial[_Fit], pool: Units, classes: list[Sample], rng: np.random.Generator
+    ) -> tuple[Trial[_Fit], Units]:
         """Choose the penalty and the softmax again on held-out folds, and then add up all the moments."""
         scaler, size = tuned.model.scaler, sum(map(len, classes))
         basis = KernelBasis.on(tuned.model.expansion.kernel.centers, tuned.bandwidth)
-        *folds, rest = _deal(classes, rng)
+        *folds, rest = deal(classes, rng)
         folds = [fold for fold in folds if any(map(len, fold))]
         sums = [ClassMoments.of(basis, scaler, part) for part in [*folds, rest] if any(map(len, part))]
-        units = _Units.stacked(folds, pool.priors)
+        units = Units.stacked(folds, pool.priors)
         tests = np.split(scaler(units.rows), np.cumsum([sum(map(len, fold)) for fold in folds])[:-1])
 
         def trial(penalty: float) -> Trial[_Fit]:
@@ -281,15 +251,3 @@ class LSPC(ClassifierMixin, BaseEstimator):
         best = best_of(while_improving(map(trial, penalties.tolist())))
         final = replace(best.model, expansion=Expansion.from_moments(basis, sums, best.regularization))
         return replace(best, model=final), units
-
-
-def _deal(classes: list[Sample], rng: np.random.Generator) -> list[list[Sample]]:
-    """Each class's rows in each fold, and last in none. The folds hold all rows, or a few thousand."""
-    size = sum(map(len, classes))
-    share = min(1 / _FOLDS, _CHECKING_ROWS / size)
-    count = min(_FOLDS, -(-_FOLDS * _CHECKING_ROWS // size))
-    parts = [rng.permutation(len(each)) // np.ceil(share * len(each)) for each in classes]
-    return [
-        [each[np.minimum(part, count) == k] for each, part in zip(classes, parts, strict=True)]
-        for k in range(count + 1)
-    ]

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import gammaln, ndtr, ndtri, stdtr, stdtrit
 
+from .._core.checks import as_numbers
 from .._core.kernels import GaussianKernel
+from .._core.logs import log_sum_exp
 from .._core.scaling import Scaler
 from .._core.threads import blocks, in_threads
 from .._core.types import Array
 
-MAX_RESPONSES = 10
 _BLOCK_ROWS = 1024
 
 
@@ -83,19 +84,6 @@ class Expert:
         return at.location + at.scale * ((self.means[bump] + self.width * noise) @ self.shape)
 
 
-def _numbers(name: str, values: Any) -> Array:
-    try:
-        return np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}.") from None
-
-
-def log_sum_exp(logs: Array) -> Array:
-    """Over the last axis. SciPy's costs several times more on arrays this small."""
-    peak = logs.max(axis=-1)
-    return peak + np.log(np.exp(logs - peak[..., None]).sum(axis=-1))
-
-
 @dataclass(frozen=True)
 class Mixture:
     """Experts on scaled inputs and responses, answering in the data's own units."""
@@ -125,7 +113,7 @@ class Mixture:
 
     def quantile(self, X: Array, q: Any) -> Array:
         self._check_single("quantile")
-        levels = _numbers("q", q)
+        levels = as_numbers("q", q)
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
             raise ValueError(f"q must be a number strictly between 0 and 1, or a list of them, not {q!r}.")
 
@@ -169,9 +157,6 @@ class Mixture:
         return self._unscaled(self._map(X, block))
 
     def _map(self, X: Array, work: Callable[[slice, list[Placement]], Array]) -> Array:
-        if not len(X):
-            raise ValueError("X has no rows.")
-
         def block(at: slice) -> Array:
             rows = self.inputs(X[at])
             return work(at, [expert.place(rows) for expert in self.experts])
@@ -184,7 +169,7 @@ class Mixture:
 
     def _paired(self, X: Array, y: Any) -> tuple[Array, Array]:
         """Rows and their scaled responses. A single one of either serves all of the other."""
-        values, width = _numbers("y", y), len(self.response.scale)
+        values, width = as_numbers("y", y), len(self.response.scale)
         if values.ndim < 2:
             values = values.reshape((-1, 1) if width == 1 else (1, -1))
         fits = values.shape[1:] == (width,) and (len(values) in (1, len(X)) or len(X) == 1)

@@ -49,12 +49,16 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def check_weights(name: str, values: Any, n_rows: int) -> Array:
-    """Sampling weights as floats: one a row, finite, non-negative and not all zero."""
+def as_numbers(name: str, values: Any) -> Array:
     try:
-        weights = np.asarray(values, dtype=float)
+        return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}.") from None
+
+
+def check_weights(name: str, values: Any, n_rows: int) -> Array:
+    """Sampling weights as floats: one a row, finite, non-negative and not all zero."""
+    weights = as_numbers(name, values)
     if weights.shape != (n_rows,):
         raise ValueError(f"{name} needs one value for each of {n_rows:,} rows, not shape {weights.shape}.")
     for fault, found in (("missing or infinite", ~np.isfinite(weights)), ("negative", weights < 0)):
@@ -86,3 +90,9 @@ def refuse_options(owner: object, setting: str, **defaults: Any) -> None:
     for name, default in defaults.items():
         if not np.array_equal(getattr(owner, name), default):
             raise ValueError(f"{name} has no meaning with {setting}. Leave it at {default!r}.")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

@@ -14,11 +14,11 @@ from .checks import check_count
 from .threads import blocks, in_threads
 from .types import Array
 
-_MAX_RESAMPLES = 100_000
+MAX_RESAMPLES = 100_000
 
 
 def check_resamples(n_resamples: Any) -> int:
-    return check_count("n_resamples", n_resamples, 1, _MAX_RESAMPLES)
+    return check_count("n_resamples", n_resamples, 1, MAX_RESAMPLES)
 
 
 def permuted(
@@ -100,6 +100,11 @@ def chi2_surprise(statistic: Array, freedom: Array | float) -> Array:
     )
 
 
+def counted_pvalues(observed: Array, null: Array) -> Array:
+    """For each observed value, the share of the null's draws and itself that are at least as large."""
+    return (1 + len(null) - np.searchsorted(np.sort(null), observed - 1e-4)) / (1 + len(null))
+
+
 def tail_pvalues(observed: Array, null: Array) -> Array:
     """P-values of combined surprises against draws of their null, finer than one over the number of draws.
 
@@ -107,7 +112,7 @@ def tail_pvalues(observed: Array, null: Array) -> Array:
     draws' top, and at least 1, the scale that −log p has in theory.
     """
     ordered, count = np.sort(null), len(null)
-    counted = (1 + count - np.searchsorted(ordered, observed - 1e-4)) / (1 + count)
+    counted = counted_pvalues(observed, null)
     top, edge = ordered[-max(count // 100, 50) :], ordered[-25]
     scale = max(float(np.mean(top - top[0])), 1.0)
     # The largest draw must not look rarer than it is, as it would in a lumpy tail.

@@ -6,24 +6,6 @@ from .kernels import GaussianKernel
 from .moments import Moments
 from .types import Array
 
-_REACH = 8.0  # standard deviations; a wilder value must not steer a search
-
-
-def tame(rows: Array) -> Array:
-    return np.clip(rows, -_REACH, _REACH)
-
-
-def whitener(rows: Array, shares: Array | None = None) -> Array:
-    """The (d, rank) matrix that gives the rows unit covariance, leaving out the directions that they lack."""
-    covariance = Moments.of(rows, shares).covariance
-    spread = np.sqrt(np.maximum(np.diag(covariance), 0))
-    spread[spread < 1e-7] = np.inf
-    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
-    keep = values > 1e-8
-    return (
-        vectors[:, keep] / np.sqrt(values[keep]) / spread[:, None] if keep.any() else np.eye(len(values), 1)
-    )
-
 
 class ProjectedFit:
     """Half the variance of `targets` that a ridge regression on kernels of Uᵀx explains, less its penalty.

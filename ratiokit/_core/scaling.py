@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from .checks import check_flag
 from .types import Array
 
 # Any value this far out is equally remote, and its square still fits in single precision.
 _FARTHEST = 1e15
+_REACH = 8.0  # standard deviations; a wilder value must not steer a search
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,12 @@ class Scaler:
         reach = np.where(high > low, 3 * (high - low), np.inf)
         tame = np.clip(ordered, low - reach, high + reach)
         center = tame.mean(axis=1)
-        if not standardize:
+        if not check_flag("standardize", standardize):
             return cls(center, np.ones_like(center))
-        two_valued = ((ordered == least) | (ordered == most)).all(axis=1)
         unit = np.ldexp(1.0, np.frexp(np.ptp(tame, axis=1))[1])  # keeps the squares in range
-        scale = np.where(two_valued, (most - least)[:, 0] / 2, unit * (tame / unit[:, None]).std(axis=1))
+        scale = np.where(
+            two_valued(ordered.T), (most - least)[:, 0] / 2, unit * (tame / unit[:, None]).std(axis=1)
+        )
         return cls(center, np.where(scale > 0, scale, 1.0))
 
     def __call__(self, rows: Array) -> Array:
@@ -45,27 +48,24 @@ class Scaler:
         return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
 
 
-@dataclass(frozen=True)
-class Ranker:
-    """Each column's mid-rank in a reference sample, in (0, 1), interpolated between its quantiles."""
+def tame(scaled: Array) -> Array:
+    return np.clip(scaled, -_REACH, _REACH)
 
-    knots: list[Array]
-    ranks: list[Array]
 
-    @classmethod
-    def fit(cls, rows: Array, n_knots: int = 128) -> Self:
-        ordered = np.sort(rows.T, axis=1)
-        knots = [np.unique(column[np.linspace(0, len(rows) - 1, n_knots).astype(int)]) for column in ordered]
-        ranks = [
-            (column.searchsorted(at, "left") + column.searchsorted(at, "right")) / (2 * len(rows))
-            for column, at in zip(ordered, knots, strict=True)
-        ]
-        return cls(knots, ranks)
+def standardized(rows: Array) -> Array:
+    """The rows on their own scale, with wild values pulled in."""
+    return tame(Scaler.fit(rows)(rows))
 
-    def __call__(self, rows: Array) -> Array:
-        return np.column_stack(
-            [np.interp(*each) for each in zip(rows.T, self.knots, self.ranks, strict=True)]
-        )
 
-    def select(self, columns: Array) -> "Ranker":
-        return Ranker([self.knots[j] for j in columns], [self.ranks[j] for j in columns])
+def canonical_order(scaled: Array) -> Array:
+    """An order of the columns that follows from their values, and not from where they or the rows stand.
+
+    Ties, random starts and limits on the number of pairs would otherwise make an answer depend on that.
+    """
+    rows = tame(scaled)
+    return np.argsort(rows.sum(axis=1) @ rows**2, kind="stable")
+
+
+def two_valued(rows: Array) -> Array:
+    """Which columns take at most two values."""
+    return ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)

@@ -15,6 +15,7 @@ from numbers import Integral
 from typing import TypeVar
 
 import joblib
+from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -70,8 +71,10 @@ def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterato
         yield from map(work, jobs)
         return
 
+    settings = get_config()  # scikit-learn keeps them for each thread
+
     def alone(item: Item) -> Answer:
-        with threads(1):
+        with threads(1), config_context(**settings):
             return work(item)
 
     # scikit-learn saves and restores the warning filters, which on threads can leave the wrong ones in place.

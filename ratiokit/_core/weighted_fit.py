@@ -19,6 +19,8 @@ def weight_argument(model: Any) -> str:
     # A search takes any keyword, and passes it on to the model that it tunes.
     if hasattr(model, "estimator") and hasattr(model, "refit"):
         return weight_argument(model.estimator)
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        raise TypeError(f"The model must be a scikit-learn estimator, such as Ridge(), not {model!r}.")
     if not has_fit_parameter(model, "sample_weight"):
         raise TypeError(f"{type(model).__name__} cannot be weighted: its fit takes no sample_weight.")
     return "sample_weight"

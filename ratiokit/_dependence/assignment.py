@@ -4,12 +4,10 @@ from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import rankdata
 
 from .._core.kernels import GaussianKernel, median_distance
-from .._core.projection import tame
-from .._core.ranks import normal_score
-from .._core.scaling import Scaler
+from .._core.ranks import mid_ranks, normal_score
+from .._core.scaling import standardized
 from .._core.threads import blocks, in_threads
 from .._core.types import Array
 
@@ -43,7 +41,7 @@ def best_matching(a: Array, b: Array, rng: np.random.Generator) -> tuple[Array, 
 
 
 def _smoother(rows: Array) -> Array:
-    scaled = tame(Scaler.fit(rows)(rows))
+    scaled = standardized(rows)
     kernel = GaussianKernel(scaled, 1.5 * median_distance(scaled), double=True)(scaled)
     values, vectors = np.linalg.eigh(
         kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
@@ -53,7 +51,7 @@ def _smoother(rows: Array) -> Array:
 
 def _views(rows: Array) -> list[Array]:
     """Principal scores of the columns' ranks, and of the columns as they are if their units look alike."""
-    forms = [normal_score((rankdata(rows, axis=0) - 0.5) / len(rows))]
+    forms = [normal_score(mid_ranks(rows))]
     spreads = rows.std(axis=0)
     if 1.2 * spreads.min() < spreads.max() < 10 * spreads.min():
         forms.append(rows)

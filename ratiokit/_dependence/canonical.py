@@ -6,21 +6,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._core.checks import generator, warn
+from .._core.checks import generator
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, column_facts, number
+from .._display.view import LEVEL, Chart, Section, View, column_facts, counted, number
 from .._tables.column import Column
-from .._tables.encoding import Encoding
-from .._tables.table import Names, Table, TableLike
-from .independence import independence_test
+from .._tables.encoding import Encoding, encode_each
+from .._tables.table import Names, Table, TableLike, read_pair
+from .independence import confirm_directions
 from .lscda import LSCDA, MAX_COLUMNS
-from .lsdr import SEARCH_ROWS
-from .matching import encode_each
 from .scatter import scatter
-from .variables import read_pair
+from .sufficient import SEARCH_ROWS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,12 +69,10 @@ class CanonicalDependency(Result):
         table = pd.DataFrame(loadings).rename(columns=lambda k: f"pair {k + 1}")
         table.insert(0, "feature", self.x_features + self.y_features)
         table.insert(0, "table", ["x"] * len(self.x_features) + ["y"] * len(self.y_features))
-        holds = self.pvalue <= 0.05
+        holds = self.pvalue <= LEVEL
         return View(
             "Canonical dependency",
-            f"{len(self.x_components)} pair{'s' * (len(self.x_components) > 1)} of directions"
-            if holds
-            else "no dependence found",
+            f"{counted(len(self.x_components), 'pair')} of directions" if holds else "no dependence found",
             f"On held-out rows, the first pair's information is {number(self.smi)} (p = {self.pvalue:.3g}).",
             "good" if holds else "bad",
             column_facts({}, self._encodings[0].left_out | self._encodings[1].left_out),
@@ -125,17 +121,18 @@ def canonical_dependency(
     at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
     first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
     with threads(n_jobs):
-        model = LSCDA(n_components, random_state=random_state).fit(first, second)
-        held_out, pvalue, smi = _hold_out(model, first, second, rng)
-    if pvalue > 0.05:
-        warn(f"The directions found do not hold on held-out rows (p = {pvalue:.2g}). They may be noise.")
+        model = (
+            LSCDA(n_components, random_state=random_state).set_output(transform="default").fit(first, second)
+        )
+        held_out = _held_out(model, first, second)
+        check = confirm_directions(*held_out, rng)
     return CanonicalDependency(
         x_components=model.x_components_,
         y_components=model.y_components_,
         x_features=encodings[0].feature_names,
         y_features=encodings[1].feature_names,
-        pvalue=pvalue,
-        smi=smi,
+        pvalue=check.pvalue,
+        smi=check.smi,
         estimator=model,
         _encodings=encodings,
         _spreads=np.r_[first.std(axis=0), second.std(axis=0)],
@@ -143,14 +140,10 @@ def canonical_dependency(
     )
 
 
-def _hold_out(
-    model: LSCDA, x: Array, y: Array, rng: np.random.Generator
-) -> tuple[tuple[Array, Array], float, float]:
-    """A third of the shuffled rows as projected by a fit to the rest, with their p-value and information."""
+def _held_out(model: LSCDA, x: Array, y: Array) -> tuple[Array, Array]:
+    """A third of the shuffled rows, as projected by a fit to the rest."""
     test, train = slice(len(x) // 3), slice(len(x) // 3, None)
     # A rare value may fall wholly on one side of the split, and then nothing can be confirmed.
-    if not all(np.ptp(side[rows], axis=0).any() for side in (x, y) for rows in (test, train)):
-        return model.transform(x[test], y[test]), 1.0, 0.0
-    projected = clone(model).set_params(n_components=1).fit(x[train], y[train]).transform(x[test], y[test])
-    check = independence_test(*projected, random_state=rng)
-    return projected, check.pvalue, check.smi
+    if not all(np.ptp(side[train], axis=0).any() for side in (x, y)):
+        return np.zeros((len(x) // 3, 1)), np.zeros((len(x) // 3, 1))
+    return clone(model).set_params(n_components=1).fit(x[train], y[train]).transform(x[test], y[test])

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .._core.checks import generator
 from .._core.kernels import Basis, KernelBasis
-from .._core.projection import tame
+from .._core.ranks import mid_ranks
 from .._core.samples import draw
-from .._core.scaling import Scaler
+from .._core.scaling import standardized
 from .._core.threads import threads
 from .._core.trend import Spread, Trend
 from .._core.types import Array, Seed
@@ -19,10 +18,10 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View
 from .._tables.column import Column
 from .._tables.screening import check_finite
-from .._tables.table import TableLike
+from .._tables.table import TableLike, read_pair
 from .marginal import marginal_evidence
 from .scatter import scatter
-from .variables import Variable, read_pair
+from .variables import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,7 +62,7 @@ class CausalDirection(Result):
         """Draw each direction's residuals by the rank of its cause. The true direction's vary only in spread."""
         ax = plots.axes(ax)
         for k, color in enumerate((plots.BLUE, plots.ORANGE)):
-            place = 1.1 * k + rankdata(self._values[k]) / len(self._values[k])
+            place = 1.1 * k + mid_ranks(self._values[k])
             ax.plot(
                 place,
                 np.clip(self._residuals[k] / (self._residuals[k].std() or 1), -4, 4),
@@ -191,7 +190,7 @@ class _Regression:
 
 
 def _regress(cause: Array, effect: Array) -> _Regression:
-    x, y = (tame(Scaler.fit(each[:, None])(each[:, None])) for each in (cause, effect))
+    x, y = (standardized(each[:, None]) for each in (cause, effect))
     y, shares = y[:, 0], np.full(len(x), 1 / len(x))
     centers = np.unique(np.quantile(x, np.linspace(0, 1, 25)))[:, None]
     bases: list[Basis] = [np.asarray, *(KernelBasis.on(centers, width) for width in (2.0, 1.0, 0.4))]

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import generator
-from .._core.projection import tame
 from .._core.samples import draw
-from .._core.scaling import Scaler
+from .._core.scaling import Scaler, standardized
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, column_facts, listing
+from .._display.view import Chart, Section, View, column_facts, counted, listing
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike
 from .scatter import PLOTTED_ROWS
@@ -60,7 +59,7 @@ class Clustering(Result):
             rows, names = np.c_[rows, labels], [*names, "cluster"]
             ax.locator_params(axis="y", integer=True)
         elif len(names) > 2:
-            scaled = tame(Scaler.fit(rows)(rows))
+            scaled = standardized(rows)
             rows = scaled @ np.linalg.svd(scaled, full_matrices=False)[2][:2].T
             names = ["principal component 1", "principal component 2"]
         for label in np.unique(labels):
@@ -100,7 +99,7 @@ class Clustering(Result):
         }
         return View(
             "Clustering",
-            f"{len(table)} cluster{'s' * (len(table) > 1)}",
+            counted(len(table), "cluster"),
             facts=facts | column_facts(self.columns, self.left_out),
             sections=[section],
         )

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._core import permutation
-from .._core.checks import generator
+from .._core.checks import generator, warn
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, number
-from .._tables.table import TableLike
-from .information import squared_information
+from .._display.view import LEVEL, Chart, Section, View, number
+from .._tables.table import Names, TableLike, read_pair, select_each
+from .lsmi import squared_information
 from .scatter import Scatter
-from .variables import Variable, read_pair, whole_variable
+from .table_variables import whole_variable
+from .variables import Variable, cross_moments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +54,7 @@ class IndependenceTest(Result):
             "Information": f"{number(self.smi)} (squared-loss)",
             "Rows": f"{self.n_rows:,}",
         }
-        headline = "they depend on each other" if self.pvalue <= 0.05 else "no dependence found"
+        headline = "they depend on each other" if self.pvalue <= LEVEL else "no dependence found"
         return View(
             "Independence test",
             headline,
@@ -63,7 +64,14 @@ class IndependenceTest(Result):
 
 
 def independence_test(
-    x: TableLike, y: TableLike, *, n_resamples: int = 999, random_state: Seed = 0, n_jobs: int | None = None
+    x: TableLike,
+    y: TableLike,
+    *,
+    n_resamples: int = 999,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
 ) -> IndependenceTest:
     """Test whether two variables are independent.
 
@@ -77,8 +85,8 @@ def independence_test(
         Paired rows of numbers or categories, each with up to 200 columns.
     n_resamples : int
         Permutations, at most 100,000.
-    random_state, n_jobs
-        As for `density_ratio`.
+    columns, exclude, random_state, n_jobs
+        As for `match_objects`.
 
     Examples
     --------
@@ -89,26 +97,18 @@ def independence_test(
     0.001
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
-    tables = read_pair(x, y)
+    tables = select_each(read_pair(x, y), columns, exclude)
     with threads(n_jobs):
-        first, second = map(whole_variable, tables)
+        first, second = (whole_variable(table, columns) for table in tables)
         statistic = permuted_evidence(first, second, n_resamples, rng)
         return IndependenceTest(
             statistic=float(statistic[0]),
             pvalue=permutation.pvalue(statistic),
-            smi=squared_information(*(whole_variable(table, tails=True) for table in tables)),
+            smi=squared_information(*(whole_variable(table, columns, tails=True) for table in tables)),
             n_rows=len(tables[0]),
             n_resamples=n_resamples,
-            _scatter=Scatter.of(*tables, rng),
+            _scatter=Scatter.of(tables[0], tables[1], rng),
         )
-
-
-def cross_moments(fixed: Array, moved: Array, orders: Array) -> Array:
-    """√n E[φψᵀ] for each order of the rows of `moved`: (n_orders, n_fixed, n_moved). Each is near N(0, 1) by chance."""
-    n, stacked = len(fixed), moved.take(orders.T, axis=0).reshape(len(fixed), -1)
-    return (
-        (fixed.T @ stacked / np.float32(n**0.5)).reshape(fixed.shape[1], len(orders), -1).transpose(1, 0, 2)
-    )
 
 
 def permuted_evidence(x: Variable, y: Variable, n_resamples: int, rng: np.random.Generator) -> Array:
@@ -128,3 +128,13 @@ def permuted_evidence(x: Variable, y: Variable, n_resamples: int, rng: np.random
     n = len(x.features)
     found = permutation.permuted(members, n, n_resamples, rng, batch=2**21 // (max(n, x.width) * y.width))
     return permutation.combine(permutation.surprise(found), priors[kept])
+
+
+def confirm_directions(x: TableLike, y: TableLike, rng: np.random.Generator) -> IndependenceTest:
+    """Test projections of held-out rows. A search can find a pattern in pure noise, and then this warns."""
+    check = independence_test(x, y, random_state=rng)
+    if check.pvalue > LEVEL:
+        warn(
+            f"The directions found do not hold on held-out rows (p = {check.pvalue:.2g}). They may be noise."
+        )
+    return check

@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._core.checks import generator
 from .._core.kernels import GaussianKernel
-from .._core.projection import whitener
 from .._core.samples import draw
 from .._core.scaling import Scaler
 from .._core.solvers import Solution
 from .._core.threads import threads
 from .._core.types import Array, Seed
+from .._core.whitening import whitener
 from .._tables.column import Column
-from .lsdr import Projector, signed
+from .projector import Projector, signed
 from .variables import Variable
 
 MAX_SOURCES = 20

@@ -11,14 +11,15 @@ from sklearn.utils.validation import check_array, validate_data
 
 from .._core.checks import check_count, generator
 from .._core.manifold import orthonormal
-from .._core.projection import tame, whitener
-from .._core.scaling import Scaler
+from .._core.scaling import Scaler, tame
 from .._core.threads import threads
 from .._core.types import Array, Seed
+from .._core.whitening import whitener
 from .._tables.column import Column
 from .._tables.table import Table
-from .lsdr import SEARCH_ROWS, Projector, response_features, signed
-from .sufficient import Reducer
+from .projector import Projector, signed
+from .sufficient import SEARCH_ROWS, Reducer
+from .table_variables import response_features
 from .variables import Variable
 
 MAX_COLUMNS = 50

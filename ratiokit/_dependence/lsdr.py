@@ -4,43 +4,24 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from .._core.checks import check_choice, check_count, generator
-from .._core.projection import tame, whitener
-from .._core.ranks import normal_score, rank_basis
-from .._core.scaling import Scaler
+from .._core.scaling import Scaler, tame
 from .._core.threads import threads
 from .._core.types import Array, Seed
+from .._core.whitening import whitener
 from .._tables.column import Column
-from .._tables.screening import check_finite
 from .._tables.table import Table
 from .marginal import marginal_evidence
-from .sufficient import Reducer
-from .variables import Variable, orthonormalised
+from .projector import Projector, signed
+from .sufficient import SEARCH_ROWS, Reducer
+from .table_variables import response_features
+from .variables import Variable
 
-SEARCH_ROWS = 4000
 MAX_COMPONENTS = 20
 _MAX_SEARCHED = 100
-_MAX_RESPONSE_FEATURES = 30
-
-
-class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A fitted linear map: (X − mean_) @ components_.T."""
-
-    mean_: Array
-    components_: Array
-
-    def transform(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
-        return (validate_data(self, X, dtype=float, reset=False) - self.mean_) @ self.components_.T
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
 
 class LSDR(Projector):
@@ -131,38 +112,6 @@ class LSDR(Projector):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
-
-
-def signed(components: Array) -> Array:
-    """Each row with its largest entry positive."""
-    return (
-        components
-        * np.sign(components[np.arange(len(components)), np.abs(components).argmax(axis=1)])[:, None]
-    )
-
-
-def response_features(response: Table) -> Array:
-    """Orthonormal functions of a response: its classes, or its value, its extremeness and two waves of its rank."""
-    parts: list[Array] = []
-    orders: list[int] = []
-    for name, column in response.columns.items():
-        check_finite(name, column, response.role)
-        variable = Variable.of(column, size=4)
-        if variable.orders.max(initial=0) > 1 and not column.gaps.any():
-            values, ranks = column.values[:, None], (rankdata(column.values) - 0.5) / len(response)
-            # A square would have heavy tails, whose few rows the search would chase.
-            extremeness, waves = np.abs(normal_score(ranks)) ** 0.7, rank_basis(ranks, 4)[:, 2:]
-            parts.append(np.c_[tame(Scaler.fit(values)(values)), extremeness, waves])
-            orders += [1, 2, 3, 4]
-        else:
-            parts.append(variable.features)
-            orders += variable.orders.tolist()
-    psi = orthonormalised(np.hstack(parts)[:, np.argsort(orders, kind="stable")[:_MAX_RESPONSE_FEATURES]])[0]
-    if not psi.shape[1]:
-        raise ValueError(
-            f"{response.role} is constant, or has no class of several rows, so nothing can depend on it."
-        )
-    return psi.astype(float)
 
 
 def _screened(rows: Array, response: Table, at_least: int) -> Array:

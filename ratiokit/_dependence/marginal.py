@@ -7,8 +7,7 @@ import numpy as np
 
 from .._core import permutation
 from .._core.types import Array
-from .independence import cross_moments
-from .variables import Variable
+from .variables import Variable, cross_moments
 
 _RESAMPLES = 499
 _SHARED_DRAWS = 10_000

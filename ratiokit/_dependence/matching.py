@@ -8,8 +8,8 @@ from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View, column_facts, number
-from .._tables.encoding import MAX_FEATURES, Encoding
-from .._tables.table import Names, Table, TableLike, as_names
+from .._tables.encoding import encode_each
+from .._tables.table import Names, Table, TableLike
 from .assignment import best_matching
 from .scatter import Scatter
 
@@ -97,21 +97,3 @@ def match_objects(
     first, second = (each.conform(table) for each, table in zip(encodings, tables, strict=True))
     left_out = encodings[0].left_out | encodings[1].left_out
     return Matching(order, information, Scatter.of(first, second[order], rng), left_out)
-
-
-def encode_each(
-    tables: list[Table], columns: Names | None, exclude: Names | None, limit: int = MAX_FEATURES
-) -> list[Encoding]:
-    """An encoding for each of some unlike tables, where a named column may be in any of them."""
-    wanted, unwanted = as_names(columns), as_names(exclude)
-    for option, names in (("columns", wanted), ("exclude", unwanted)):
-        for name in names:
-            next((table for table in tables if name in table.columns), tables[0]).column(name, option)
-    return [
-        Encoding.fit(
-            [table],
-            columns=[name for name in wanted if name in table.columns] or None,
-            exclude=[name for name in unwanted if name in table.columns],
-        ).check_width(limit)
-        for table in tables
-    ]

@@ -15,18 +15,17 @@ from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, listing
-from .._tables.table import Names, TableLike, as_names
+from .._display.view import LEVEL, Chart, Section, View, listing
+from .._tables.table import Names, TableLike, as_names, read_pair
 from .joint import forward_selection
 from .marginal import marginal_evidence, marginal_pvalues
 from .scatter import Scatter
-from .variables import column_variables, read_pair, whole_variable
+from .table_variables import column_variables, whole_variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOTTED = 20
-_LEVEL = 0.05  # only for the wording and colours of the summary
 
 
 @result
@@ -59,14 +58,14 @@ class FeatureRanking(Result):
         """Draw the best columns' scores."""
         ax, table = plots.axes(ax, self._size), self._table().head(_PLOTTED)
         plots.ranked_bars(
-            ax, table.column.tolist(), table.score.to_numpy(), table["adjusted p-value"].to_numpy() <= _LEVEL
+            ax, table.column.tolist(), table.score.to_numpy(), table["adjusted p-value"].to_numpy() <= LEVEL
         )
         ax.set_xlabel("squared-loss mutual information" + ", added" * (self.strategy == "joint"))
         return ax
 
     @property
     def _size(self) -> tuple[float, float]:
-        return 7.5, 1.2 + 0.25 * min(len(self.names), _PLOTTED)
+        return plots.rows_size(min(len(self.names), _PLOTTED))
 
     def _table(self) -> pd.DataFrame:
         found = {
@@ -83,7 +82,7 @@ class FeatureRanking(Result):
 
     def _view(self) -> View:
         table = self._table()
-        found = table.column[table["adjusted p-value"] <= _LEVEL].tolist()
+        found = table.column[table["adjusted p-value"] <= LEVEL].tolist()
         charts = [Chart(partial(self._plot_column, name), (3.8, 2.9)) for name in self.ranking[:4]]
         return View(
             f"Feature ranking, {self.strategy}",
@@ -161,6 +160,12 @@ def rank_features(
 
 def smi_score(X: Any, y: Any) -> tuple[Array, Array]:
     """The marginal scores and p-values of `rank_features`, as `SelectKBest` and `SelectFdr` want them.
+
+    Parameters
+    ----------
+    X : array or sparse matrix
+    y : column
+        Numbers or classes.
 
     Examples
     --------

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._core.checks import generator, warn
-from .._core.projection import whitener
+from .._core.checks import generator
 from .._core.threads import threads
 from .._core.types import Array, Seed
+from .._core.whitening import whitener
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, column_facts, number
+from .._display.view import LEVEL, Chart, Section, View, column_facts, counted, number
 from .._tables.column import Column
 from .._tables.encoding import Encoding
-from .._tables.table import Names, Table, TableLike
-from .independence import independence_test
-from .lsdr import LSDR, SEARCH_ROWS
+from .._tables.table import Names, Table, TableLike, read_pair
+from .independence import confirm_directions
+from .lsdr import LSDR
 from .scatter import PLOTTED_ROWS, scatter
-from .variables import read_pair
+from .sufficient import SEARCH_ROWS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,9 +85,8 @@ class Reduction(Result):
                 )
             plots.legend_above(ax)
         else:
-            low, high = np.nanquantile(
-                response.values, [0.02, 0.98]
-            )  # a wild value must not take every colour
+            # A wild value must not take every colour.
+            low, high = np.nanquantile(response.values, [0.02, 0.98])
             points = ax.scatter(z[:, 0], z[:, 1], c=response.values, vmin=low, vmax=high, s=14, linewidths=0)
             dates = DateFormatter("%Y-%m-%d") if response.kind == "date" else None
             ax.figure.colorbar(points, ax=ax, label=plots.literal(label), extend="both", format=dates)
@@ -100,10 +99,10 @@ class Reduction(Result):
         )
         order = np.argsort(-loadings.abs().max(axis=1).to_numpy(), kind="stable")
         table = loadings.round(2).assign(feature=self.features).iloc[order][["feature", *loadings]]
-        holds = self.pvalue <= 0.05
+        holds = self.pvalue <= LEVEL
         return View(
             "Dimension reduction",
-            f"{len(self.components)} direction(s) of {len(self.features):,}"
+            f"{counted(len(self.components), 'direction')} among {counted(len(self.features), 'feature')}"
             if holds
             else "no structure found",
             f"On held-out rows, the information with the response is {number(self.smi)} (p = {self.pvalue:.3g}).",
@@ -159,17 +158,14 @@ def reduce_dimension(
     at = rng.permutation(len(table))[: 3 * SEARCH_ROWS // 2]
     rows, response = encoding.encode(table[at]), response[at]
     with threads(n_jobs):
-        estimator = LSDR(n_components, solver=solver, random_state=random_state).fit(rows, response)
+        estimator = LSDR(n_components, solver=solver, random_state=random_state)
+        estimator.set_output(transform="default").fit(rows, response)
         train, test = _split(response)
         # A direction along a rare category may have no rows left to vary on.
         size = whitener(estimator.transform(rows[train])).shape[1]
         second = clone(estimator).set_params(n_components=size).fit(rows[train], response[train])
         held_out = second.transform(rows[test])
-        check = independence_test(held_out, response[test], random_state=rng)
-    if check.pvalue > 0.05:
-        warn(
-            f"The directions found do not hold on held-out rows (p = {check.pvalue:.2g}). They may be noise."
-        )
+        check = confirm_directions(held_out, response[test], rng)
     # The second fit's axes are turned to face the reported ones.
     left, _, right = np.linalg.svd(held_out.T @ estimator.transform(rows[test]), full_matrices=False)
     return Reduction(

@@ -52,8 +52,6 @@ class Scatter:
 
 def scatter(ax: "Axes", x: Column, y: Column, x_label: str, y_label: str) -> None:
     """Categories and codes are spread out a little. Where a number is missing, the row is marked at the edge."""
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
     rng, places = np.random.default_rng(0), []
     for column, axis in ((x, ax.xaxis), (y, ax.yaxis)):
         place: Array = column.values
@@ -64,8 +62,7 @@ def scatter(ax: "Axes", x: Column, y: Column, x_label: str, y_label: str) -> Non
             if len(shown) <= _MAX_TICKS:
                 axis.set_ticks(shown, [plots.literal([*category.levels, GAP][code], 16) for code in shown])
         elif column.kind == "date":
-            axis.set_major_locator(locator := AutoDateLocator(maxticks=7, minticks=3))
-            axis.set_major_formatter(ConciseDateFormatter(locator))
+            plots.show_dates(axis)
         elif 1 < len(codes := np.unique(place[~column.gaps])) <= _MAX_TICKS:
             place = place + np.diff(codes).min() * rng.uniform(-0.25, 0.25, len(place))
         places.append(place)

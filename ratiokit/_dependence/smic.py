@@ -1,90 +1,32 @@
 """Clustering by squared-loss mutual information."""
 
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.linalg import eigh, polar, qr
-from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.checks import check_count, generator, warn
 from .._core.kernels import KernelBasis
-from .._core.projection import tame
 from .._core.ridge import RidgePath
 from .._core.samples import distinct_rows
-from .._core.scaling import Scaler
+from .._core.scaling import Scaler, tame
 from .._core.threads import in_threads, threads
 from .._core.types import Array, Seed
+from .._core.whitening import shrunk_whitener
+from .eigenpartition import Partition
 
 _FITTING_ROWS = 1500
 _MAX_CLUSTERS = 100
 _NEIGHBOURS = (5, 8, 13, 24)
 
 
-@dataclass(frozen=True)
-class _Partition:
-    """The analytic solution for one metric and one neighbourhood."""
-
-    metric: Array
-    index: NearestNeighbors
-    reach: Array
-    posterior: Array
-
-    @classmethod
-    def solve(cls, rows: Array, metric: Array, n_neighbors: int, n_clusters: int) -> Self:
-        n, index = len(rows), NearestNeighbors(n_neighbors=n_neighbors).fit(rows @ metric)
-        distances, neighbours = index.kneighbors()
-        reach = distances[:, -1] + 1e-12
-        values = _local_kernel(distances, reach[neighbours])
-        kernel = sparse.csr_array(
-            (values.ravel(), neighbours.ravel(), np.arange(n + 1) * n_neighbors), (n, n)
-        )
-        kernel = (kernel + kernel.T) / 2
-        # A trace of extra degree keeps a few stray rows from being a perfect cluster of their own.
-        root = sparse.diags_array((kernel.sum(axis=1) + 0.1 / n * kernel.sum() / n) ** -0.5)
-        vectors = _leading_vectors(root @ kernel @ root, n_clusters)
-        # Every rotation of the eigenvectors is as good. Take the one nearest to indicators (Damle and others, 2019).
-        posterior = vectors @ polar(vectors[qr(vectors.T, pivoting=True, mode="r")[1][:n_clusters]].T)[0]
-        for _ in range(10):
-            labels = np.eye(n_clusters)[posterior.argmax(axis=1)]
-            posterior = vectors @ polar(vectors.T @ labels)[0]
-        return cls(metric, index, reach, np.maximum(posterior, 0))
-
-    def predict(self, rows: Array) -> Array:
-        distances, neighbours = self.index.kneighbors(rows @ self.metric)
-        # A row that was fitted keeps its own label.
-        weights = _local_kernel(distances, self.reach[neighbours]) + 1e9 * (distances < 1e-6)
-        return np.einsum("ij,ijc->ic", weights, self.posterior[neighbours]).argmax(axis=1)
-
-
-def _leading_vectors(kernel: sparse.csr_array, count: int) -> Array:
-    n = kernel.shape[0]
-    if n > 4 * count:
-        # Lanczos stalls if the graph falls into many pieces, since each has an eigenvalue next to 1.
-        with suppress(ArpackNoConvergence):
-            return eigsh(kernel.tocsc(), count, sigma=1.001, v0=np.cos(np.arange(n)), maxiter=100)[1]
-    return eigh(kernel.toarray(), driver="evd")[1][:, -count:]
-
-
-def _local_kernel(distances: Array, reach: Array) -> Array:
-    """exp(−‖x − x′‖² / 2σσ′), where each σ is the distance to that row's last neighbour."""
-    return np.exp(-np.minimum(distances**2 / (2 * (distances[:, -1:] + 1e-12) * reach), 30))
-
-
 def _within_metric(rows: Array, labels: Array) -> Array:
     """The map that makes the clusters round on average. It shrinks toward none as columns outnumber rows."""
     found, at = np.unique(labels, return_inverse=True)
     centred = rows - np.array([rows[labels == each].mean(axis=0) for each in found])[at]
-    values, vectors = np.linalg.eigh(centred.T @ centred / len(rows))
-    return vectors / np.sqrt(
-        np.maximum(values, 0) + (0.01 + 3 * rows.shape[1] / len(rows)) * values.mean() + 1e-12
-    )
+    return shrunk_whitener(centred, 0.01 + 3 * rows.shape[1] / len(rows))
 
 
 def _information(rows: Array, labels: Array) -> float:
@@ -172,10 +114,10 @@ class SMIC(ClusterMixin, BaseEstimator):
         self._scaler = Scaler.fit(rows, self.standardize)
         rows = self._scaled(rows)
 
-        def trials(size: int) -> list[tuple[float, _Partition]]:
+        def trials(size: int) -> list[tuple[float, Partition]]:
             found, metric = [], np.eye(rows.shape[1])
             for _ in range(3):
-                partition = _Partition.solve(rows, metric, size, count)
+                partition = Partition.solve(rows, metric, size, count)
                 labels = partition.posterior.argmax(axis=1)
                 found.append((_information(rows, labels), partition))
                 metric = _within_metric(rows, labels)

@@ -10,7 +10,7 @@ from .._core.checks import warn
 from .._core.types import Array, Seed
 from .._display import plots
 from .._display.result import Result, result
-from .._display.view import Chart, Section, View, column_facts
+from .._display.view import Chart, Section, View, column_facts, counted
 from .._tables.encoding import Encoding
 from .._tables.screening import warn_of_stray_text
 from .._tables.table import Names, Table, TableLike, as_names
@@ -76,7 +76,7 @@ class Sources(Result):
         text = "This assumes that the columns are fixed linear mixtures of independent signals."
         return View(
             "Source separation",
-            f"{len(self.unmixing)} source{'s' * (len(self.unmixing) > 1)}",
+            counted(len(self.unmixing), "source"),
             text,
             facts=facts,
             sections=sections,
@@ -121,7 +121,7 @@ def separate_sources(
     if gappy := [name for name, label in encoding.labels if label]:
         raise ValueError(f"Column {gappy[0]!r} has gaps. Fill them in, remove their rows, or exclude it.")
     rows = encoding.encode(table)
-    model = LICA(random_state=random_state, n_jobs=n_jobs).fit(rows)
+    model = LICA(random_state=random_state, n_jobs=n_jobs).set_output(transform="default").fit(rows)
     if len(model.components_) < rows.shape[1]:
         warn(f"The {rows.shape[1]} columns are collinear, and hold only {len(model.components_)} source(s).")
     if (count := np.sum(model.non_gaussianity_ < max(_GAUSSIAN / len(rows), 0.0005))) > 1:

@@ -17,6 +17,7 @@ _MAX_AUTOMATIC = 5
 _RIDGES = (0.0, 0.3, 2.0, 12.0, 70.0)
 # A frame is best found with a smoother fit than predicts best, since the search exploits any wiggle.
 _OVERSMOOTHING = 1.3
+SEARCH_ROWS = 4000
 
 
 @dataclass(frozen=True)

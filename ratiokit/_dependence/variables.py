@@ -4,28 +4,24 @@ On orthonormal bases φ(x) and ψ(y), the least-squares fit of p(x, y) / p(x)p(y
 the cross-moments M = E[φψᵀ], and squared-loss mutual information is ½‖M‖².
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.stats import rankdata
 
-from .._core.checks import warn
 from .._core.kernels import KernelBasis, median_distance
-from .._core.ranks import orthonormaliser, rank_basis
+from .._core.ranks import mid_ranks, orthonormaliser, rank_basis
 from .._core.samples import distinct_rows
+from .._core.scaling import canonical_order
 from .._core.types import Array
 from .._tables.column import Column
-from .._tables.screening import check_finite, giveaway, warn_of_stray_text
-from .._tables.table import Table, TableLike
 
 ORDERS = 8
 _MAX_LEVELS = 30
 _MIN_LEVEL_ROWS = 5
 _MAX_PAIRED = 10
-_MAX_COLUMNS = 200
 # Sets of a number's features that are tried together, as (first order, last order, prior weight).
 _BANDS = [
     (1, 1, 0.4),
@@ -69,8 +65,8 @@ class Variable:
             return cls._orthonormal(raw, np.ones(raw.shape[1], int))
         gaps, orders = column.gaps, np.arange(1, size + 1)
         raw = np.zeros((len(gaps), size), np.float32)
-        if seen := int((~gaps).sum()):
-            raw[~gaps] = rank_basis((rankdata(column.values[~gaps]) - 0.5) / seen, size)
+        if not gaps.all():
+            raw[~gaps] = rank_basis(mid_ranks(column.values[~gaps]), size)
         if tails:
             raw, orders = (
                 np.c_[raw[:, :2], raw[:, :1] ** np.array([3, 4]), raw[:, 2:]],
@@ -104,6 +100,9 @@ class Variable:
         present = [part for part in parts if part.width]
         if len(present) < 2:
             return (present or parts)[0]
+        present = [
+            present[at] for at in canonical_order(np.column_stack([each.features[:, 0] for each in present]))
+        ]
         own = np.concatenate([part.orders for part in present])
         leads = [part.features[:, part.orders == 1][:, :3] for part in present]
         paired = [(a, b) for k, a in enumerate(leads[:_MAX_PAIRED]) for b in leads[:k]]
@@ -161,37 +160,9 @@ def _kernel_features(rows: Array) -> Array:
     return KernelBasis.on(centers, 0.6 * median_distance(centers))(rows)[:, ::-1][:, :24]
 
 
-def column_variables(table: Table, keep: Sequence[Hashable] = (), tails: bool = False) -> list[Variable]:
-    """A variable for each column. An identifier that is not in `keep` gets no features, and a warning."""
-    variables = []
-    for name, column in table.columns.items():
-        check_finite(name, column, table.role)
-        warn_of_stray_text(name, column, table.role)
-        if name not in keep and giveaway(name, [column]):
-            warn(
-                f"Column {name!r} of {table.role} looks like an identifier, and counts as carrying no information."
-            )
-            column = Column("number", np.zeros(len(table)))
-        variables.append(Variable.of(column, tails=tails))
-    return variables
-
-
-def read_pair(x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y")) -> tuple[Table, Table]:
-    """Two tables whose rows belong together."""
-    first, second = Table.read(x, roles[0]), Table.read(y, roles[1])
-    if len(first) != len(second):
-        raise ValueError(
-            f"{roles[0]} has {len(first):,} rows and {roles[1]} has {len(second):,}, but they must pair up."
-        )
-    return first, second
-
-
-def whole_variable(table: Table, *, tails: bool = False) -> Variable:
-    """All of a table's columns as one variable. A lone number is what the user asked about, whatever it looks like."""
-    if len(table.columns) > _MAX_COLUMNS:
-        raise ValueError(
-            f"{table.role} has {len(table.columns):,} columns, and the limit is {_MAX_COLUMNS}. Try rank_features."
-        )
-    return Variable.joint(
-        column_variables(table, keep=list(table.columns) if len(table.columns) == 1 else (), tails=tails)
+def cross_moments(fixed: Array, moved: Array, orders: Array) -> Array:
+    """√n E[φψᵀ] for each order of the rows of `moved`: (n_orders, n_fixed, n_moved). Each is near N(0, 1) by chance."""
+    n, stacked = len(fixed), moved.take(orders.T, axis=0).reshape(len(fixed), -1)
+    return (
+        (fixed.T @ stacked / np.float32(n**0.5)).reshape(fixed.shape[1], len(orders), -1).transpose(1, 0, 2)
     )

@@ -12,6 +12,7 @@ from .view import shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8a8f98"
@@ -37,6 +38,19 @@ def legend_above(ax: "Axes") -> None:
     ax.legend(
         frameon=False, fontsize="small", ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0
     )
+
+
+def rows_size(n_rows: int) -> tuple[float, float]:
+    """The size of a figure with a labelled row for each of so many things."""
+    return 7.5, 1.2 + 0.25 * n_rows
+
+
+def show_dates(axis: "Axis") -> None:
+    """Label an axis of days since 1970."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def label_rows(ax: "Axes", labels: list[str]) -> Array:
@@ -65,8 +79,7 @@ def overlay_columns(ax: "Axes", title: Any, samples: Mapping[str, tuple[Column, 
     if columns[0].kind in ("category", "flag"):
         values, levels = _common_codes([column.as_category() for column in columns])
     elif columns[0].kind == "date":
-        ax.xaxis_date()
-        ax.tick_params(axis="x", labelrotation=30)
+        show_dates(ax.xaxis)
     overlay(ax, {name: (each, samples[name][1]) for name, each in zip(samples, values, strict=True)}, levels)
     ax.set_title(literal(title), loc="left", fontsize="medium")
 

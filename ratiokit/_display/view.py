@@ -11,6 +11,8 @@ import pandas as pd
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+LEVEL = 0.05  # the p-value up to which summaries and plots call something found
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -82,6 +84,10 @@ def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]
     if left_out:
         facts["Left out"] = listing([f"{name} ({reason})" for name, reason in left_out.items()])
     return facts
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def shorten(text: str, limit: int) -> str:

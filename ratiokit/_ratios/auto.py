@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._core.logs import bounded_exp
 from .._core.samples import Sample
+from .._core.scaling import canonical_order
 from .._core.stacking import stack
 from .._core.threads import in_threads
 from .._core.types import Array, Seed
-from .base import FITTING_ROWS, MIN_EVIDENCE, HeldOut, RatioEstimator, bounded_exp
+from .base import FITTING_ROWS, RatioEstimator
 from .candidates import Candidate, Workbench
+from .held_out import MIN_EVIDENCE, HeldOut
 from .screening import Screen
 
 _MAX_CHOSEN = 5
@@ -63,8 +66,7 @@ class AutoRatio(RatioEstimator):
 
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
-        # Ties and random starts depend on the order of the columns, so that is made to depend on their values.
-        order = np.argsort(np.cos(np.arange(len(pool))) @ pool.rows, kind="stable")
+        order = canonical_order(pool.rows)
         bench = Workbench(pool.with_rows(pool.rows[:, order]), rng)
         candidates = [replace(each, columns=order[each.columns]) for each in _candidates(bench)]
         held_out = np.column_stack([candidate.held_out for candidate in candidates])

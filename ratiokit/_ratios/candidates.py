@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from .._core.kernels import Basis, KernelBasis, median_distance
 from .._core.losses import LogisticLoss
 from .._core.newton import LogLinearFit, newton_path
+from .._core.ranks import Ranker, normal_scores
 from .._core.samples import Pool, distinct_rows
-from .._core.scaling import Ranker
+from .._core.scaling import two_valued
 from .._core.selection import Trial, best_of, while_improving
 from .._core.types import Array
-from .base import MIN_EVIDENCE
+from .held_out import MIN_EVIDENCE
 from .subspace_search import Search, choose_dimension, whitened
 
 # Polynomials level off this many standard deviations out, so that one wild row cannot steer them.
@@ -103,17 +103,13 @@ def _bins(ranks: Array) -> Array:
     return np.floor(100 * ranks)
 
 
-def normal_scores(rows: Array, ranks: Array, two_valued: Array) -> Array:
-    return np.where(two_valued, rows, ndtri(np.clip(ranks, 0.005, 0.995)))
-
-
 class Workbench:
     """Fits candidates to one pool, and holds what they have in common."""
 
     def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
         self.pool, self.loss = pool, LogisticLoss.on(pool)
         rows = pool.rows
-        self.two_valued = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
+        self.two_valued = two_valued(rows)
         self._ranker = Ranker.fit(rows)
         self.ranks = self._ranker(rows)
         self.scores = normal_scores(rows, self.ranks, self.two_valued)

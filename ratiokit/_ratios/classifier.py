@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._core.checks import generator, refuse_options, warn
 from .._core.kernels import KernelBasis
+from .._core.logs import bounded_exp
 from .._core.losses import LogisticLoss
 from .._core.newton import LogLinearFit, newton_path
 from .._core.samples import Pool, Sample
@@ -18,7 +19,7 @@ from .._core.selection import Trial, grid, select, while_improving
 from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
 from .._core.weighted_fit import fit_weighted
-from .base import FITTING_ROWS, RatioEstimator, bounded_exp
+from .base import FITTING_ROWS, RatioEstimator
 from .tuning import N_CENTERS, KernelTuning, check_centers
 
 _PENALTIES = np.logspace(-7, 0, 11)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._core.checks import check_number, generator, warn
-from .._core.samples import Sample, draw
+from .._core.samples import Sample
 from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._display import plots
@@ -15,8 +15,10 @@ from .._display.view import Chart, Section, View, column_facts
 from .._tables.encoding import Encoding
 from .._tables.table import Names, Table, TableLike, aligned
 from .auto import AutoRatio
-from .base import FITTING_ROWS, HeldOut, RatioEstimator
-from .methods import Components, Method, build, describe
+from .base import FITTING_ROWS, RatioEstimator, relative
+from .description import describe
+from .held_out import HeldOut
+from .methods import Components, Method, build
 from .overlap import NO_OVERLAP, uncovered_share
 
 if TYPE_CHECKING:
@@ -67,9 +69,7 @@ class DensityRatio(Result):
         return ax
 
     def _relative(self, ratio: Array) -> Array:
-        # p / (βp + (1 − β)q) is r / (βr + 1 − β), unless the estimator is already relative.
-        mixing = self.mixing - self.estimator._mixing
-        return ratio / (mixing * ratio + 1 - mixing)
+        return relative(ratio, self.mixing - self.estimator._mixing)  # unless the estimator already is
 
     def _view(self) -> View:
         low, high = np.quantile(self._relative(self._shown.denominator), [0.05, 0.95])
@@ -136,7 +136,7 @@ def density_ratio(
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
 
     def encoded(table: Table, limit: int) -> Sample:
-        return Sample(encoding(encoding.conform(table[draw(len(table), limit, rng)])))
+        return Sample(encoding.sample(table, limit, rng))
 
     with threads(n_jobs):
         if isinstance(estimator, AutoRatio):

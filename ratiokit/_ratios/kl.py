@@ -10,7 +10,7 @@ from .._core.samples import Pool
 from .._core.solvers import Solution
 from .._core.types import Array
 from .full_kernel import RepresenterRatio
-from .tuning import held_out_log_loss
+from .held_out import held_out_log_losses
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,11 @@ class KLRatio(RepresenterRatio):
     """
 
     def _held_out_losses(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Array:
-        features, losses = basis(pool.rows), []
+        features, ratios = basis(pool.rows), []
         for fit in newton_path(features, _ConjugateLoss(*pool.mass), penalties, tolerance=1e-5):
             nearest = (1 - fit.intercept - features @ fit.coefficients)[pool.denominator > 0].min()
-            losses.append(held_out_log_loss(pool, 1 / np.maximum(1 - fit.held_out, max(nearest, 1e-9))))
-        return np.array(losses)
+            ratios.append(1 / np.maximum(1 - fit.held_out, max(nearest, 1e-9)))
+        return held_out_log_losses(pool, np.column_stack(ratios))
 
     def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
         return (

@@ -9,14 +9,15 @@ from scipy.cluster.vq import vq
 
 from .._core.checks import check_choice, check_count, refuse_options
 from .._core.kernels import GaussianKernel, KernelBasis
+from .._core.logs import bounded_exp, log_mean_exp
 from .._core.losses import LogLinearKLLoss, PowerLoss
 from .._core.newton import newton_path
 from .._core.samples import Pool, Sample
 from .._core.selection import Trial, best_of, cross_fitted, grid, while_improving
 from .._core.solvers import Solution, nonnegative_fit
 from .._core.types import Array, Seed, Tunable
-from .base import FITTING_ROWS, RatioEstimator, bounded_exp
-from .kliep_mixtures import Mixture, log_mean_exp
+from .base import FITTING_ROWS, RatioEstimator
+from .kliep_mixtures import Bumps
 from .tuning import N_CENTERS, KernelTuning, check_centers
 
 _MODELS = ("kernel", "log-linear", "gaussian-mixture", "pca-mixture")
@@ -138,7 +139,7 @@ class KLIEP(KernelTuning, RatioEstimator):
         )
         # The penalty and the starts are made for rows of unit spread.
         spread = 1.0 if self.standardize else float(np.sqrt(pool.rows.var(axis=0).mean())) or 1.0
-        mixture, pool = Mixture(width, rank), pool.with_rows(_tame(pool.rows, spread))
+        mixture, pool = Bumps(width, rank), pool.with_rows(_tame(pool.rows, spread))
         penalties = grid("regularization", self.regularization, np.logspace(-3, -1, 3))
         folds = pool.folds(3, rng)
 
@@ -204,5 +205,5 @@ def _log_linear_ratio(basis: KernelBasis, intercept: float, theta: Array, rows: 
     return bounded_exp(intercept + basis.dot(rows, theta))
 
 
-def _mixture_ratio(mixture: Mixture, parameters: Array, spread: float, rows: Array) -> Array:
+def _mixture_ratio(mixture: Bumps, parameters: Array, spread: float, rows: Array) -> Array:
     return bounded_exp(mixture.log_ratio(parameters, _tame(rows, spread)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from .._core.logs import log_mean_exp
 from .._core.samples import Pool
 from .._core.solvers import Solution
 from .._core.types import Array
@@ -13,7 +14,7 @@ _MAX_STEPS = 2000
 
 
 @dataclass(frozen=True)
-class Mixture:
+class Bumps:
     """r(x) = Σₖ exp(cₖ + vₖ·x − ½ xᵀPₖx), which is Σₖ πₖ N(x; Pₖ⁻¹vₖ, Pₖ⁻¹).
 
     A row of parameters holds c, v and the factors of the precision P. With `rank` None, P = BBᵀ for a
@@ -25,14 +26,9 @@ class Mixture:
 
     def start(self, centers: Array, rng: np.random.Generator) -> Array:
         """Round bumps of unit spread on `centers`."""
-        d, root = self.n_columns, 1.0
-        shape = (
-            root * np.eye(d).ravel()
-            if self.rank is None
-            else np.r_[root, 0.3 * rng.normal(size=d * self.rank)]
-        )
-        heights = -(root**2) * (centers**2).sum(axis=1) / 2
-        return np.c_[heights, root**2 * centers, np.tile(shape, (len(centers), 1))]
+        d = self.n_columns
+        shape = np.eye(d).ravel() if self.rank is None else np.r_[1, 0.3 * rng.normal(size=d * self.rank)]
+        return np.c_[-(centers**2).sum(axis=1) / 2, centers, np.tile(shape, (len(centers), 1))]
 
     def precisions(self, parameters: Array) -> tuple[Array, Array]:
         """Each bump's P, and its B or W."""
@@ -93,8 +89,3 @@ class Mixture:
         parameters = found.x.reshape(start.shape)
         parameters[:, 0] -= log_mean_exp(self.log_ratio(parameters, pool.rows), pool.denominator)
         return Solution(parameters, found.nit, found.nit < _MAX_STEPS)
-
-
-def log_mean_exp(values: Array, shares: Array) -> float:
-    peak = values[shares > 0].max()
-    return float(peak + np.log(shares @ np.exp(np.minimum(values - peak, 0))))

@@ -3,12 +3,13 @@
 import numpy as np
 
 from .._core import least_squares
+from .._core.checks import check_flag
 from .._core.kernels import KernelBasis, KernelMatrix
 from .._core.samples import Pool
 from .._core.solvers import Solution
 from .._core.types import Array, Seed, Tunable
 from .full_kernel import RepresenterRatio, Solver
-from .tuning import check_flag, held_out_log_losses
+from .held_out import held_out_log_losses
 
 
 class KuLSIF(RepresenterRatio):
@@ -83,9 +84,8 @@ class KuLSIF(RepresenterRatio):
 
     def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
         shares, penalty = self._shares, self.regularization_
-        if check_flag(
-            "reduced", self.reduced
-        ):  # equation 11, in α / √shares so that it stays symmetric under weights
+        if check_flag("reduced", self.reduced):
+            # Equation 11, in α / √shares so that it stays symmetric under weights.
             root = np.sqrt(shares)
             found = self._solve_reduced(gram, root, -root * pull, solver, self.tol)
             return Solution(root * found.point, found.n_iter, found.converged)

@@ -9,8 +9,9 @@ from .._core.moments import kernel_moments
 from .._core.samples import Sample
 from .._core.selection import grid
 from .._core.types import Array
-from .base import TUNING_ROWS, TwoSampleEstimator
+from .base import TUNING_ROWS
 from .tuning import KernelOptions, check_centers
+from .two_samples import TwoSampleEstimator
 
 _PENALTIES = np.logspace(-3, 1, 9)
 

@@ -10,7 +10,8 @@ from .._core.samples import Pool, Sample
 from .._core.selection import cross_fitted, grid
 from .._core.types import Array
 from .base import TUNING_ROWS, RatioEstimator
-from .tuning import KernelOptions, check_centers, held_out_log_loss
+from .held_out import held_out_log_losses
+from .tuning import KernelOptions, check_centers
 
 _PENALTIES = np.logspace(-3, -0.5, 11)
 _JITTER = 1e-5  # on the diagonal of H, which is all but singular
@@ -52,14 +53,14 @@ class LSIF(KernelOptions, RatioEstimator):
             # Each fold draws its own: a kernel centred on a held-out row would give that row away.
             return part.centers(n_centers, np.random.default_rng(seed), part.numerator)
 
-        def losses(bandwidth: float) -> list[float]:
+        def losses(bandwidth: float) -> Array:
             def fit(part: Pool) -> Callable[[Array], Array]:
                 basis = KernelBasis.plain(centers(part), bandwidth)
                 top, bottom = (Moments.of(basis.kernel(each.rows), each.weights) for each in part.samples())
                 alphas = _rescaled(follow_path(top, bottom, penalties[-1]), penalties, bottom)
                 return lambda rows: basis.kernel(rows) @ alphas
 
-            return [held_out_log_loss(pool, ratio) for ratio in cross_fitted(pool, folds, fit).T]
+            return held_out_log_losses(pool, cross_fitted(pool, folds, fit))
 
         self._tune(pool.rows, penalties, losses)
         basis = KernelBasis.plain(centers(pool), self.bandwidth_)

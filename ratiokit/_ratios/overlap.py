@@ -5,10 +5,11 @@ import numpy as np
 from .._core.samples import Sample, effective_size
 from .._core.scaling import Scaler
 from .._core.types import Array
-from .base import HeldOut
+from .held_out import HeldOut
 
 # With more than this share of the numerator out of reach, the samples are said not to overlap.
 NO_OVERLAP = 0.5
+THIN_COVER = 0.15  # and with more than this, estimates lean on a few rows
 _SCALING_ROWS = 500
 # Factors by which a distance must pass the denominator's, so that chance does not suffice.
 _MARGIN, _COLUMN_MARGIN = 1.25, 3.0

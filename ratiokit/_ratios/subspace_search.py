@@ -7,10 +7,12 @@ import numpy as np
 
 from .._core.losses import LogisticLoss
 from .._core.manifold import maximize
-from .._core.projection import ProjectedFit, tame, whitener
+from .._core.projection import ProjectedFit
 from .._core.samples import Pool
+from .._core.scaling import tame
 from .._core.solvers import Solution
 from .._core.types import Array
+from .._core.whitening import whitener
 
 _N_PURSUITS = 64
 

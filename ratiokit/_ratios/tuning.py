@@ -7,14 +7,12 @@ import numpy as np
 
 from .._core.checks import check_count
 from .._core.kernels import KernelBasis, median_distance
-from .._core.losses import LogisticLoss
 from .._core.samples import Pool
 from .._core.selection import Trial, grid, select
 from .._core.types import Array, Seed, Tunable
 
 N_CENTERS = 100
 _MAX_CENTERS = 5000
-_FLOOR = 0.02
 _BANDWIDTHS = np.array([0.125, 0.25, 0.4, 0.6, 1, 2])  # in median distances
 
 # A bandwidth in; the held-out loss at each penalty out.
@@ -77,25 +75,3 @@ class KernelOptions(KernelTuning):
 
 def check_centers(n_centers: Any) -> int:
     return check_count("n_centers", n_centers, 1, _MAX_CENTERS)
-
-
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
-
-
-def floored_log(ratio: Array) -> Array:
-    """A ratio clipped at 0 would otherwise lose without bound on a single numerator row."""
-    return np.log(np.maximum(ratio, _FLOOR))
-
-
-def held_out_log_loss(pool: Pool, ratio: Array) -> float:
-    return LogisticLoss.on(pool)(floored_log(ratio))
-
-
-def held_out_log_losses(pool: Pool, ratios: Array) -> Array:
-    """`held_out_log_loss` of each column, from the odds themselves and in single precision, for speed."""
-    loss = LogisticLoss.on(pool)
-    odds = np.maximum(ratios, _FLOOR, dtype=np.float32) * np.float32(np.exp(loss.offset))
-    return loss.both @ np.log(1 + odds) - loss.numerator @ np.log(odds)

@@ -13,7 +13,8 @@ from .._core.samples import Pool, Sample
 from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
 from .base import TUNING_ROWS, RatioEstimator
-from .tuning import N_CENTERS, KernelOptions, check_centers, held_out_log_losses
+from .held_out import held_out_log_losses
+from .tuning import N_CENTERS, KernelOptions, check_centers
 
 _PENALTIES = np.logspace(-5, 1, 13)
 

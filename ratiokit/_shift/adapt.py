@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import ParameterGrid
 
 from .._core.threads import in_threads, threads
 from .._core.types import Array, Seed
@@ -17,7 +16,8 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View, number
 from .._ratios.methods import Components, Method
 from .._tables.table import Names, TableLike
-from .evaluation import Outputs, folds_of, out_of_fold
+from .folds import folds_of, grid_points, out_of_fold
+from .judge import Outputs
 from .problem import Feed, Problem
 from .scoring import Metric, Recorded, Scoring
 from .target_score import ASSUMPTION, shift_view
@@ -165,7 +165,7 @@ def adapt(
     >>> found.weight_power, found.target_score > found.unweighted_target_score
     (1.0, True)
     """
-    metric, grid = Metric.of(scoring, model), list(ParameterGrid(param_grid or {}))
+    metric, grid = Metric.of(scoring, model), grid_points(param_grid or {})
     for params in grid:
         weight_argument(clone(model).set_params(**params))
     with threads(n_jobs):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.types import Array
-from .._tables.encoding import MAX_LEVELS, MIN_LEVEL_ROWS, Encoding
+from .._tables.encoding import Encoding
 from .._tables.features import NumberFeatures, fit_features
 from .._tables.screening import common_kind, giveaway, is_constant
 from .._tables.table import Table
@@ -21,7 +21,7 @@ def with_excluded(encoding: Encoding, tables: Sequence[Table]) -> Encoding:
         with suppress(ValueError):  # a column may have been excluded for the very fault that this raises
             cells = common_kind(name, tables)
             if not is_constant(cells) and giveaway(name, cells) != "identifier":
-                features.append(fit_features(name, cells, MAX_LEVELS, MIN_LEVEL_ROWS))
+                features.append(fit_features(name, cells))
     return encoding.with_features(features)
 
 

@@ -21,7 +21,7 @@ from .._core.threads import threads
 from .._core.types import Array, Seed, Tunable
 from .._ratios.base import TUNING_ROWS, RatioEstimator
 from .._ratios.tuning import N_CENTERS, KernelTuning, check_centers
-from .wrappers import source_weights
+from .importance_weighted import source_weights
 
 _PENALTIES = np.logspace(-6, 0, 7)
 _MAX_TERMS = 2000
@@ -134,6 +134,7 @@ class IWLS(KernelTuning, RegressorMixin, BaseEstimator):
             best = select(path, bandwidths)
         self.weight_power_, self._basis, (self._intercept, self._theta) = best.model
         self.regularization_, self.weights_ = best.regularization, weights
+        self.__dict__.pop("bandwidth_", None)  # an earlier fit's
         if self.basis == "kernel":
             self.bandwidth_ = best.bandwidth
         return self

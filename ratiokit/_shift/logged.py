@@ -6,7 +6,7 @@ from .._core.checks import generator
 from .._core.threads import threads
 from .._core.types import Array
 from .._tables.table import Table
-from .evaluation import Judge, Outputs
+from .judge import Judge, Outputs
 from .problem import judged_rows
 from .scoring import Metric, Recorded
 from .target_score import TargetScore

@@ -16,7 +16,7 @@ from .._core.types import Array
 from .._tables.encoding import Encoding
 from .._tables.response import read_response
 from .._tables.table import Table, TableLike, aligned
-from .evaluation import Judge
+from .judge import Judge
 from .scoring import Metric
 from .weights import ImportanceWeights, importance_weights
 
@@ -91,7 +91,7 @@ class Problem:
         raw = (prefit or prepares_its_inputs(model)) and not isinstance(X, Table)
         shared = [name for name in source.columns if name in target.columns]
         names = list(getattr(model, "feature_names_in_", shared)) if prefit else shared
-        feed = Feed(importance._fit.rule.encoding, raw, names)
+        feed = Feed(importance._encoding, raw, names)
         inputs = (feed(X), take(feed(X_target), at)) if raw else features
         return cls(inputs[0], response, inputs[1], classes, feed, importance, judge, rng)
 
@@ -100,7 +100,7 @@ def judged_rows(
     importance: ImportanceWeights, source: Table, target: Table, rng: np.random.Generator
 ) -> tuple[Array, tuple[Array, Array]]:
     """A bounded sample of the target's positions; and the source's features, beside that sample's."""
-    encoding, at = importance._fit.rule.encoding, draw(len(target), _TARGET_ROWS, rng)
+    encoding, at = importance._encoding, draw(len(target), _TARGET_ROWS, rng)
     return at, (encoding.encode(source), encoding.encode(target[at]))
 
 

@@ -41,9 +41,8 @@ def stand_ins(
         spread = np.maximum(spread, 0.05 * np.abs(residuals).mean() + 1e-300)
         levels = (np.arange(_DRAWS) + rng.random((len(mean), _DRAWS))) / _DRAWS  # stratified, for less noise
         values = mean + spread * np.quantile(residuals / spread[: len(y), 0], levels, method="inverted_cdf")
-        values = (
-            np.maximum(values, y.min()) if y.min() >= 0 else values
-        )  # some scorers need a positive response
+        if y.min() >= 0:  # some scorers need a positive response
+            values = np.maximum(values, y.min())
         weights = np.full(values.shape, 1 / _DRAWS)
 
     def labels(at: slice) -> Labels:

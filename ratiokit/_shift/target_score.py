@@ -14,7 +14,8 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View, number
 from .._ratios.methods import Components, Method
 from .._tables.table import Names, TableLike
-from .evaluation import Judge, Outputs, folds_of, out_of_fold
+from .folds import folds_of, out_of_fold
+from .judge import Judge, Outputs
 from .problem import Problem
 from .scoring import Metric, Recorded, Scoring
 from .verdict import Verdict

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from .._core.logs import bounded_exp
 from .._core.moments import Moments
 from .._core.scaling import Scaler
 from .._core.types import Array
-from .._ratios.base import bounded_exp
 from .._tables.encoding import Encoding
 from .._tables.table import Table
 

@@ -5,12 +5,11 @@ from typing import Literal
 import pandas as pd
 
 from .._core.samples import effective_size
-from .._ratios.overlap import NO_OVERLAP
+from .._ratios.overlap import NO_OVERLAP, THIN_COVER
 from .weighting import Fit, Weighted
 
 Verdict = Literal["no shift", "usable", "fragile", "no overlap"]
 
-_THIN_COVER = 0.15  # share of the target where the source has almost no rows
 _LACKING = 0.02  # share of the target in one category that the source lacks
 _LEAST_ROWS = 30
 _LEAST_SHARE = 0.05  # of the source's own effective size
@@ -20,7 +19,7 @@ _SURE = 5  # standard errors
 _FEW_ROWS = 200
 
 
-def judge(fit: Fit, source: Weighted, target: Weighted, balance: pd.DataFrame) -> tuple[Verdict, str]:
+def verdict_on(fit: Fit, source: Weighted, target: Weighted, balance: pd.DataFrame) -> tuple[Verdict, str]:
     size, fitted = (
         effective_size(fit.weights),
         balance[balance.fitted].fillna({"gap_before": 0, "gap_after": 0}),
@@ -49,7 +48,7 @@ def judge(fit: Fit, source: Weighted, target: Weighted, balance: pd.DataFrame) -
     if len(lacking):
         worst = lacking.loc[lacking.target.idxmax()]
         return "fragile", f"{worst.target:.0%} of the target has {_name(worst)}, and no source row does."
-    if fit.uncovered > _THIN_COVER:
+    if fit.uncovered > THIN_COVER:
         return "fragile", f"{beyond}, so estimates lean on a few rows."
     if size < max(_LEAST_ROWS, _LEAST_SHARE * source.size):
         return "fragile", f"Of {len(source.table):,} rows, {worth}, so estimates lean on a few of them."

@@ -11,7 +11,8 @@ from .._core.samples import Sample, draw, effective_size
 from .._core.scaling import Scaler
 from .._core.types import Array
 from .._display.view import listing
-from .._ratios.base import FITTING_ROWS, MIN_EVIDENCE, RatioEstimator
+from .._ratios.base import FITTING_ROWS, RatioEstimator
+from .._ratios.held_out import MIN_EVIDENCE
 from .._ratios.overlap import uncovered_share
 from .._tables.encoding import Encoding
 from .._tables.features import fit_features

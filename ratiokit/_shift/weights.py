@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._core.checks import check_number, generator, warn
+from .._core.checks import check_flag, check_number, generator, warn
 from .._core.samples import effective_size
 from .._core.threads import threads
 from .._core.types import Array, Seed
@@ -23,7 +23,7 @@ from .._tables.table import MIN_ROWS, Names, Table, TableLike, aligned, as_names
 from . import weights_view
 from .balance import balance_table, with_excluded
 from .means import TargetMean, target_mean
-from .verdict import Verdict, judge
+from .verdict import Verdict, verdict_on
 from .weighting import Fit, Weighted, fit_weighting
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class ImportanceWeights(Result):
         source_weight : column name, or one value for each row
             The new rows' design weights, if the source had some. By default, the column of the same name.
         """
-        table = self._fit.rule.encoding.align(read_any(new_source, "new_source", 0), "new_source")
+        table = self._encoding.align(read_any(new_source, "new_source", 0), "new_source")
         source_weight = self._design_name if source_weight is None else source_weight
         if (source_weight is None) != (self._source.design is None):
             raise ValueError(
@@ -124,6 +124,10 @@ class ImportanceWeights(Result):
         ax = plots.axes(ax, weights_view.balance_size(self.balance))
         weights_view.plot_balance(self.balance, ax)
         return ax
+
+    @property
+    def _encoding(self) -> Encoding:
+        return self._fit.rule.encoding
 
     def _view(self) -> View:
         return weights_view.view(self)
@@ -183,7 +187,7 @@ def importance_weights(
     cap = np.inf if max_weight is None else check_number("max_weight", max_weight, 1, np.inf)
     estimator = build(method, random_state, n_components)
     rng, calibrated = generator(random_state), as_names(calibrate)
-    with threads(n_jobs), stages(progress, 5) as begin:
+    with threads(n_jobs), stages(check_flag("progress", progress), 5) as begin:
         begin("Reading the columns")
         tables = aligned([read_any(source, "source"), read_any(target, "target")])
         biased, wanted = _weighted(tables[0], source_weight), _weighted(tables[1], target_weight)
@@ -213,7 +217,7 @@ def importance_weights(
         begin("Checking the balance")
         checked = with_excluded(encoding, tables)
         balance = balance_table(checked, list(encoding.kinds), biased, wanted, fit.weights)
-    verdict, reason = judge(fit, biased, wanted, balance)
+    verdict, reason = verdict_on(fit, biased, wanted, balance)
     if verdict in ("fragile", "no overlap"):
         warn(f"Verdict: {verdict}. {reason}")
     return ImportanceWeights(

@@ -11,7 +11,7 @@ from .._core.samples import draw
 from .._core.types import Array
 from .._display import plots
 from .._display.view import Chart, Section, View, column_facts
-from .._ratios.methods import describe
+from .._ratios.description import describe
 from .._tables.column import Column
 from .._tables.table import Table
 
@@ -46,7 +46,7 @@ def view(found: "ImportanceWeights") -> View:
             "The most shifted columns",
             charts=[Chart(partial(plot_column, found, name), (3.8, 2.9)) for name in shifted],
         ),
-        describe(found.estimator, found._fit.rule.encoding),
+        describe(found.estimator, found._encoding),
     ]
     return View(
         "Importance weights",
@@ -59,7 +59,7 @@ def view(found: "ImportanceWeights") -> View:
 
 
 def balance_size(balance: pd.DataFrame) -> tuple[float, float]:
-    return 7.5, 1.2 + 0.25 * min(len(balance), _PLOTTED_GAPS)
+    return plots.rows_size(min(len(balance), _PLOTTED_GAPS))
 
 
 def plot_balance(balance: pd.DataFrame, ax: "Axes") -> None:
@@ -102,9 +102,8 @@ def plot_weights(weights: Array, ax: "Axes") -> None:
 def plot_column(found: "ImportanceWeights", name: Hashable, ax: "Axes") -> None:
     def sample(table: Table, weights: Array | None) -> tuple[Column, Array | None]:
         at = _spaced(len(table))
-        return found._fit.rule.encoding.conform(table[at]).columns[
-            name
-        ], None if weights is None else np.asarray(weights[at])
+        column = found._encoding.conform(table[at]).columns[name]
+        return column, None if weights is None else np.asarray(weights[at])
 
     source, target = found._source, found._target
     before = sample(source.table, source.design)

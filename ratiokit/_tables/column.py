@@ -1,7 +1,9 @@
 """One column of a raw table, understood as numbers, flags, dates or categories."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -62,9 +64,7 @@ class Column:
     def of_labels(cls, codes: Array, labels: list[str]) -> Self:
         """A category with sorted levels, from labels that may repeat. A blank label is a gap."""
         levels = tuple(sorted(set(labels) - {""}))
-        position = {level: at for at, level in enumerate(levels)}
-        recode = np.array([*(position.get(each, -1) for each in labels), -1], np.int32)
-        return cls("category", recode[codes], levels)
+        return cls("category", cls("category", codes, tuple(labels)).codes_in(levels), levels)
 
     def __getitem__(self, rows: slice | Array) -> "Column":
         return replace(self, values=self.values[rows])
@@ -77,6 +77,16 @@ class Column:
     def counts(self) -> Array:
         """The number of rows at each level of a category."""
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
+
+    @property
+    def used_levels(self) -> set[str]:
+        """The levels that some row has."""
+        return set(compress(self.levels, self.counts)) if self.kind == "category" else set()
+
+    def codes_in(self, levels: Sequence[str], other: int = -1, gap: int = -1) -> Array:
+        """Each row's position among some other levels, or `other` if its own is not one of them."""
+        position = {level: at for at, level in enumerate(levels)}
+        return np.array([*(position.get(level, other) for level in self.levels), gap], np.int32)[self.values]
 
     def levels_as(self, kind: Kind) -> Array:
         """Each level as a number, a flag or an ISO date, and NaN where it is not one."""

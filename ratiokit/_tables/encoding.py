@@ -10,16 +10,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._core.checks import warn
+from .._core.samples import draw
 from .._core.threads import blocks, in_threads
 from .._core.types import Array
 from .features import Features, fit_features
 from .screening import check_finite, common_kind, convert, giveaway, is_constant, warn_of_stray_text
-from .table import Names, Table, TableLike, as_names, hint
+from .spelling import warn_of_respelling
+from .table import Names, Table, TableLike, as_names, hint, options_for_each
 
 Answer = TypeVar("Answer")
 
-MAX_LEVELS = 100
-MIN_LEVEL_ROWS = 3
 MAX_FEATURES = 2000
 _BLOCK_ENTRIES = 2**18
 
@@ -43,11 +43,13 @@ class Encoding:
         exclude: Names | None = None,
         keep: Sequence[Hashable] = (),
         reserved: dict[Hashable, str] | None = None,
+        may_be_constant: bool = False,
     ) -> Self:
         """Encode the columns that `aligned` tables share.
 
         Columns named in `columns` or `keep` are used even if they look like identifiers. Those in
-        `reserved` have another role, which is given as the reason for leaving them out.
+        `reserved` have another role, which is given as the reason for leaving them out. With
+        `may_be_constant`, constant columns are kept if there are no others: "nothing changed" is an answer.
         """
         everywhere = list(dict.fromkeys(name for table in tables for name in table.columns))
         wanted, unwanted = as_names(columns), as_names(exclude)
@@ -58,6 +60,8 @@ class Encoding:
             if name not in everywhere:
                 raise ValueError(f"exclude names {name!r}, which no table has.{hint(name, everywhere)}")
 
+        roles = tables[0].role, tables[-1].role
+        warn_of_respelling("The columns", tables[0].columns, tables[-1].columns, roles)
         features, left_out = [], dict(reserved or {})
         for name in (name for name in everywhere if name not in left_out):
             holders = [table.role for table in tables if name in table.columns]
@@ -73,7 +77,12 @@ class Encoding:
             else:
                 for table, column in zip(tables, cells, strict=True):
                     warn_of_stray_text(name, column, table.role)
-                features.append(fit_features(name, cells, MAX_LEVELS, MIN_LEVEL_ROWS))
+                warn_of_respelling(f"In {name!r},", cells[0].used_levels, cells[-1].used_levels, roles)
+                features.append(fit_features(name, cells))
+        if not features and may_be_constant:
+            constants = [name for name, reason in left_out.items() if reason == "constant"]
+            features = [fit_features(name, common_kind(name, tables)) for name in constants]
+            left_out = {name: reason for name, reason in left_out.items() if name not in constants}
         if not features:
             raise ValueError(_nothing_left(tables, left_out))
         return cls(features, left_out, list(tables[0].columns), all(table.named for table in tables))
@@ -112,7 +121,13 @@ class Encoding:
     def align(self, data: TableLike, role: str = "X") -> Table:
         """A further table, with its columns named as the fitted ones were."""
         table = Table.read(data, role, min_rows=0)
-        return table if table.named and self.named else table.named_like(self.layout, "the fitted table")
+        if not (table.named and self.named):
+            table = table.named_like(self.layout, "the fitted table")
+        for each in self.features:
+            if each.kind == "category" and each.name in table.columns:
+                levels = table.columns[each.name].used_levels
+                warn_of_respelling(f"In {each.name!r},", each.labels, levels, ("the fitted table", role))
+        return table
 
     def conform(self, table: Table, *, checked: bool = False) -> Table:
         """The used columns of an aligned table in memory, checked and of the fitted kinds."""
@@ -137,6 +152,10 @@ class Encoding:
 
     def encode(self, data: TableLike, role: str = "X") -> Array:
         return self(self.conform(self.align(data, role)))
+
+    def sample(self, table: Table, limit: int, rng: np.random.Generator) -> Array:
+        """The features of at most `limit` random rows of an aligned table."""
+        return self(self.conform(table[draw(len(table), limit, rng)]))
 
     def check(self, table: Table) -> None:
         """Raise for a cell that cannot be encoded, in any part of a table."""
@@ -182,3 +201,13 @@ def _nothing_left(tables: Sequence[Table], left_out: dict[Hashable, str]) -> str
         return f"The tables have no column in common: {'; '.join(lists)}."
     reasons = ", ".join(f"{name!r} ({reason})" for name, reason in list(left_out.items())[:8])
     return f"No column is left to use. Left out: {reasons or 'none, as there were none'}."
+
+
+def encode_each(
+    tables: list[Table], columns: Names | None, exclude: Names | None, limit: int = MAX_FEATURES
+) -> list[Encoding]:
+    """An encoding for each of some unlike tables, where a named column may be in any of them."""
+    return [
+        Encoding.fit([table], columns=wanted, exclude=unwanted).check_width(limit)
+        for table, (wanted, unwanted) in zip(tables, options_for_each(tables, columns, exclude), strict=True)
+    ]

@@ -40,17 +40,17 @@ class CategoryFeatures:
     kind: Kind = "category"
 
     def write(self, column: Column, out: Array) -> None:
-        position = {level: at for at, level in enumerate(self.labels)}
         # A level that was never seen is one of the rare ones; without those, it sets no indicator.
-        other = position.get(OTHER, -1)
-        feature = np.array([*(position.get(level, other) for level in column.levels), position.get(GAP, -1)])
-        out[:] = feature[column.values] == np.arange(len(out))[:, None]
+        other, gap = (self.labels.index(label) if label in self.labels else -1 for label in (OTHER, GAP))
+        out[:] = column.codes_in(self.labels, other, gap) == np.arange(len(out))[:, None]
 
 
 Features = NumberFeatures | CategoryFeatures
 
 
-def fit_features(name: Hashable, columns: Sequence[Column], max_levels: int, min_count: int) -> Features:
+def fit_features(
+    name: Hashable, columns: Sequence[Column], max_levels: int = 100, min_count: int = 3
+) -> Features:
     """Features for one column of several tables, where it is of one kind in all."""
     has_gaps = any(column.gaps.any() for column in columns)
     if columns[0].kind != "category":

@@ -74,7 +74,7 @@ class Partitioned(Table):
         levels = tuple(sorted(set().union(*self.map(lambda part: column(part).levels[: _MAX_LEVELS + 1]))))
         if len(levels) > _MAX_LEVELS:
             raise ValueError(f"{option} names {values!r}, which has over {_MAX_LEVELS:,} categories.")
-        return Column(kind, self.derive(lambda part: _recoded(column(part), levels), dtype=np.int32), levels)
+        return Column(kind, self.derive(lambda part: column(part).codes_in(levels), dtype=np.int32), levels)
 
     def weights(self, values: Any, option: str) -> Any:
         if values is None:
@@ -173,22 +173,7 @@ def _joined(parts: Sequence[Table]) -> Table:
         kinds: set[Kind] = {each.kind for each in pieces if not each.gaps.all()} or {"number"}
         kind: Kind = kinds.pop() if len(kinds) == 1 else "category"
         pieces = [convert(name, each, kind, parts[0].role) for each in pieces]
-        levels = tuple(
-            sorted(
-                {
-                    each.levels[code]
-                    for each in pieces
-                    if kind == "category"
-                    for code in np.unique(each.values)
-                    if code >= 0
-                }
-            )
-        )
-        values = [_recoded(each, levels) if kind == "category" else each.values for each in pieces]
+        levels = tuple(sorted(set().union(*(each.used_levels for each in pieces))))
+        values = [each.codes_in(levels) if kind == "category" else each.values for each in pieces]
         columns[name] = Column(kind, np.concatenate(values), levels)
     return Table(columns, sum(map(len, parts)), parts[0].role, parts[0].named)
-
-
-def _recoded(column: Column, levels: tuple[str, ...]) -> Array:
-    position = {level: at for at, level in enumerate(levels)}
-    return np.array([*(position.get(level, -1) for level in column.levels), -1], np.int32)[column.values]

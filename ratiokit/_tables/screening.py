@@ -10,7 +10,7 @@ from .column import MOSTLY, Column, Kind
 from .table import Table
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|key|uuid|no|nr)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^Unnamed: 0$")
-_TIME_NAME = re.compile(
+TIME_NAME = re.compile(
     r"(?i)timestamp|(^|[\W_])(date|datetime|epoch|ts)($|[\W_])|_at$|^(time|year|month|week|day)$"
 )
 _LARGEST = 1e100  # sums of squares must stay finite
@@ -79,10 +79,8 @@ def warn_of_stray_text(name: Hashable, column: Column, role: str) -> None:
 
 def is_constant(columns: Sequence[Column]) -> bool:
     if columns[0].kind == "category":
-        levels = {
-            each.levels[code] if code >= 0 else None for each in columns for code in np.unique(each.values)
-        }
-        return len(levels) == 1
+        levels = set().union(*(each.used_levels for each in columns))
+        return len(levels) + any(each.gaps.any() for each in columns) == 1
     first = columns[0].values[0]
     # The first rows settle nearly every column without a pass over the rest.
     return all(
@@ -96,7 +94,7 @@ def giveaway(name: Hashable, columns: Sequence[Column]) -> str | None:
     """Why a column would tell rows or tables apart without saying anything about them, if it would."""
     if _is_identifier(str(name), columns):
         return "identifier"
-    is_time = columns[0].kind == "date" or (columns[0].kind == "number" and _TIME_NAME.search(str(name)))
+    is_time = columns[0].kind == "date" or (columns[0].kind == "number" and TIME_NAME.search(str(name)))
     return "time ranges do not meet" if is_time and len(columns) == 2 and _apart(*columns) else None
 
 

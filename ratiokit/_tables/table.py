@@ -134,6 +134,28 @@ def aligned(tables: Sequence[Table]) -> list[Table]:
     return [table.named_like(list(model.columns), model.role) for table in tables]
 
 
+def options_for_each(
+    tables: Sequence[Table], columns: Names | None, exclude: Names | None
+) -> list[tuple[Names | None, Names]]:
+    """Each of some unlike tables' own part of `columns` and `exclude`, whose names may be in any of them."""
+    wanted, unwanted = as_names(columns), as_names(exclude)
+    for option, names in (("columns", wanted), ("exclude", unwanted)):
+        for name in names:
+            next((table for table in tables if name in table.columns), tables[0]).column(name, option)
+    return [
+        (
+            [name for name in wanted if name in table.columns] or None,
+            [name for name in unwanted if name in table.columns],
+        )
+        for table in tables
+    ]
+
+
+def select_each(tables: Sequence[Table], columns: Names | None, exclude: Names | None) -> list[Table]:
+    options = options_for_each(tables, columns, exclude)
+    return [table.select(*own) for table, own in zip(tables, options, strict=True)]
+
+
 def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool]:
     """Each column's name and cells, and whether those names are the user's own."""
     if is_lazy(data):
@@ -181,3 +203,13 @@ def _from_narwhals(series: nw.Series[Any]) -> Any:
         # Straight to NumPy, Arrow would give a category's gaps a level.
         return pd.Categorical(series.cast(nw.String).to_numpy())
     return series.to_list() if series.dtype.is_nested() else series.to_numpy()
+
+
+def read_pair(x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y")) -> tuple[Table, Table]:
+    """Two tables whose rows belong together."""
+    first, second = Table.read(x, roles[0]), Table.read(y, roles[1])
+    if len(first) != len(second):
+        raise ValueError(
+            f"{roles[0]} has {len(first):,} rows and {roles[1]} has {len(second):,}, but they must pair up."
+        )
+    return first, second

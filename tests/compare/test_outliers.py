@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import false_discovery_control
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ratiokit import RatioOutlierDetector, RatioWarning, detect_outliers
 
@@ -78,8 +77,3 @@ def test_a_named_method_finds_a_group(rng):
 def test_the_detector_flags_about_alpha_of_fresh_inliers(rng):
     detector = RatioOutlierDetector(alpha=0.1).fit(rng.normal(size=(1000, 3)))
     assert np.mean(detector.predict(rng.normal(size=(3000, 3))) == -1) == pytest.approx(0.1, abs=0.03)
-
-
-@parametrize_with_checks([RatioOutlierDetector()])
-def test_the_detector_keeps_scikit_learn_s_contract(estimator, check):
-    check(estimator)

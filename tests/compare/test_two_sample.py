@@ -5,7 +5,8 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 from ratiokit import two_sample_test
-from ratiokit._compare.families import Design, Family, weigh
+from ratiokit._compare.evidence import weigh
+from ratiokit._compare.families import Design, Family
 from ratiokit._core.permutation import combine, relabellings, surprise
 
 

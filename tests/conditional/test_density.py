@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import cumulative_trapezoid
 from scipy.stats import kstest, norm, t
-from sklearn.utils.estimator_checks import check_estimator
 
 from ratiokit import LSCDE, conditional_density
 
@@ -135,9 +134,3 @@ def test_categories_are_fitted_and_drawn_and_a_new_one_works():
     assert [each.get_text() for each in ax.get_xticklabels()] == ["a", "b"]
     assert_allclose(ax.lines[0].get_ydata()[::2], medians[:2])
     assert sum(json.loads(json.dumps(found.to_dict()))["experts"].values()) == pytest.approx(1)
-
-
-def test_lscde_passes_scikit_learn_s_checks():
-    model = LSCDE(bandwidth=1.0, response_bandwidth=0.5, n_centers=20)
-    results = check_estimator(model, on_fail=None, on_skip=None)
-    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}

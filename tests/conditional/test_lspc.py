@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
-from sklearn.utils.estimator_checks import check_estimator
 
 from ratiokit import LSPC, ULSIF, ImportanceWeighted, classify
 from ratiokit._conditional.class_fits import ClassMoments, Expansion
@@ -138,9 +137,3 @@ def test_classify_takes_raw_tables():
 def test_bad_input_is_refused(y, class_weight, message):
     with pytest.raises(ValueError, match=message):
         classify(X, y, class_weight=class_weight)
-
-
-def test_it_passes_scikit_learn_s_checks():
-    expected = {"check_sample_weight_equivalence_on_dense_data": "weights are scale-free, not counts of rows"}
-    results = check_estimator(LSPC(), expected_failed_checks=expected, on_fail=None, on_skip=None)
-    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ratiokit._core.ranks import Ranker
 from ratiokit._core.samples import Pool, Sample, distinct_rows, draw
-from ratiokit._core.scaling import Ranker, Scaler
+from ratiokit._core.scaling import Scaler
 from ratiokit._core.selection import Trial, cross_fitted, grid, select
 
 

@@ -8,7 +8,8 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 
 from ratiokit import SMIC, RatioWarning, cluster
-from ratiokit._dependence.smic import _information, _leading_vectors
+from ratiokit._dependence.eigenpartition import _leading_vectors
+from ratiokit._dependence.smic import _information
 
 UNIFORM = np.random.default_rng(0).uniform(size=(60, 3))
 

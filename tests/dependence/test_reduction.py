@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 from ratiokit import LSDR, RatioWarning, reduce_dimension
 
@@ -35,11 +34,6 @@ def test_the_dimension_is_chosen_and_components_are_in_the_input_s_units():
     found = LSDR().fit(X * units + 1e6, np.cos(U) + NOISE[:, 0])
     assert found.n_components_ == 1
     assert degrees(found.components_ * units, PLANE[:1]) < 8
-
-
-def test_scikit_learn_s_checks_pass():
-    outcomes = check_estimator(LSDR(), on_fail=None, on_skip=None)
-    assert [each["check_name"] for each in outcomes if each["status"] == "failed"] == []
 
 
 def test_a_pipeline_names_its_uncorrelated_output():

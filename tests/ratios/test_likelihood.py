@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 from ratiokit import KLIEP, BregmanRatio, ClassifierRatio, datasets
 from ratiokit._core.samples import Pool, Sample
-from ratiokit._ratios.kliep_mixtures import Mixture
+from ratiokit._ratios.kliep_mixtures import Bumps
 
 
 @pytest.mark.parametrize("model", ["kernel", "log-linear", "gaussian-mixture", "pca-mixture"])
@@ -42,7 +42,7 @@ def test_kliep_log_linear_model_is_stationary(shift):
 
 @pytest.mark.parametrize("rank", [None, 1, 2])
 def test_mixture_gradient_matches_finite_differences(rank):
-    rng, mixture = np.random.default_rng(0), Mixture(3, rank)
+    rng, mixture = np.random.default_rng(0), Bumps(3, rank)
     samples = [Sample(rng.normal(size=(n, 3)), rng.exponential(size=n)) for n in (20, 35)]
     pool, start = Pool.draw(samples, 100, rng), mixture.start(rng.normal(size=(2, 3)), rng)
     point = start + 0.2 * rng.normal(size=start.shape)

@@ -9,29 +9,13 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
 
-from ratiokit import IWLS, ULSIF, ImportanceWeighted, IWSearchCV, MultiTask, RatioWarning
+from ratiokit import ULSIF, ImportanceWeighted, IWSearchCV, MultiTask, RatioWarning
 
 RNG = np.random.default_rng(0)
 X, TARGET = RNG.normal(0, 1, (300, 2)), RNG.normal([1, 0], [0.5, 1], (200, 2))
 # The second column counts only where the target lies, and the first only elsewhere.
 Y = np.where(X[:, 0] > 0.3, X[:, 1], 2 * (X[:, 0] - 0.3))
-
-
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        IWLS(),
-        ImportanceWeighted(DecisionTreeClassifier(random_state=0)),
-        IWSearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [4]}, cv=2),
-        MultiTask(Ridge()),
-    ],
-    ids=lambda each: type(each).__name__,
-)
-def test_scikit_learns_checks(estimator):
-    results = check_estimator(estimator, on_fail=None, on_skip=None)
-    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
 
 
 def test_the_weighted_winner_of_a_grid_differs_and_is_chosen():

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
-from sklearn.utils import estimator_checks
 
 from ratiokit import RatioWarning, TableEncoder
 
@@ -50,11 +49,6 @@ FORMS = {
     "polars": pl.DataFrame(CELLS),
     "polars categories": POLARS_CATEGORIES,
 }
-
-
-@estimator_checks.parametrize_with_checks([TableEncoder()])
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("form", FORMS)

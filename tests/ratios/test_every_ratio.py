@@ -1,35 +1,11 @@
-"""What every estimator promises: scikit-learn's contract, and the invariances of a ratio."""
+"""What every ratio estimator promises, beyond scikit-learn's checks."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import check_estimator
 
 import ratiokit as rk
-
-SCALE_FREE = {"check_sample_weight_equivalence_on_dense_data": "Weights are sampling weights, not counts."}
-ROUNDED = dict.fromkeys(
-    ["check_methods_subset_invariance", "check_methods_sample_order_invariance"],
-    "Single-precision products round differently in another batch, by more than these checks' 1e-7. "
-    "test_a_rows_ratio_does_not_depend_on_its_batch holds them to 1e-4.",
-)
-SINGLE_PRECISION = (rk.AutoRatio, rk.ULSIF, rk.KMM, rk.ClassifierRatio, rk.KDERatio, rk.SubspaceRatio)
-
-
-def failures(estimator):
-    single = isinstance(estimator, SINGLE_PRECISION) or getattr(estimator, "model", "") == "log-linear"
-    excused = SCALE_FREE | (ROUNDED if single else {})
-    results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None, on_skip=None)
-    return {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
-
-
-def test_scikit_learns_checks(estimator):
-    assert failures(estimator) == {}
-
-
-def test_scikit_learns_checks_of_the_density_difference():
-    assert failures(rk.LSDD()) == {}
 
 
 def test_a_rows_ratio_does_not_depend_on_its_batch(estimator, shift):

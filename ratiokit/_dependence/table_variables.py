@@ -1,0 +1,66 @@
+"""A raw table's columns as variables, checked and screened."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from .._core.checks import warn
+from .._core.ranks import mid_ranks, normal_score, rank_basis
+from .._core.scaling import standardized
+from .._core.types import Array
+from .._tables.column import Column
+from .._tables.screening import check_finite, giveaway, warn_of_stray_text
+from .._tables.table import Names, Table, as_names
+from .variables import Variable, orthonormalised
+
+_MAX_COLUMNS = 200
+_MAX_RESPONSE_FEATURES = 30
+
+
+def column_variables(table: Table, keep: Sequence[Hashable] = (), tails: bool = False) -> list[Variable]:
+    """A variable for each column. An identifier that is not in `keep` gets no features, and a warning."""
+    variables = []
+    for name, column in table.columns.items():
+        check_finite(name, column, table.role)
+        warn_of_stray_text(name, column, table.role)
+        if name not in keep and giveaway(name, [column]):
+            warn(
+                f"Column {name!r} of {table.role} looks like an identifier, and counts as carrying no information."
+            )
+            column = Column("number", np.zeros(len(table)))
+        variables.append(Variable.of(column, tails=tails))
+    return variables
+
+
+def whole_variable(table: Table, keep: Names | None = None, *, tails: bool = False) -> Variable:
+    """All of a table's columns as one variable. A lone number is what the user asked about, whatever it looks like."""
+    if len(table.columns) > _MAX_COLUMNS:
+        raise ValueError(
+            f"{table.role} has {len(table.columns):,} columns, and the limit is {_MAX_COLUMNS}. Try rank_features."
+        )
+    kept = list(table.columns) if len(table.columns) == 1 else as_names(keep)
+    return Variable.joint(column_variables(table, kept, tails))
+
+
+def response_features(response: Table) -> Array:
+    """Orthonormal functions of a response: its classes, or its value, its extremeness and two waves of its rank."""
+    parts: list[Array] = []
+    orders: list[int] = []
+    for name, column in response.columns.items():
+        check_finite(name, column, response.role)
+        variable = Variable.of(column, size=4)
+        if variable.orders.max(initial=0) > 1 and not column.gaps.any():
+            values, ranks = column.values[:, None], mid_ranks(column.values)
+            # A square would have heavy tails, whose few rows the search would chase.
+            extremeness, waves = np.abs(normal_score(ranks)) ** 0.7, rank_basis(ranks, 4)[:, 2:]
+            parts.append(np.c_[standardized(values), extremeness, waves])
+            orders += [1, 2, 3, 4]
+        else:
+            parts.append(variable.features)
+            orders += variable.orders.tolist()
+    psi = orthonormalised(np.hstack(parts)[:, np.argsort(orders, kind="stable")[:_MAX_RESPONSE_FEATURES]])[0]
+    if not psi.shape[1]:
+        raise ValueError(
+            f"{response.role} is constant, or has no class of several rows, so nothing can depend on it."
+        )
+    return psi.astype(float)

@@ -1,0 +1,28 @@
+"""Names and categories that differ only in case or spacing."""
+
+import unicodedata
+from collections.abc import Collection, Hashable
+
+from .._core.checks import warn
+
+
+def tidy(text: object) -> str:
+    """Text without the differences that people cannot see: in spacing, and in how accents are stored."""
+    return unicodedata.normalize("NFC", " ".join(str(text).split()))
+
+
+def fold(text: object) -> str:
+    return tidy(text).casefold()
+
+
+def warn_of_respelling(
+    what: str, first: Collection[Hashable], second: Collection[Hashable], roles: tuple[str, str]
+) -> None:
+    """Say so if one table spells a name or a category one way, and another table the other way."""
+    unmatched = {fold(each): each for each in first if each not in second}
+    for other in (each for each in second if each not in first and fold(each) in unmatched):
+        warn(
+            f"{what} {unmatched[fold(other)]!r} in {roles[0]} and {other!r} in {roles[1]} differ only in case or "
+            "spacing, but count as two. If they are one, spell them alike."
+        )
+        return
