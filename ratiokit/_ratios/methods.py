@@ -49,7 +49,7 @@ def build(
     if isinstance(method, RatioEstimator):
         estimator = clone(method)
     elif isinstance(method, str):
-        estimator = METHODS[check_choice("method", method, _METHODS)](random_state=random_state)
+        estimator = METHODS[check_choice("method", method, METHODS)](random_state=random_state)
         if mixing is not None and isinstance(estimator, RuLSIF):
             estimator.set_params(mixing=mixing)
     else:
