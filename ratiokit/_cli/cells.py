@@ -8,10 +8,10 @@ import pandas as pd
 
 from .._core.checks import warn
 from .._tables.column import FLAGS, MOSTLY, Column
+from .._tables.spelling import fold, tidy
 from .dates import as_dates, parse
 from .options import Hints
 from .sheet import Sheet
-from .spelling import fold, tidy
 
 _SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
 _GAPS = ["", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS]

@@ -11,16 +11,9 @@ _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d. %m. %Y
 _DAYS += ["%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%A, %B %d, %Y"]
 _DAYS += [day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y", "%b %d %Y") for month in ("%b", "%B")]
 _DAYS += [f"%{a}{by}%{b}{by}%{year}" for by in "/-" for year in "Yy" for a, b in ("dm", "md")]
-_FORMATS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")]
-_FORMATS += [
-    "%Y-%m",
-    "%Y/%m",
-    "%m/%Y",
-    "%b %Y",
-    "%B %Y",
-    "%b-%Y",
-    "%b-%y",
-]  # a month is read as its first day
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%Y", "%b-%y"]  # read as their first day
+_FORMATS = [day + time for day in _DAYS for time in _TIMES] + _MONTHS
 _ISO = ["ISO8601", "%Y-%m-%d %H:%M:%S %Z"]
 _PROBES = 10
 _SHARE = 0.5  # of a column's cells; with so many dates, the others are taken for slips

@@ -14,11 +14,12 @@ from .._core.types import Array
 from .._display.progress import stages
 from .._display.result import Result, plain
 from .._display.view import View
+from .._tables.spelling import fold
 from .._tables.table import Table
 from .destinations import check_destinations, write_all
 from .options import Fitting, Outputs, Reading, Reports
 from .reading import File, read_all
-from .spelling import fold, names, spelled
+from .spelling import names, spelled
 from .summary import described
 from .writing import write
 

@@ -10,8 +10,8 @@ from .._shift.problem import MAX_CLASSES
 from .._shift.scoring import Metric
 from .._tables.column import Column
 from .._tables.response import response_column
+from .._tables.spelling import fold
 from .._tables.table import Table, hint
-from .spelling import fold
 
 _TWO_CLASS_SCORERS = ("roc_auc", "average_precision", "f1", "precision", "recall", "jaccard")
 

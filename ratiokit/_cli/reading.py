@@ -10,11 +10,12 @@ from pathlib import Path
 from .._core.threads import blocks
 from .._tables.column import Column
 from .._tables.partitioned import Partitioned
+from .._tables.spelling import tidy
 from .._tables.table import Table
 from .cells import Cells, decimal_mark, without
 from .options import Hints, Reading
 from .sheet import Sheet
-from .spelling import names, respelled, spelled, tidy
+from .spelling import names, respelled, spelled
 
 PART_CELLS = 5_000_000
 

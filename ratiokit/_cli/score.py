@@ -11,11 +11,11 @@ from .._core.types import Array
 from .._shift.logged import logged_score
 from .._shift.scoring import Recorded
 from .._tables.column import FLAGS, Column
+from .._tables.spelling import fold
 from .._tables.table import Table
 from .job import Job
 from .labelled import Response, complete
 from .options import RatioFitting, Reading, Reports
-from .spelling import fold
 
 Kind = Literal["numbers", "labels", "probabilities", "scores"]
 

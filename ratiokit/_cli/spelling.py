@@ -1,24 +1,12 @@
-"""Names and categories that people take for the same, though their case or spacing differs."""
+"""Typed names, and a second file's names and categories, in the spelling of the first file."""
 
-import re
-import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from .._core.checks import warn
 from .._tables.column import Column
-
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")
-
-
-def tidy(text: object) -> str:
-    """Text without the differences that people cannot see: spacing, control codes, how accents are stored."""
-    return unicodedata.normalize("NFC", _BLANKS.sub(" ", str(text)).strip())
-
-
-def fold(text: object) -> str:
-    return _BLANKS.sub("", unicodedata.normalize("NFKC", str(text)).casefold())
+from .._tables.spelling import fold
 
 
 def spelled(texts: Iterable[str], known: Iterable[Hashable]) -> list[str]:

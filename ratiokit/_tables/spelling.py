@@ -1,18 +1,21 @@
 """Names and categories that differ only in case or spacing."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Hashable
 
 from .._core.checks import warn
 
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")
+
 
 def tidy(text: object) -> str:
-    """Text without the differences that people cannot see: in spacing, and in how accents are stored."""
-    return unicodedata.normalize("NFC", " ".join(str(text).split()))
+    """Text without the differences that people cannot see: spacing, control codes, how accents are stored."""
+    return unicodedata.normalize("NFC", _BLANKS.sub(" ", str(text)).strip())
 
 
 def fold(text: object) -> str:
-    return tidy(text).casefold()
+    return _BLANKS.sub("", unicodedata.normalize("NFKC", str(text)).casefold())
 
 
 def warn_of_respelling(
