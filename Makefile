@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SPHINX := $(BIN)/sphinx-build --quiet --fail-on-warning
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Sphinx must write these pages among its sources.
 GENERATED := docs/api docs/gallery
 
-.PHONY: demo docs check-docs test lint benchmarks clean
+.PHONY: demo docs check-docs test test-oldest lint benchmarks clean
 
 demo: $(VENV)/.runtime
 	mkdir -p build
@@ -24,7 +25,15 @@ check-docs: $(VENV)/.docs
 	$(SPHINX) --builder dummy --define plot_gallery=0 docs build/docs-check
 
 test: lint check-docs
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
+	$(ONE_THREAD) $(BIN)/pytest -q -n auto --dist loadfile
+
+# The tests on the oldest dependencies that pyproject.toml allows.
+test-oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra dask pyproject.toml --output-file build/oldest.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --constraint build/oldest.txt --editable '.[dev]'
+	$(ONE_THREAD) build/oldest/bin/pytest -q -n auto --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

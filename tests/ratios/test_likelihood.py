@@ -20,6 +20,7 @@ def test_kliep_meets_its_constraint(shift, model):
     assert_allclose(KLIEP(model=model).fit_samples(*shift[:2]).predict(shift[1]).mean(), 1, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # from the peer, in SciPy 1.15
 def test_kliep_kernel_model_nears_the_papers_optimum(shift):
     model = KLIEP(bandwidth=1, n_centers=15).fit_samples(*shift[:2])
     top, bottom = (model._ratio.func.__self__(model._scaler(rows)) for rows in shift[:2])

@@ -55,6 +55,8 @@ def test_a_deployed_classifiers_interval_covers_its_score(source, target, scorin
     "model", [LogisticRegression(), pipeline(LogisticRegression())], ids=["bare", "pipeline"]
 )
 def test_pandas_polars_and_dicts_agree(source, target, model):
+    if hasattr(model, "steps"):
+        pytest.importorskip("sklearn", "1.8")  # an older ColumnTransformer fails on Polars tables
     y = answers(source)
     expected = target_score(model, source, pd.Series(y, dtype="category"), target, **FAST).to_dict()
     assert (
