@@ -29,6 +29,7 @@ test: lint check-docs
 
 # The tests on the oldest dependencies that pyproject.toml allows.
 test-oldest: | $(BIN)/python
+	mkdir -p build
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra dask pyproject.toml --output-file build/oldest.txt
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest

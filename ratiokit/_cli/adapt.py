@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from .._shift.adapt import adapt as adapt_model
-from .._shift.models import ModelName, named_model
 from .job import Job
 from .labelled import Response, labels
+from .models import ModelName, named_model
 from .options import Outputs, RatioFitting, Reading
 
 

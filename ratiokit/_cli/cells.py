@@ -100,11 +100,13 @@ class Cells:
         if np.ma.is_masked(found):
             row = rows.start + int(np.ma.getmaskarray(found).argmax())
             text = database.sql(f"SELECT {cell} FROM cells LIMIT 1 OFFSET {row}").fetchall()[0][0]
-            is_name = row < _TITLE_ROWS and not re.search(r"\d", text)
-            other = "--skip if the header is further down" if is_name else "--decimal"
+            remedies = ["--na if that marks a gap", "--categories if the column holds codes"]
+            if re.search(r"\d[.,]|[.,]\d", text):
+                remedies.append("--decimal if it is a number")
+            elif row < _TITLE_ROWS:
+                remedies.append("--skip if the header is further down")
             raise ValueError(
-                f"{self.where} holds numbers, but row {row + 1:,} has {text!r}. "
-                f"Pass --na if that marks a gap, --categories if the column holds codes, or {other}."
+                f"{self.where} holds numbers, but row {row + 1:,} has {text!r}. Pass {', or '.join(remedies)}."
             )
         return Column("number", np.asarray(found))
 

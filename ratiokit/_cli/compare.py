@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from .._compare.drift import Gate, compare_batches, decisive_tests
 from .._core.checks import check_number
 from .._display.result import Result
+from .drift import Gate, compare_batches, decisive_tests
 from .job import Job
 from .options import Outputs, RatioFitting, Reading
 
@@ -54,16 +54,17 @@ def compare(
         found, drift = test, gate.trips(test.pvalue, test.effect_size)
         table = test._table().set_axis(["column", "effect_size", "pvalue"], axis=1)
     else:
-        trend = compare_batches(reference, new, job.name("--by", by, file=1), gate, n_resamples, arguments)
-        found, drift, table = trend, trend.batches.drift.any(), trend.batches
+        tests = compare_batches(reference, new, job.name("--by", by, file=1), gate, n_resamples, arguments)
+        found, drift, table = tests, tests.batches.drift.any(), tests.batches
+    facts = {"Tables": f"a is {a}, b is {b}"}  # as the legends call them
     if not gate.is_set:
-        job.deliver(found, table)
+        job.deliver(found, table, facts=facts)
         return 0
     job.deliver(
         found,
         table,
         view=replace(found._view(), tone="bad") if drift else None,
-        facts={"Gate": f"{'failed' if drift else 'passed'} (drift is {gate})"},
+        facts={"Gate": f"{'failed' if drift else 'passed'} (drift is {gate})", **facts},
         keys={"failed": bool(drift)},
     )
     return int(drift)

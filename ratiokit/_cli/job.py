@@ -120,7 +120,9 @@ class Job:
         """
         view = view or found._view()
         view = replace(view, facts={**(facts or {}), **view.facts})
-        view = described(view, self._read, self._chosen, self._inputs)
+        left_out = getattr(found, "left_out", {})
+        used = {name: kind for name, kind in self._inputs.items() if name not in left_out}
+        view = described(view, self._read, self._chosen, used)
         writers: dict[Path, Callable[[Path], object]] = {}
         if self._output:
             is_alone = isinstance(rows, pd.DataFrame)

@@ -95,7 +95,8 @@ class Clustering(Result):
         )
         facts = {
             "Rows": f"{len(self.labels):,}",
-            "Separation": f"{self.separation:.2f} (1 is perfect, but an undivided cloud can reach 0.95)",
+            "Separation": f"{self.separation:.2f}, from 0 to 1. It is no proof of groups: "
+            "an undivided cloud, cut in pieces, can reach 0.95",
         }
         return View(
             "Clustering",

@@ -67,6 +67,8 @@ def number(value: Any) -> str:
         )
     if np.isnan(value):
         return ""
+    if 0 < float(value) < 1e-300:  # a p-value at the floor of floating point
+        return "<1e-300"
     return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e12 else f"{value + 0.0:.4g}"
 
 

@@ -73,7 +73,7 @@ class Encoding:
                 left_out[name] = "constant"
             elif name not in wanted and name not in keep and (reason := giveaway(name, cells)):
                 left_out[name] = reason
-                warn(f"Column {name!r} was left out ({reason}). To use it anyway, name it in columns.")
+                warn(f"Column {name!r} was left out ({reason}). To use it, list it with the rest in columns.")
             else:
                 for table, column in zip(tables, cells, strict=True):
                     warn_of_stray_text(name, column, table.role)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Hashable
 from .._core.checks import warn
 
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")
+_JOINS = re.compile(r"(?<=[^\W\d_])[-_](?=[^\W\d_])")  # between letters, these stand for a space
 
 
 def tidy(text: object) -> str:
@@ -15,7 +16,8 @@ def tidy(text: object) -> str:
 
 
 def fold(text: object) -> str:
-    return _BLANKS.sub("", unicodedata.normalize("NFKC", str(text)).casefold())
+    """One form for "Home town", "home_town" and "HomeTown"."""
+    return _BLANKS.sub("", _JOINS.sub("", unicodedata.normalize("NFKC", str(text)).casefold()))
 
 
 def warn_of_respelling(

@@ -45,6 +45,15 @@ def test_compare_gives_the_library_s_answer_as_json_and_as_a_table(capsys):
     assert_allclose(written.pvalue, list(expected.column_pvalues.values()))
 
 
+def test_the_summary_names_the_tables_and_counts_only_the_gaps_that_matter(capsys):
+    SAME.assign(note=[None] * 99 + ["late"]).to_csv("noted.csv", index=False)
+    assert run("compare a.csv noted.csv") == 0
+    summary = capsys.readouterr().out
+    assert "a is a.csv, b is noted.csv" in summary
+    assert "note (only in b)" in summary
+    assert "Gaps" not in summary
+
+
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [
@@ -78,8 +87,10 @@ def test_each_day_is_compared_and_the_gate_is_corrected_for_their_number(capsys)
 def test_named_batches_keep_the_file_s_order_and_gaps_are_a_batch(capsys):
     SAME.assign(lot=np.repeat(["z", None, "b", "b"], 25)).to_csv("lots.csv", index=False)
     assert run("compare a.csv lots.csv --by lot --json --fail-below 0.01") == 0
-    batches = json.loads(capsys.readouterr().out)["batches"]
-    assert [(each["batch"], each["rows"]) for each in batches] == [("z", 25), ("(missing)", 25), ("b", 50)]
+    found = json.loads(capsys.readouterr().out)
+    assert list(found) == ["by", "batches", "n_a", "columns", "left_out", "failed"]
+    sizes = [(each["batch"], each["rows"]) for each in found["batches"]]
+    assert sizes == [("z", 25), ("(missing)", 25), ("b", 50)]
 
 
 def test_outliers_adds_its_columns_to_the_new_rows(capsys):

@@ -180,9 +180,20 @@ def load_two(tmp_path):
     return tables
 
 
-def test_the_second_file_takes_the_firsts_spelling(load_two):
-    _, second = load_two("Home town,x\nNew York,1\n", "HOME  TOWN ,x\nnewyork,1\nOslo,2\n")
+@pytest.mark.parametrize(("name", "level"), [("HOME  TOWN ", "newyork"), ("home_town", "New-York")])
+def test_the_second_file_takes_the_firsts_spelling(load_two, name, level):
+    _, second = load_two("Home town,x\nNew York,1\n", f"{name},x\n{level},1\nOslo,2\n")
     assert second["Home town"].levels == ("New York", "Oslo")
+
+
+def test_a_sign_or_a_mark_beside_a_digit_tells_categories_apart(load):
+    levels = ["A", "A-", "T4", "T-4", "q1_12", "q11_2"]
+    assert sorted(load(one_column(levels)).columns["x"].levels) == sorted(levels)
+
+
+def test_words_among_numbers_are_not_blamed_on_the_decimal_mark(load_two):
+    with pytest.raises(ValueError, match=r"'refused'\. Pass --na .* holds codes\.$"):
+        load_two(one_column([*range(10), "refused"]), one_column(range(10)))
 
 
 @pytest.mark.parametrize(

@@ -88,3 +88,8 @@ def test_smi_score_is_the_marginal_ranking_even_of_a_sparse_matrix():
     found, (scores, pvalues) = rank_features(X, B + NOISE), smi_score(csr_array(X), B + NOISE)
     assert_array_equal(scores, found.scores)
     assert_array_equal(pvalues, found.pvalues)
+
+
+def test_a_p_value_too_small_to_store_is_shown_as_a_bound():
+    x = np.random.default_rng(0).normal(size=(3000, 1))
+    assert str(rank_features(x, x[:, 0])).split()[-2:] == ["<1e-300", "<1e-300"]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
+from .._compare.two_sample import TwoSampleTest, two_sample_test
 from .._core.checks import warn
 from .._core.permutation import MAX_RESAMPLES, check_resamples
 from .._core.types import Array
@@ -17,7 +18,6 @@ from .._display.view import Chart, Section, View, column_facts, listing
 from .._tables.column import GAP, Column
 from .._tables.encoding import Encoding
 from .._tables.table import MIN_ROWS, Table, as_names
-from .two_sample import TwoSampleTest, two_sample_test
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
