@@ -18,7 +18,7 @@ from .._display.result import Result, result
 from .._display.view import Chart, Section, View
 from .._tables.column import Column
 from .._tables.screening import check_finite
-from .._tables.table import TableLike, read_pair
+from .._tables.table import Table, TableLike, read_pair
 from .marginal import marginal_evidence
 from .scatter import scatter
 from .variables import Variable
@@ -140,12 +140,8 @@ def causal_direction(
     tables, values, names = read_pair(x, y), [], []
     rows = draw(len(tables[0]), _FITTING_ROWS, generator(random_state))
     for table in tables:
-        name, *others = table.columns
-        column = table.columns[name].as_kind("number")
-        if others or column is None or column.gaps.any() or not np.ptp(column.values[rows]):
-            raise ValueError(f"{table.role} must be one column of numbers, without gaps, and not constant.")
-        check_finite(name, column, table.role)
-        values.append(np.asarray(column.values[rows], dtype=float))
+        name = next(iter(table.columns))
+        values.append(_numbers(table, rows))
         names.append(name if isinstance(name, str) else table.role)
     with threads(n_jobs):
         forward, backward = _regress(*values), _regress(*values[::-1])
@@ -204,3 +200,20 @@ def _regress(cause: Array, effect: Array) -> _Regression:
     variance = np.mean(((y - trend.held_out) / spread.held_out) ** 2)
     log_likelihood = -np.log(spread.held_out).sum() - len(y) * np.log(variance + 1e-300) / 2
     return _Regression(plain, rescaled, float(log_likelihood), residuals)
+
+
+def _numbers(table: Table, rows: Array) -> Array:
+    """These rows of a table's one column."""
+    name, *others = table.columns
+    column = table.columns[name].as_kind("number")
+    if others or column is None:
+        raise ValueError(f"{table.role} must be one column of numbers.")
+    check_finite(name, column, table.role)
+    label = f"Column {name!r}" if isinstance(name, str) else table.role
+    if (gaps := column.gaps).any():
+        raise ValueError(
+            f"{label} is missing in {gaps.sum():,} row(s), first in row {gaps.argmax() + 1:,}. Remove those rows."
+        )
+    if not np.ptp(column.values[rows]):
+        raise ValueError(f"{label} is constant, so it is neither a cause nor an effect.")
+    return np.asarray(column.values[rows], dtype=float)

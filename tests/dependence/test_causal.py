@@ -49,10 +49,10 @@ def test_a_coarse_variable_named_as_the_cause_is_doubted():
     ("x", "message"),
     [
         (X[:300], "must pair up"),
-        (np.ones(400), "x must be one column"),
+        (np.ones(400), "x is constant"),
         (np.c_[X, X], "x must be one column"),
         (["a", "b"] * 200, "x must be one column"),
-        (np.r_[np.nan, X[1:]], "without gaps"),
+        ({"dose": np.r_[0, np.nan, X[2:]]}, r"'dose' is missing in 1 row\(s\), first in row 2"),
         (np.r_[np.inf, X[1:]], "of x is infinite"),
     ],
 )
