@@ -10,6 +10,7 @@ from .._shift.problem import MAX_CLASSES
 from .._shift.scoring import Metric
 from .._tables.column import Column
 from .._tables.response import response_column
+from .._tables.screening import check_complete
 from .._tables.spelling import fold
 from .._tables.table import Table, hint
 
@@ -66,11 +67,7 @@ def complete(table: Table, name: str, flag: str) -> Column:
     column = table.column(name, flag)
     if column.kind == "date":
         raise ValueError(f"{flag} {name} holds dates, and must hold numbers or class labels.")
-    if (gaps := column.gaps).any():
-        raise ValueError(
-            f"{flag} {name} is missing in {gaps.sum():,} row(s) of {table.role}, first in row "
-            f"{gaps.argmax() + 1:,}. Remove those rows, or fill them in."
-        )
+    check_complete(f"{flag} {name}", column, table.role)
     return response_column(replace(table, columns={name: column}), len(table), table.role)
 
 

@@ -17,7 +17,7 @@ from .._display import plots
 from .._display.result import Result, result
 from .._display.view import Chart, Section, View
 from .._tables.column import Column
-from .._tables.screening import check_finite
+from .._tables.screening import check_complete, check_finite
 from .._tables.table import Table, TableLike, read_pair
 from .marginal import marginal_evidence
 from .scatter import scatter
@@ -210,10 +210,7 @@ def _numbers(table: Table, rows: Array) -> Array:
         raise ValueError(f"{table.role} must be one column of numbers.")
     check_finite(name, column, table.role)
     label = f"Column {name!r}" if isinstance(name, str) else table.role
-    if (gaps := column.gaps).any():
-        raise ValueError(
-            f"{label} is missing in {gaps.sum():,} row(s), first in row {gaps.argmax() + 1:,}. Remove those rows."
-        )
+    check_complete(label, column)
     if not np.ptp(column.values[rows]):
         raise ValueError(f"{label} is constant, so it is neither a cause nor an effect.")
     return np.asarray(column.values[rows], dtype=float)

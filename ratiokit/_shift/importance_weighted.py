@@ -12,6 +12,7 @@ from .._core.threads import threads
 from .._core.types import Array, Seed
 from .._core.weighted_fit import fit_weighted, weight_argument
 from .._ratios.base import RatioEstimator
+from .._tables.screening import check_complete
 from .._tables.table import Table, aligned
 from .weights import importance_weights
 from .wrapper import Wrapper
@@ -25,8 +26,8 @@ def source_weights(
     """Importance weights on the inputs that the model's last step sees, with both tables prepared alike."""
     if not isinstance(ratio, RatioEstimator | None):
         raise TypeError(f"ratio must be a ratio estimator, such as ULSIF(), not {ratio!r}.")
-    if np.ndim(y) == 1 and (gaps := next(iter(Table.read(y, "y", 0).columns.values())).gaps).any():
-        raise ValueError(f"y is missing in {gaps.sum():,} row(s). Remove those rows, or fill them in.")
+    if np.ndim(y) == 1:
+        check_complete("y", next(iter(Table.read(y, "y", 0).columns.values())))
     while isinstance(model, Pipeline):
         if len(model) > 1:
             # Not fit_transform: a step such as TargetEncoder treats its own rows differently there.

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.types import Array
 from .column import Column
-from .screening import check_finite
+from .screening import check_complete, check_finite
 from .table import Table
 
 
@@ -20,11 +20,7 @@ def response_column(y: Any, n_rows: int, name: str = "y") -> Column:
         )
     ((label, column),) = table.columns.items()
     check_finite(label or name, column, name)
-    if (gaps := column.gaps).any():
-        raise ValueError(
-            f"The response {label or name!r} is missing in {gaps.sum():,} row(s), first in row {gaps.argmax() + 1:,}. "
-            "Remove those rows, or fill them in."
-        )
+    check_complete(f"The response {label or name!r}", column)
     return column
 
 

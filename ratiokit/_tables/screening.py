@@ -65,6 +65,16 @@ def check_finite(name: Hashable, column: Column, role: str) -> None:
         )
 
 
+def check_complete(subject: str, column: Column, role: str | None = None) -> None:
+    """Refuse gaps. The message opens with `subject`, and names the table if `role` is given."""
+    if (gaps := column.gaps).any():
+        table = f" of {role}" if role else ""
+        raise ValueError(
+            f"{subject} is missing in {gaps.sum():,} row(s){table}, first in row {gaps.argmax() + 1:,}. "
+            "Remove those rows, or fill them in."
+        )
+
+
 def warn_of_stray_text(name: Hashable, column: Column, role: str) -> None:
     """Say so when a few text cells have turned a column of numbers or dates into categories."""
     kinds: list[Kind] = ["number", "date"] if column.kind == "category" else []
