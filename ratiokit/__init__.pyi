@@ -5,7 +5,7 @@ from ._compare.outliers import Outliers, RatioOutlierDetector, detect_outliers
 from ._compare.two_sample import TwoSampleTest, two_sample_test
 from ._conditional.classification import LSPC, Classification, classify
 from ._conditional.density import LSCDE, ConditionalDensity, conditional_density
-from ._core.checks import RatioWarning
+from ._core.checks import InputError, RatioWarning
 from ._dependence.information import IndependenceTest, MutualInformation, independence_test, mutual_information
 from ._dependence.ranking import FeatureRanking, rank_features, smi_score
 from ._dependence.reduction import LSCDA, LSDR, CanonicalDependency, Reduction, canonical_dependency, reduce_dimension
@@ -88,6 +88,7 @@ __all__ = [
     "ImportanceWeighted",
     "ImportanceWeights",
     "IndependenceTest",
+    "InputError",
     "KDERatio",
     "KLRatio",
     "KuLSIF",

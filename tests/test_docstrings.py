@@ -7,7 +7,7 @@ import ratiokit as rk
 from ratiokit._display import Result
 
 RESULTS = {name for name, each in inspect.getmembers(rk) if isinstance(each, type) and issubclass(each, Result)}
-CALLED = sorted(set(rk.__all__) - RESULTS - {"datasets", "RatioWarning"})
+CALLED = sorted(set(rk.__all__) - RESULTS - {"datasets", "InputError", "RatioWarning"})
 
 
 def described(member, heading):

@@ -1,6 +1,5 @@
 """How a run ends. Status 1 is the gate's, and nothing here gives it."""
 
-import linecache
 import signal
 import sys
 import threading
@@ -10,29 +9,14 @@ from contextlib import contextmanager
 
 from cyclopts import CycloptsError
 
+from ratiokit._core import InputError
+
 BAD_INPUT = 2
 FAULT = 70  # EX_SOFTWARE of sysexits.h
 SIGNALLED = 128  # plus the signal's number, as a shell reports it
 CLOSED_PIPE = 141  # likewise; 0 would hide a failed gate
-_REFUSERS = ("ratiokit.", "sklearn.metrics.")  # the second has the scorers that a user names, which refuse data too
-
-
-def is_refusal(error: BaseException) -> bool:
-    """Whether an error is about the input or the machine, and is no fault of the program.
-
-    The library refuses with a plain ValueError or TypeError, and a bug raises those too. But only a refusal
-    starts at a raise statement of the package's own: a bug starts at an operation, or in another library.
-    """
-    if isinstance(error, CycloptsError | OSError):
-        return True
-    if error.__traceback__ is None or not isinstance(error, ValueError | TypeError):
-        return False
-    *_, (frame, number) = traceback.walk_tb(error.__traceback__)
-    # By the module's name, since the frame may be a copy of one on a Dask worker.
-    if not (name := frame.f_globals.get("__name__", "")).startswith(_REFUSERS):
-        return False
-    line = linecache.getline(getattr(sys.modules.get(name), "__file__", ""), number)
-    return line.lstrip().startswith((f"raise {type(error).__name__}(", "raise type("))
+# These are about the input or the machine. Any other error is a fault of the program.
+REFUSALS = InputError, CycloptsError, OSError
 
 
 def report_fault(error: BaseException) -> None:

@@ -1,7 +1,6 @@
 """What every command does around its task function: read files, find columns, and deliver the result."""
 
 import json
-import re
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratiokit._core import Array, threads
+from ratiokit._core import Array, InputError, threads
 from ratiokit._display import Result, View
 from ratiokit._display.progress import stages
 from ratiokit._display.result import plain
@@ -32,7 +31,6 @@ from .width import Width
 
 _OUTCOMES = ("--response", "--prediction")
 _IN_EVERY_FILE = (*_OUTCOMES, "--groups")  # flags whose columns are used wherever they are found
-_PER_FILE_ADVICE = re.compile(rf"(?i)pass .*?\b(({'|'.join(PER_FILE)})=)")
 
 
 class Job:
@@ -89,7 +87,7 @@ class Job:
         column = complete(self.files[0].table, name, "response")
         if column.kind == "number" and (column.values % 1).any():
             advice = f"If they are codes, add --categories.{otherwise}"
-            raise ValueError(f"--response {name} holds fractions, and must hold classes. {advice}")
+            raise InputError(f"--response {name} holds fractions, and must hold classes. {advice}")
         return pd.Series(labels(column), name=name)
 
     def _choose(self, flag: str, wanted: list[str], file: int) -> Table:
@@ -109,15 +107,15 @@ class Job:
         """Add to a refusal that its flag may be needed for one file alone."""
         try:
             yield
-        except ValueError as error:
-            if self._n_files > 1 and (option := _PER_FILE_ADVICE.search(str(error))):
-                error.args = (f"{error} Where the files differ, give {option[1]} once for each.",)
+        except InputError as error:
+            if self._n_files > 1 and error.option in PER_FILE:
+                error.args = (f"{error} Where the files differ, give {error.option}= once for each.",)
             raise
 
     def sides(self, x: Iterable[str], y: Iterable[str]) -> tuple[Table, Table]:
         first, second = self.columns("--x", x), self.columns("--y", y)
         if shared := [name for name in first.columns if name in second.columns]:
-            raise ValueError(f"--x and --y both name {shared[0]!r}. A column always depends on itself.")
+            raise InputError(f"--x and --y both name {shared[0]!r}. A column always depends on itself.")
         return first, second
 
     def inputs(self, fitting: Fitting, *, shared: bool = True) -> tuple[list[Table], dict[str, Any]]:
@@ -131,7 +129,7 @@ class Job:
         outcomes = [table for flag, table in self._chosen.items() if flag in _OUTCOMES]
         held = [name for table in outcomes for name in table.columns]
         if both := [name for name in wanted if name in held]:
-            raise ValueError(f"--columns names {both[0]!r}, but a response or a prediction is never an input.")
+            raise InputError(f"--columns names {both[0]!r}, but a response or a prediction is never an input.")
         tables = [
             replace(table, columns={name: each for name, each in table.columns.items() if name not in held})
             for table in tables
@@ -161,9 +159,9 @@ class Job:
         taken = set(map(fold, file.sheet.header.values()))
         for name in self._added:
             if not name.strip():
-                raise ValueError(f"{flag} must not be empty.")
+                raise InputError(f"{flag} must not be empty.")
             if self._output and fold(name) in taken:
-                raise ValueError(f"{file.sheet.path} already has a column {name!r}. Pass another {flag}.")
+                raise InputError(f"{file.sheet.path} already has a column {name!r}. Pass another {flag}.")
 
     def deliver(
         self,

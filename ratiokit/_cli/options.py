@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from cyclopts import Group, Parameter
 
+from ratiokit._core import InputError
 from ratiokit._files.hints import PER_FILE, Hints
 
 Value = TypeVar("Value")
@@ -50,7 +51,7 @@ class Reading:
         def own(option: str, at: int) -> Any:
             values = getattr(self, option)
             if len(values) not in (0, 1, n_files):
-                raise ValueError(f"{option}= is given {len(values)} times, for {n_files} file(s).")
+                raise InputError(f"{option}= is given {len(values)} times, for {n_files} file(s).")
             return values[at % len(values)] if values else None
 
         shared = Hints(footnotes=self.footnotes, na=self.na, categories=self.categories)

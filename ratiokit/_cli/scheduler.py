@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import joblib
 
+from ratiokit._core import InputError
 from ratiokit._tables import Table
 from ratiokit._tables.partitioned import Distributed, Partitioned
 
@@ -20,11 +21,11 @@ def connected(address: str | None) -> Iterator[Callable[[Table], Table]]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("--scheduler needs Dask. Install it with: pip install 'ratiokit[dask]'") from None
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'ratiokit[dask]'") from None
     try:
         client = Client(address, timeout=_PATIENCE)
     except (OSError, ValueError) as error:
-        raise ValueError(f"--scheduler {address} cannot be reached: {error}") from None
+        raise InputError(f"--scheduler {address} cannot be reached: {error}") from None
 
     def send(table: Table) -> Table:
         if not isinstance(table, Partitioned):
@@ -34,5 +35,5 @@ def connected(address: str | None) -> Iterator[Callable[[Table], Table]]:
 
     with client:
         if not client.nthreads():
-            raise ValueError(f"The cluster at {address} has no workers. Start some with: dask worker {address}")
+            raise InputError(f"The cluster at {address} has no workers. Start some with: dask worker {address}")
         yield send

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from sklearn.base import clone
 
-from ratiokit._core import TINIEST, TINY, Array, Seed, check_choice, check_number, generator, threads, warn
+from ratiokit._core import TINIEST, TINY, Array, InputError, Seed, check_choice, check_number, generator, threads, warn
 from ratiokit._core.samples import Pool, Sample
 from ratiokit._core.selection import cross_fitted
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, number, plots, result
@@ -116,7 +116,7 @@ def divergence(
     check_choice("kind", kind, _TITLES)
     mixing, rng = check_number("mixing", mixing, 0, 1, "[)"), generator(random_state)
     if kind == "l2" and (mixing or method != "auto" or n_components is not None):
-        raise ValueError("kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components.")
+        raise InputError("kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components.")
     tables = aligned([Table.read(p, "p"), Table.read(q, "q")])
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
     encoding = encoding.with_ranges(tables)
@@ -128,7 +128,7 @@ def divergence(
     with threads(n_jobs):
         if kind == "l2":
             if other := [name for name, label in encoding.labels if label or encoding.kinds[name] == "flag"]:
-                raise ValueError(f"kind='l2' needs numbers without gaps, which column {other[0]!r} is not. Exclude it.")
+                raise InputError(f"kind='l2' needs numbers without gaps, which column {other[0]!r} is not. Exclude it.")
             estimator = LSDD(random_state=random_state)
             found = _by_difference(estimator, samples(FITTING_ROWS), rng)
         else:

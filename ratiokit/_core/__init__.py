@@ -4,6 +4,7 @@ The plumbing that every layer needs is offered here. Each numerical idea has a m
 """
 
 from .checks import (
+    InputError,
     check_choice,
     check_count,
     check_flag,

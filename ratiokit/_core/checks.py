@@ -14,6 +14,23 @@ from .types import Array, Seed
 _PACKAGE = str(Path(__file__).parents[1])
 
 
+class InputError(ValueError, TypeError):
+    """The input was refused. The message names the argument or column, and what would work.
+
+    Any other exception is a fault of the program, or of a model that it was given.
+
+    Parameters
+    ----------
+    message : str
+    option : str, optional
+        The option that the message advises, where a caller may need to know.
+    """
+
+    def __init__(self, message: str, *, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class RatioWarning(UserWarning):
     """A result was returned, but there is a reason to doubt it."""
 
@@ -34,48 +51,48 @@ def check_number(name: str, value: Any, low: float, high: float, ends: str = "[]
         below = number <= high if ends[1] == "]" else number < high
         if above and below:
             return number
-    raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
+    raise InputError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
 
 
 def check_count(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
-    raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 
 
 def check_limit(subject: str, count: int, noun: str, limit: int, remedy: str = "") -> None:
     """Refuse input past a stated limit."""
     if count > limit:
-        raise ValueError(f"{subject} {count:,} {noun}, and the limit is {limit:,}. {remedy}".strip())
+        raise InputError(f"{subject} {count:,} {noun}, and the limit is {limit:,}. {remedy}".strip())
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
-    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def as_numbers(name: str, values: Any) -> Array:
     try:
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}.") from None
+        raise InputError(f"{name} must hold numbers: {error}.") from None
 
 
 def check_weights(name: str, values: Any, n_rows: int) -> Array:
     """Sampling weights as floats: one a row, finite, non-negative and not all zero."""
     weights = as_numbers(name, values)
     if weights.shape != (n_rows,):
-        raise ValueError(f"{name} needs one value for each of {n_rows:,} rows, not shape {weights.shape}.")
+        raise InputError(f"{name} needs one value for each of {n_rows:,} rows, not shape {weights.shape}.")
     for fault, found in (("missing or infinite", ~np.isfinite(weights)), ("negative", weights < 0)):
         if found.any():
             row = int(found.argmax())
-            raise ValueError(
+            raise InputError(
                 f"{name} has a {fault} weight ({weights[row]:g} in row {row + 1:,}). "
                 "Correct it, or give the row a weight of 0."
             )
     if not weights.any():
-        raise ValueError(f"{name} is zero in every row; some weights must be positive.")
+        raise InputError(f"{name} is zero in every row; some weights must be positive.")
     return weights
 
 
@@ -86,7 +103,7 @@ def generator(random_state: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
-        raise ValueError(
+        raise InputError(
             f"random_state must be a non-negative integer, a NumPy generator or None, not {random_state!r}."
         ) from None
 
@@ -95,10 +112,10 @@ def refuse_options(owner: object, setting: str, **defaults: Any) -> None:
     """Refuse the options of `owner` that `setting` cannot honour, unless they are at their defaults."""
     for name, default in defaults.items():
         if not np.array_equal(getattr(owner, name), default):
-            raise ValueError(f"{name} has no meaning with {setting}. Leave it at {default!r}.")
+            raise InputError(f"{name} has no meaning with {setting}. Leave it at {default!r}.")
 
 
 def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}.")
+        raise InputError(f"{name} must be True or False, not {value!r}.")
     return bool(value)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .checks import InputError
 from .types import Array
 
 Class = TypeVar("Class")
@@ -43,5 +44,5 @@ def class_labels(y: Any) -> Array:
     labels = np.array(labels.tolist()) if labels.dtype == object else labels  # as nullable types come out
     if labels.dtype == object or (labels.dtype.kind == "f" and (labels[np.isfinite(labels)] % 1).any()):
         found = "values that are neither text nor whole numbers" if labels.dtype == object else "continuous values"
-        raise ValueError(f"y holds {found}, which are no class labels. Use a regressor for numbers, or make them text.")
+        raise InputError(f"y holds {found}, which are no class labels. Use a regressor for numbers, or make them text.")
     return labels

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .checks import warn
+from .checks import InputError, warn
 from .parallel import threads
 
 _SHUFFLE = re.compile(r"shuffle|p2p|hash.?join", re.IGNORECASE)
@@ -32,12 +32,12 @@ def beside(name: str, rows: Any, values: Any) -> Any:
     import dask.array
 
     if _is_shuffled(rows) or _is_shuffled(values):
-        raise ValueError(
+        raise InputError(
             f"{name} cannot be matched to rows that come from a shuffle. Call .persist() on the frame first."
         )
     values = with_known_rows(values) if is_lazy(values) else dask.array.from_array(np.asarray(values))
     if values.shape != rows.shape[:1]:
-        raise ValueError(f"{name} needs one value for each of {len(rows):,} rows, not shape {values.shape}.")
+        raise InputError(f"{name} needs one value for each of {len(rows):,} rows, not shape {values.shape}.")
     return values.rechunk(rows.chunks[:1])
 
 
@@ -149,7 +149,7 @@ def _fingerprint(part: Any) -> tuple[int, str]:
 
 def _unchanged(part: Any, mark: tuple[int, str], role: str) -> Any:
     if _fingerprint(part) != tuple(mark):
-        raise ValueError(
+        raise InputError(
             f"{role} gives other rows, or another order, each time that it is computed. Call .persist() on it first."
         )
     return part

@@ -19,6 +19,8 @@ import joblib
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
+from .checks import InputError
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 _BLOCK_ROWS = 8192  # their features stay in cache
@@ -86,7 +88,7 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     elif isinstance(n_jobs, Integral) and n_jobs != 0:
         count = n_jobs if n_jobs > 0 else max(_machine_cores() + 1 + n_jobs, 1)
     else:
-        raise ValueError(f"n_jobs must be a number of threads, or -1 for every core, not {n_jobs!r}.")
+        raise InputError(f"n_jobs must be a number of threads, or -1 for every core, not {n_jobs!r}.")
     token = _budget.set(count)
     try:
         with _serial_blas(), _libraries("openmp").limit(limits=1):

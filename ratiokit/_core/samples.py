@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from . import lazy
-from .checks import check_weights
+from .checks import InputError, check_weights
 from .folds import deal
 from .lazy import is_lazy
 from .types import Array
@@ -89,7 +89,7 @@ class Sample:
             return cls(rows, None if weights is None else check_weights(name, weights, len(rows)))
         weights = lazy.beside(name, rows, weights)
         if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"{name} has a negative, missing or infinite weight.")
+            raise InputError(f"{name} has a negative, missing or infinite weight.")
         return cls(rows, weights)
 
     def __len__(self) -> int:

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from .checks import InputError
 from .folds import in_row_order
 from .parallel import in_threads
 from .samples import Pool
@@ -37,7 +38,7 @@ def grid(name: str, option: Tunable, default: Array, *, may_be_zero: bool = Fals
         or not len(values)
         or not (np.isfinite(values) & (values >= 0 if may_be_zero else values > 0)).all()
     ):
-        raise ValueError(f"{name} must be 'auto', a positive number or a sequence of them, not {option!r}.")
+        raise InputError(f"{name} must be 'auto', a positive number or a sequence of them, not {option!r}.")
     return np.unique(values)[::-1]
 
 

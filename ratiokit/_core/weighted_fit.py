@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
 from sklearn.utils.validation import has_fit_parameter
 
+from .checks import InputError
 from .floats import TINY
 from .types import Array
 
@@ -21,13 +22,13 @@ def weight_argument(model: Any) -> str:
         inner = weight_argument(last)
         return inner if get_config()["enable_metadata_routing"] else f"{name}__{inner}"
     if isinstance(model, type) or not hasattr(model, "fit"):
-        raise TypeError(f"The model must be a scikit-learn estimator, such as Ridge(), not {model!r}.")
+        raise InputError(f"The model must be a scikit-learn estimator, such as Ridge(), not {model!r}.")
     if has_fit_parameter(model, "sample_weight"):
         return "sample_weight"
     # One that takes any keyword passes it on to the models that it holds. With none, it might drop the weights.
     takes_any = any(each.kind is each.VAR_KEYWORD for each in inspect.signature(model.fit).parameters.values())
     if not (takes_any and (hasattr(model, "regressor") or inner_models(model))):
-        raise TypeError(f"{type(model).__name__} cannot be weighted: its fit takes no sample_weight.")
+        raise InputError(f"{type(model).__name__} cannot be weighted: its fit takes no sample_weight.")
     arguments = [weight_argument(each) for each in inner_models(model)]
     return arguments[0] if arguments and not hasattr(model, "estimators") else "sample_weight"
 
@@ -45,7 +46,7 @@ def inner_models(model: Any) -> list[Any]:
 def takes_weights(model: Any) -> bool:
     try:
         return bool(weight_argument(model))
-    except TypeError:
+    except InputError:
         return False
 
 

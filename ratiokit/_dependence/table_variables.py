@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from ratiokit._core import Array, check_limit
+from ratiokit._core import Array, InputError, check_limit
 from ratiokit._core.ranks import mid_ranks, normal_score, orthonormalised, rank_basis
 from ratiokit._core.scaling import standardized
 from ratiokit._tables import Column, Names, Table, as_names
@@ -58,7 +58,7 @@ def response_features(response: Table) -> Array:
             orders += variable.orders.tolist()
     psi = orthonormalised(np.hstack(parts)[:, np.argsort(orders, kind="stable")[:_MAX_RESPONSE_FEATURES]])[0]
     if not psi.shape[1]:
-        raise ValueError(f"{response.role} is constant, or has no class of several rows, so nothing can depend on it.")
+        raise InputError(f"{response.role} is constant, or has no class of several rows, so nothing can depend on it.")
     return psi.astype(float)
 
 

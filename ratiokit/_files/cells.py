@@ -65,7 +65,9 @@ class Cells:
             self._is_plain = True
             return True
         if self._hints.decimal != "," and (choices := _several_choices(sample)):
-            self._notes.doubt(f"is read as categories, as {choices!r} seems to list answers. If not, pass decimal=','.")
+            self._notes.caution(
+                f"is read as categories, as {choices!r} seems to list answers. If not, pass decimal=','."
+            )
             return False
         counts = Counter(cell for cell in sample if not LONE_FOOTNOTE.fullmatch(cell.lower())) or Counter(sample)
 
@@ -84,7 +86,7 @@ class Cells:
             figures, half = fits.union(filter(_MEASURE.fullmatch, odd)), counts.total() / 2
             is_doubtful = rows(fits) > half or (rows(figures) > half and len(figures) >= _MANY)
         if is_doubtful:
-            self._notes.doubt(
+            self._notes.caution(
                 f"is read as categories, since it has {odd[0]!r:.60}. If it holds numbers, "
                 "mend such cells, or pass na= if they mark gaps. If not, pass categories=."
             )
@@ -107,7 +109,7 @@ class Cells:
         if (dates := as_dates(answers, start, self._hints.date_format, self._notes)) is not None:
             return dates
         if answers.levels and all(map(looks_timed, answers.levels)):
-            self._notes.doubt(
+            self._notes.caution(
                 f"is read as categories, though {answers.levels[0]!r} looks like a date. "
                 "Pass date_format=, or categories=."
             )
@@ -118,7 +120,8 @@ class Cells:
         if decimal is None:
             self._notes.refuse(
                 f"has {self.marked.get(',') or self.marked['.']!r}, which may have a decimal mark or a thousands "
-                "separator. Pass decimal='.' or decimal=',' to say which the decimal mark is."
+                "separator. Pass decimal='.' or decimal=',' to say which the decimal mark is.",
+                "decimal",
             )
             return None
         if self._is_plain and decimal == "." and (values := as_floats(cells)) is not None:
@@ -135,13 +138,18 @@ class Cells:
     def _refuse_stray(self, cell: str, row: int) -> None:
         remedies = ["na= if that marks a gap", "categories= if the column holds codes"]
         is_noted = FOOTNOTE.search(cell.lower()) or BOUND.search(cell) or LONE_FOOTNOTE.fullmatch(cell.lower())
+        option = None
         if is_noted and not self._hints.footnotes:
             remedies.insert(0, "footnotes=True to drop such marks")
         elif re.search(r"\d[.,]|[.,]\d", cell):
             remedies.append("decimal= if it is a number")
+            option = "decimal"
         elif row < _TITLE_ROWS:
             remedies.append("skip= or header_rows= if it belongs to a title or the header")
-        self._notes.refuse(f"holds numbers, but row {row + 1:,} has {cell!r:.60}. Pass {', or '.join(remedies)}.")
+            option = "skip"
+        self._notes.refuse(
+            f"holds numbers, but row {row + 1:,} has {cell!r:.60}. Pass {', or '.join(remedies)}.", option
+        )
 
     def _doubt_lower_bound(self, lower: pa.Array, values: np.ndarray) -> None:
         """A sign last may mark a bound, if it stands after one number alone and no other is smaller."""
@@ -149,7 +157,7 @@ class Cells:
         if negative.any() and np.nanmin(np.abs(values)) == -np.nanmin(values):
             cell = lower[int(negative.argmax())].as_py()
             if cell.endswith("-"):
-                self._notes.doubt(f"has {cell!r}, which is read as negative. If it is a bound, pass footnotes=True.")
+                self._notes.caution(f"has {cell!r}, which is read as negative. If it is a bound, pass footnotes=True.")
 
 
 def _several_choices(sample: list[str]) -> str | None:

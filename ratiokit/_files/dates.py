@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ratiokit._core import InputError
 from ratiokit._tables import Column
 from ratiokit._tables.column import ISO_DATE
 from .notes import Notes
@@ -51,14 +52,16 @@ def as_dates(column: Column, start: int, given: str | None, notes: Notes) -> pd.
         row = np.r_[dates.isna(), False][column.values].argmax()
         notes.refuse(
             f"holds dates, but row {start + row + 1:,} has {levels[column.values[row]]!r:.60}, which does not "
-            f"fit the format {form}. Pass na= if that marks a gap, date_format=, or categories=."
+            f"fit the format {form}. Pass na= if that marks a gap, date_format=, or categories=.",
+            "date_format",
         )
         return None
     for other in others:
         if (differs := readings[other] != dates).any():
             notes.refuse(
                 f"has dates such as {levels[differs].iloc[0]!r}, which can be read in two ways. "
-                f"Pass date_format='{form}' or '{other}'."
+                f"Pass date_format='{form}' or '{other}'.",
+                "date_format",
             )
             return None
     return pd.Series(dates.dt.tz_localize(None).array.take(column.values, allow_fill=True))
@@ -93,7 +96,7 @@ def _parse(cells: pd.Series, form: str) -> pd.Series:
     try:
         return pd.to_datetime(cells, format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
-        raise ValueError(f"date_format={form!r} is no format: {error}.") from None
+        raise InputError(f"date_format={form!r} is no format: {error}.") from None
 
 
 def _offset(zone: re.Match[str]) -> str:

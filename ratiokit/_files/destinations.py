@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from ratiokit._core import InputError
+
 
 def check_destinations(
     output: Path | None, report: Path | None, inputs: Sequence[Path], *, is_table: bool = True
@@ -17,16 +19,16 @@ def check_destinations(
         if path is None:
             continue
         if any(_are_one(path, other) for other in taken):
-            raise ValueError(f"{flag} {path} would overwrite another file of this command. Choose a new name.")
+            raise InputError(f"{flag} {path} would overwrite another file of this command. Choose a new name.")
         real = _real(path)
         # What is still a link when all have been followed is a loop.
         if not real.parent.is_dir() or real.is_symlink() or (real.exists() and not real.is_file()):
-            raise ValueError(f"{flag} {path} must be a file in a folder that exists.")
+            raise InputError(f"{flag} {path} must be a file in a folder that exists.")
         if not all(os.access(each, os.W_OK) for each in (real.parent, real) if each.exists()):
-            raise ValueError(f"{flag} {path} cannot be written: it or its folder is read-only.")
+            raise InputError(f"{flag} {path} cannot be written: it or its folder is read-only.")
         taken.append(path)
     if output and is_table and output.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
-        raise ValueError(f"--output {output} must end in .csv, .tsv or .parquet.")
+        raise InputError(f"--output {output} must end in .csv, .tsv or .parquet.")
 
 
 @contextmanager
@@ -78,7 +80,7 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ValueError(f"{path} cannot be written: {error.strerror or error}") from None
+        raise InputError(f"{path} cannot be written: {error.strerror or error}") from None
 
 
 def _are_one(path: Path, other: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ratiokit._core import check_choice, check_count, check_flag
+from ratiokit._core import InputError, check_choice, check_count, check_flag
 
 _SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
 _GAPS = ["", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS]
@@ -36,7 +36,7 @@ class Hints(NamedTuple):
         check_flag("footnotes", self.footnotes)
         for name, value in (("sheet", self.sheet), ("encoding", self.encoding), ("date_format", self.date_format)):
             if not isinstance(value, str | None):
-                raise TypeError(f"{name} must be text, not {value!r}.")
+                raise InputError(f"{name} must be text, not {value!r}.")
 
     @property
     def gaps(self) -> list[str]:

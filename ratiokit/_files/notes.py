@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 
+from ratiokit._core import InputError
+
 
 @dataclass
 class Notes:
     """Each message goes on from `where`, which names the column. The first of each sort is kept."""
 
     where: str
-    fault: str | None = None
+    fault: InputError | None = None
     warning: str | None = None
 
-    def refuse(self, message: str) -> None:
-        self.fault = self.fault or f"{self.where} {message}"
+    def refuse(self, message: str, option: str | None = None) -> None:
+        self.fault = self.fault or InputError(f"{self.where} {message}", option=option)
 
-    def doubt(self, message: str) -> None:
+    def caution(self, message: str) -> None:
         self.warning = self.warning or f"{self.where} {message}"

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import pandas as pd
 import pyarrow as pa
 
-from ratiokit._core import in_threads, warn
+from ratiokit._core import InputError, in_threads, warn
 from ratiokit._tables import Column
 from ratiokit._tables.text import is_text
 from .cells import Cells, decimal_marks
@@ -31,11 +31,14 @@ class Parser:
             self.positions.setdefault(name, at)
         self._notes = {name: Notes(f"Column {name!r} of {sheet.path}") for name in self.positions}
         for at, doubt in sheet.doubts.items():
-            self._notes[every[at]].doubt(doubt)
+            self._notes[every[at]].caution(doubt)
         self.repeated = {name for name, count in Counter(every.values()).items() if count > 1}
         for name in self.repeated:
             above = ", or pass header_rows= if another row tells them apart" if sheet.layout else ""
-            self._notes[name].fault = f"{sheet.path} has several columns named {name!r}. Rename one{above}."
+            self._notes[name].fault = InputError(
+                f"{sheet.path} has several columns named {name!r}. Rename one{above}.",
+                option="header_rows" if above else None,
+            )
         self._categories = set(names(hints.categories, list(self.positions)))
         self.has_nanoseconds: set[str] = set()
         self._texts: dict[str, Cells] = {}
@@ -78,7 +81,7 @@ class Parser:
         """Refuse, or warn of, what is amiss in those of these columns that the file has. `advice` ends a refusal."""
         for notes in (self._notes[name] for name in map(str, used) if name in self._notes):
             if notes.fault:
-                raise ValueError(notes.fault + advice)
+                raise InputError(f"{notes.fault}{advice}", option=notes.fault.option)
             if notes.warning:
                 warn(notes.warning)
                 notes.warning = None

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratiokit._core import InputError
 from .formats import Layout, Source, open_file
 from .hints import Hints
 
@@ -39,7 +40,7 @@ class Sheet:
     @classmethod
     def of(cls, source: Source, scratch: Scratch) -> "Sheet":
         if (first := next(filter(len, source.batches), None)) is None:
-            raise ValueError(f"{source.path} has a header, but no rows.")
+            raise InputError(f"{source.path} has a header, but no rows.")
         # A separator at the start or the end of every line makes no column.
         empty = {at for at, name in enumerate(source.header) if source.layout and not name.strip()}
         n_rows = 0
@@ -82,4 +83,4 @@ def _check_honoured(sources: Sequence[Source], each: Sequence[Hints]) -> None:
         given = [source for source, hints in zip(sources, each, strict=True) if getattr(hints, option)]
         if given and not any(source.layout and (option != "sheet" or source.layout.sheet) for source in given):
             needed = "workbook" if option == "sheet" else "text file or a workbook"
-            raise ValueError(f"{option}= is for a {needed}, which {given[0].path} is not.")
+            raise InputError(f"{option}= is for a {needed}, which {given[0].path} is not.")

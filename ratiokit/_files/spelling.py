@@ -41,5 +41,7 @@ def respelled(column: Column, known: Sequence[str], notes: Notes, *, merge: bool
     variants = {each: own for each, own in column.variants().items() if each not in known} if merge else {}
     if variants:
         other, one = next(iter(variants.items()))
-        notes.doubt(f"has {one!r:.60} and {other!r:.60}, which are read as one. To keep them apart, pass categories=.")
+        notes.caution(
+            f"has {one!r:.60} and {other!r:.60}, which are read as one. To keep them apart, pass categories=."
+        )
     return column.respelled(variants)

@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 
 VERSION = 1
 MAX_BYTES = 2**28  # unpacked: 256 MiB
@@ -41,7 +41,7 @@ def packed(document: Mapping[str, Any]) -> bytes:
     members = {_DOCUMENT: text.encode(), **arrays}
     members[_DIGEST] = _digest(members)
     if excess := _excess({name: len(data) for name, data in members.items()}):
-        raise ValueError(f"The monitor would unpack to {excess}. Watch fewer columns.")
+        raise InputError(f"The monitor would unpack to {excess}. Watch fewer columns.")
     with ZipFile(out := io.BytesIO(), "w") as archive:
         for name, data in members.items():
             archive.writestr(ZipInfo(name), data, ZIP_DEFLATED)
@@ -51,9 +51,9 @@ def packed(document: Mapping[str, Any]) -> bytes:
 def unpacked(path: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The document, and the other members for `as_array`."""
     if not path.is_file():
-        raise ValueError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     if (size := path.stat().st_size) > MAX_BYTES:
-        raise ValueError(f"{path} has {size:,} bytes, and the limit of a monitor is {MAX_BYTES:,}.")
+        raise InputError(f"{path} has {size:,} bytes, and the limit of a monitor is {MAX_BYTES:,}.")
     members = _members(path, path.read_bytes())
     try:
         document = json.loads(members[_DOCUMENT])
@@ -63,7 +63,7 @@ def unpacked(path: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         raise Damage("it does not name its format and version")
     if document["version"] > VERSION:
         newer = f"format version {document['version']}"
-        raise ValueError(f"{path} has {newer}, and this ratiokit reads up to version {VERSION}. Upgrade ratiokit.")
+        raise InputError(f"{path} has {newer}, and this ratiokit reads up to version {VERSION}. Upgrade ratiokit.")
     if members.pop(_DIGEST, None) != _digest(members) or document["version"] < 1:
         raise Damage("its contents do not match their checksum")
     return document, members
@@ -99,7 +99,7 @@ def _members(path: Path, data: bytes) -> dict[str, bytes]:
                 return {name: archive.open(entry).read(entry.file_size) for name, entry in entries.items()}
     except _UNREADABLE as error:
         raise Damage("it is not a whole ZIP archive") from error
-    raise ValueError(f"{path} unpacks to {excess}.")
+    raise InputError(f"{path} unpacks to {excess}.")
 
 
 def _excess(sizes: Mapping[str, int]) -> str | None:

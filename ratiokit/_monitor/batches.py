@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ratiokit._core import TINY, Array, warn
+from ratiokit._core import TINY, Array, InputError, warn
 from ratiokit._core.samples import draw
 from ratiokit._display import counted
 from ratiokit._tables import MIN_ROWS, Table
@@ -40,7 +40,7 @@ def reference_batches(table: Table, groups: Any, alpha: float, rng: np.random.Ge
     if len(large) < needed:
         small = f", beside {len(every) - len(large):,} smaller" * (len(large) < len(every))
         looser = f", or pass alpha={math.ceil(1000 / (len(large) + 1)) / 1000:g}" * (len(large) >= _LEAST_BATCHES)
-        raise ValueError(
+        raise InputError(
             f"An alpha of {alpha:g} needs {needed:,} batches of at least {MIN_ROWS} rows, and groups= makes "
             f"{len(large):,}{small}. Give a longer reference or other groups{looser}."
         )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ratiokit._core import Seed, check_number, generator, threads, warn
+from ratiokit._core import InputError, Seed, check_number, generator, threads, warn
 from ratiokit._display import listing
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import MIN_ROWS, Names, Table, TableLike, is_name
@@ -180,7 +180,7 @@ class Monitor:
 def _read(data: TableLike, role: str, min_rows: int) -> Table:
     table = Table.read(data, role, min_rows)
     if any(column.kind == "sparse" for column in table.columns.values()):
-        raise TypeError(
+        raise InputError(
             f"{role} is a wide sparse matrix, which a monitor cannot watch. Give it the texts themselves, or a few "
             "columns from a TableEncoder that was fitted once."
         )
@@ -194,14 +194,14 @@ def _model_options(
     options = {"scoring": scoring, "positive": positive, "method": method, "n_components": n_components}
     if response is None and prediction is None:
         for name in (name for name, value in options.items() if value != ("auto" if name == "method" else None)):
-            raise ValueError(f"{name}= is for a model's score, which needs response= and prediction=.")
+            raise InputError(f"{name}= is for a model's score, which needs response= and prediction=.")
         return None
     for option, name in (("response", response), ("prediction", prediction)):
         if not is_name(name):
-            raise ValueError(f"A score needs both response= and prediction=, and {option}= must be a column's name.")
+            raise InputError(f"A score needs both response= and prediction=, and {option}= must be a column's name.")
         table.column(name, option)
     if not isinstance(scoring, str | None):
-        raise TypeError(f"scoring must be the name of a scikit-learn scorer, not {scoring!r}.")
+        raise InputError(f"scoring must be the name of a scikit-learn scorer, not {scoring!r}.")
     return options | {
         "response": response,
         "prediction": prediction,

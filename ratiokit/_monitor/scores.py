@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import stdtrit
 
-from ratiokit._core import TINIEST, Array, check_count, warn
+from ratiokit._core import TINIEST, Array, InputError, check_count, warn
 from ratiokit._core.permutation import UPPER_LEVEL
 from ratiokit._core.samples import draw
 from ratiokit._ratios.methods import Components, Method, build
@@ -77,10 +77,10 @@ class Scorer:
             check_count("n_components", self.n_components, 1, MAX_FEATURES)
         with warnings.catch_warnings(action="ignore"):
             if not np.isfinite(self._true_score(self.sample).get("actual", np.nan)):
-                raise ValueError(f"scoring={self.scoring} has no value on the reference.")
+                raise InputError(f"scoring={self.scoring} has no value on the reference.")
             Encoding.fit([self.sample], columns=self._inputs, may_be_constant=True).check_width()
         if self._metric.perfect is None:
-            raise ValueError(f"scoring={self.scoring} has no best value, which a monitor's interval needs.")
+            raise InputError(f"scoring={self.scoring} has no best value, which a monitor's interval needs.")
 
     @property
     def _metric(self) -> Metric:
@@ -177,7 +177,7 @@ def _check_classes(known: Column, labels: Column) -> None:
     if labels.kind == "category":
         new = labels.counts * ~np.isin(labels.levels, known.levels)
         if new.sum() > RARE * len(labels.values):
-            raise ValueError(f"It has the class {labels.levels[new.argmax()]!r:.60}, which the reference lacks.")
+            raise InputError(f"It has the class {labels.levels[new.argmax()]!r:.60}, which the reference lacks.")
 
 
 def _own_levels(table: Table) -> Table:

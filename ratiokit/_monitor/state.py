@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ratiokit._core import check_limit, warn
+from ratiokit._core import InputError, check_limit, warn
 from ratiokit._tables import Names, Table, as_names
 from ratiokit._tables.groups import names_in
 from ratiokit._tables.screening import check_finite, warn_of_stray_text
@@ -63,15 +63,15 @@ def _watched(
 ) -> tuple[Table, dict[Hashable, str]]:
     """The columns to watch, and why each other one is not. Those in `kept` always are."""
     if both := [name for name in as_names(columns) if name in roles]:
-        raise ValueError(f"columns= names {both[0]!r}, which is the {roles[both[0]]} and cannot be watched too.")
+        raise InputError(f"columns= names {both[0]!r}, which is the {roles[both[0]]} and cannot be watched too.")
     if both := [name for name in kept if name in as_names(exclude) or name in roles]:
-        raise ValueError(f"The predictions in {both[0]!r} are always watched, so no other option may name them.")
+        raise InputError(f"The predictions in {both[0]!r} are always watched, so no other option may name them.")
     chosen = table.select(None if columns is None else [*as_names(columns), *kept], exclude).columns
     left_out = {name: "excluded" for name in table.columns if name not in chosen}
     left_out |= {name: "empty" for name, column in chosen.items() if column.gaps.all()} | roles
     watched = {name: column for name, column in chosen.items() if name not in left_out}
     if not watched:
-        raise ValueError(f"No column of {table.role} is left to watch.")
+        raise InputError(f"No column of {table.role} is left to watch.")
     check_limit(f"{table.role} has", len(watched), "columns", MAX_COLUMNS, "Choose fewer with columns= or exclude=.")
     for name, column in watched.items():
         check_finite(name, column, table.role)

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from ratiokit._files.destinations import written
 from ratiokit._tables import Column, Table
 from .archive import Damage, as_array, packed, unpacked
@@ -29,7 +29,7 @@ _FIGURES = Figures(_COUNT, _SHARE, _SHARE, _SHARE, _VALUE, _VALUE, _VALUE, _SCOR
 
 def save(state: State, path: Path) -> None:
     if odd := [name for name in state.layout if type(_plain(name)) not in _NAME]:
-        raise ValueError(f"The column {odd[0]!r} cannot be saved, as its name is neither text nor a whole number.")
+        raise InputError(f"The column {odd[0]!r} cannot be saved, as its name is neither text nor a whole number.")
     reference = state.reference
     data = packed(
         {
@@ -54,7 +54,7 @@ def load(path: Path) -> State:
     try:
         return _state(_Entry(*unpacked(path)))
     except Damage as damage:
-        raise ValueError(f"{path} is damaged, or is not a saved monitor: {damage}.") from None
+        raise InputError(f"{path} is damaged, or is not a saved monitor: {damage}.") from None
 
 
 def _plain(name: Hashable) -> Hashable:
@@ -74,7 +74,7 @@ def _batches_entry(history: Summaries) -> dict[str, Array]:
 
 def _model_entry(scorer: Scorer) -> dict[str, Any]:
     if not isinstance(scorer.method, str):
-        raise ValueError("A monitor whose method is an estimator cannot be saved. Give the method by its name.")
+        raise InputError("A monitor whose method is an estimator cannot be saved. Give the method by its name.")
     keys = "response", "prediction", "scoring", "positive", "method", "n_components", "seed"
     sample = [
         {"name": _plain(name), "kind": each.kind, "levels": each.levels, "values": each.values}

@@ -11,7 +11,7 @@ from scipy.special import log_expit
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from ratiokit._core import Array, Seed, Tunable, generator, refuse_options, warn, with_options
+from ratiokit._core import Array, InputError, Seed, Tunable, generator, refuse_options, warn, with_options
 from ratiokit._core.estimators import class_labels
 from ratiokit._core.floats import bounded_exp
 from ratiokit._core.kernels import KernelBasis
@@ -94,7 +94,7 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
             numerator, denominator = labels
         for name, label in (("numerator", numerator), ("denominator", denominator)):
             if label not in labels:
-                raise ValueError(f"{name} must be one of the labels {labels[::-1]}, not {label!r}.")
+                raise InputError(f"{name} must be one of the labels {labels[::-1]}, not {label!r}.")
         top, bottom = labels.index(numerator), labels.index(denominator)
         return self._in_blocks(lambda block: self._evaluate(block, top, bottom), rows)
 
@@ -105,7 +105,7 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
             return super().score(X, y, sample_weight)
         labels = list(self._by_label(X, y, sample_weight, reset=False))
         if unknown := [label for label in labels if label not in self.classes_.tolist()]:
-            raise ValueError(f"y holds the label {unknown[0]!r}, which is not among {self.classes_.tolist()}.")
+            raise InputError(f"y holds the label {unknown[0]!r}, which is not among {self.classes_.tolist()}.")
 
         def pair_score(top: Any, bottom: Any) -> float:
             ratios = values_by_label(self.predict(X, numerator=top, denominator=bottom), y, sample_weight)
@@ -151,7 +151,7 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
     def _fit_given(self, samples: list[Sample]) -> None:
         refuse_options(self, "a classifier of your own", bandwidth="auto", regularization="auto", n_centers=N_CENTERS)
         if not hasattr(self.classifier, "predict_proba"):
-            raise TypeError(f"classifier must have predict_proba, which {self.classifier!r} lacks.")
+            raise InputError(f"classifier must have predict_proba, which {self.classifier!r} lacks.")
         if not takes_weights(self.classifier):
             samples = [Sample(sample.repeated()) for sample in samples]
         sizes = [len(sample) for sample in samples]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratiokit._core import TINY, Array, with_options
+from ratiokit._core import TINY, Array, InputError, with_options
 from ratiokit._core.kernels import KernelBasis, KernelMatrix, median_distance
 from ratiokit._core.newton import newton_path
 from ratiokit._core.samples import Pool
@@ -85,7 +85,7 @@ class KLRatio(RepresenterRatio):
         bandwidths = grid("bandwidth", self.bandwidth, np.array([median_distance(pool.samples()[1].rows)]))
         penalties = grid("regularization", self.regularization, np.array([n_rows**-_PAPER_RATE]))
         if len(bandwidths) > 1 or len(penalties) > 1:
-            raise ValueError("variant='paper' is not tuned, so give at most one bandwidth and one regularization.")
+            raise InputError("variant='paper' is not tuned, so give at most one bandwidth and one regularization.")
         self.bandwidth_, self.regularization_ = float(bandwidths[0]), float(penalties[0])
 
     def _held_out_losses(self, pool: Pool, basis: KernelBasis, penalties: Array) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiokit._core import TINY, Array, with_options
+from ratiokit._core import TINY, Array, InputError, with_options
 from ratiokit._core.folds import N_FOLDS
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.losses import squared_loss
@@ -79,7 +79,7 @@ class LSIF(KernelOptions, ScaledRatio):
         bottom = kernel_moments(basis, self._scaler, denominator)
         self.path_ = follow_path(top, bottom, penalties[-1], jitter)
         if self.regularization_ >= top.mean.max():
-            raise ValueError(
+            raise InputError(
                 f"regularization must be below {top.mean.max():.3g} at this bandwidth, or every coefficient is 0."
             )
         self._kernel = basis.kernel

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from sklearn.base import clone
 
-from ratiokit._core import Seed, check_choice
+from ratiokit._core import InputError, Seed, check_choice
 from .auto import AutoRatio
 from .base.protocol import RatioEstimator, mixing_of
 from .bregman import BregmanRatio
@@ -41,12 +41,12 @@ def build(
         if mixing is not None and isinstance(estimator, RuLSIF):
             estimator.set_params(mixing=mixing)
     else:
-        raise TypeError(
+        raise InputError(
             f"method must be a name or a ratio estimator, not {method!r}. "
             "Wrap a classifier in ClassifierRatio, or subclass RatioEstimator."
         )
     if mixing is not None and mixing_of(estimator) not in (0, mixing):
-        raise ValueError(f"mixing is {mixing:g}, but the method's own is {mixing_of(estimator):g}. Give only one.")
+        raise InputError(f"mixing is {mixing:g}, but the method's own is {mixing_of(estimator):g}. Give only one.")
     if n_components is None:
         return estimator
     if isinstance(estimator, SubspaceRatio):

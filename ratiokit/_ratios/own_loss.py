@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratiokit._core import TINY, Array
+from ratiokit._core import TINY, Array, InputError
 
 Convex = Callable[[Array], Array]
 
@@ -39,13 +39,13 @@ def check_convex(g: Convex) -> Convex:
         with np.errstate(all="ignore"):
             found = _derivatives(g, _CHECKED_RATIOS, 3)
     except (TypeError, ValueError, AttributeError) as error:
-        raise TypeError(
+        raise InputError(
             f"loss must be a function of an array of ratios, written with autograd.numpy: {error}"
         ) from None
     if found[0].shape != _CHECKED_RATIOS.shape or not np.isfinite(found).all():
-        raise ValueError("loss must give a finite value and finite derivatives for each positive ratio.")
+        raise InputError("loss must give a finite value and finite derivatives for each positive ratio.")
     if found[2].min() < -TINY or found[2].max() <= 0:
-        raise ValueError(
+        raise InputError(
             f"loss must be strictly convex, and at a ratio of {_CHECKED_RATIOS[found[2].argmin()]:.3g} it is not."
         )
     return g

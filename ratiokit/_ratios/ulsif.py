@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiokit._core import Array, threads, with_options
+from ratiokit._core import Array, InputError, threads, with_options
 from ratiokit._core.bases import projected
 from ratiokit._core.folds import N_FOLDS
 from ratiokit._core.kernels import KernelBasis
@@ -100,7 +100,7 @@ class ULSIF(KernelOptions, ScaledRatio):
             return self.fit(X, y, sample_weight)
         batch = self._by_label(X, y, sample_weight, reset=False, at_least=1)
         if unknown := [label for label in batch if label not in self._labels]:
-            raise ValueError(f"y holds the label {unknown[0]!r}, but the first batch had {self._labels}.")
+            raise InputError(f"y holds the label {unknown[0]!r}, but the first batch had {self._labels}.")
         with threads(self.n_jobs):
             for label, sample in batch.items():
                 side = self._labels.index(label)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from .rounding import Rounding
 from .spelling import MAX_FOLDED, fold
 
@@ -164,7 +164,7 @@ class Column:
         if self.kind == "category":
             return self
         if self.kind == "sparse":
-            raise ValueError("A sparse matrix cannot stand for one column of labels.")
+            raise InputError("A sparse matrix cannot stand for one column of labels.")
         codes, distinct = pd.factorize(self.values)
         return Column.of_labels(codes, [self.spell(value) for value in distinct])
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from ratiokit._core import Array, with_options
+from ratiokit._core import Array, InputError, with_options
 from .encoding import Encoding
 from .table import Names, Table, TableLike, aligned
 
@@ -66,7 +66,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         table = self._read(X, min_rows=0)
         if not (table.named and self._encoding.named) and len(table.columns) != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"X has {len(table.columns)} features, but TableEncoder is expecting {self.n_features_in_} "
                 "features as input. Without names on both, columns are matched by position."
             )
@@ -79,7 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if input_features is not None:
             given = list(input_features)
             if len(given) != len(encoding.layout) or (encoding.named and given != encoding.layout):
-                raise ValueError(f"input_features must match the fitted columns {encoding.layout}, not {given}.")
+                raise InputError(f"input_features must match the fitted columns {encoding.layout}, not {given}.")
             names = dict(zip(encoding.layout, given, strict=True))
             encoding = encoding.with_features([replace(each, name=names[each.name]) for each in encoding.features])
         return np.array(encoding.feature_names, dtype=object)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ratiokit._core import Array, blocks, check_limit, in_threads
+from ratiokit._core import Array, InputError, blocks, check_limit, in_threads
 from ratiokit._core.samples import Sample, draw, draw_others
 from .features import CategoryFeatures, Features, fit_features, is_pooled, with_ranges
 from .identifiers import screened_out
@@ -62,7 +62,7 @@ class Encoding:
                 table.column(name, "columns")
         for name in unwanted:
             if name not in everywhere:
-                raise ValueError(f"exclude names {name!r}, which no table has.{hint(name, everywhere)}")
+                raise InputError(f"exclude names {name!r}, which no table has.{hint(name, everywhere)}")
 
         roles = tables[0].role, tables[-1].role
         features: list[Features] = []
@@ -90,7 +90,7 @@ class Encoding:
             features = [fit_features(name, common_kind(name, tables)) for name in constants]
             left_out = {name: reason for name, reason in left_out.items() if name not in constants}
         if not features:
-            raise ValueError(_nothing_left(tables, left_out))
+            raise InputError(_nothing_left(tables, left_out))
         return cls(features, left_out, list(tables[0].columns), all(table.named for table in tables))
 
     def with_features(self, features: list[Features]) -> "Encoding":
@@ -153,7 +153,7 @@ class Encoding:
         columns = {}
         for each in self.features:
             if each.name not in table.columns:
-                raise ValueError(f"{table.role} lacks the column {each.name!r}.{hint(each.name, table.columns)}")
+                raise InputError(f"{table.role} lacks the column {each.name!r}.{hint(each.name, table.columns)}")
             if not checked:
                 check_finite(each.name, table.columns[each.name], table.role)
             column = table.columns[each.name]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, check_limit, warn
+from ratiokit._core import Array, InputError, check_limit, warn
 from ratiokit._core.samples import effective_size
 from .column import GAP, Column
 from .screening import check_complete
@@ -49,7 +49,7 @@ def _keys(option: str, table: Table, names: list[Hashable]) -> Array:
 
 def check_several(count: int, option: str, role: str) -> None:
     if count < 2:
-        raise ValueError(f"{option} puts all of {role} in one group, so nothing shows how much groups differ.")
+        raise InputError(f"{option} puts all of {role} in one group, so nothing shows how much groups differ.")
 
 
 def check_group_count(codes: Array, weights: Array | None, option: str, role: str) -> float:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import joblib
 import numpy as np
 
-from ratiokit._core import Array, check_weights, lazy
+from ratiokit._core import Array, InputError, check_weights, lazy
 from ratiokit._core.lazy import Parts, is_lazy
 from .column import Column, Kind
 from .screening import check_finite, convert
@@ -62,21 +62,21 @@ class Partitioned(Table):
     def per_row(self, values: Any, option: str) -> Column:
         """A named column in full. Its values are kept as `derive` keeps them."""
         if not is_name(values):
-            raise ValueError(f"{option} must be a column's name, since {self.role} is not held in memory.")
+            raise InputError(f"{option} must be a column's name, since {self.role} is not held in memory.")
         kind = self.column(values, option).kind
         column = partial(_checked, values, kind)
         if kind != "category":
             return Column(kind, self.derive(lambda part: column(part).values))
         levels = tuple(sorted(set().union(*self.map(lambda part: column(part).levels[: _MAX_LEVELS + 1]))))
         if len(levels) > _MAX_LEVELS:
-            raise ValueError(f"{option} names {values!r}, which has over {_MAX_LEVELS:,} categories.")
+            raise InputError(f"{option} names {values!r}, which has over {_MAX_LEVELS:,} categories.")
         return Column(kind, self.derive(lambda part: column(part).codes_in(levels), dtype=np.int32), levels)
 
     def weights(self, values: Any, option: str) -> Any:
         if values is None:
             return None
         if not is_name(values) or self.column(values, option).kind not in ("number", "flag"):
-            raise ValueError(f"{option} must name a column of numbers, since {self.role} is not held in memory.")
+            raise InputError(f"{option} must name a column of numbers, since {self.role} is not held in memory.")
 
         def checked(part: Table) -> Array:
             found = _checked(values, "number", part).values

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ratiokit._core import warn
+from ratiokit._core import InputError, warn
 from .column import FEW_VALUES, MOSTLY, Column, Kind
 from .rounding import Rounding
 from .spelling import respellings
@@ -46,7 +46,7 @@ def convert(name: Hashable, column: Column, kind: Kind, role: str) -> Column:
     if converted is None:
         text = column.first_text(kind) if column.kind == "category" else None
         found = f"text ({text[1]!r} in row {text[0] + 1:,})" if text else f"{column.kind}s"
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} holds {found} in {role}, but {kind}s elsewhere. "
             "Give it one type in both tables, or exclude it."
         )
@@ -58,7 +58,7 @@ def check_finite(name: Hashable, column: Column, role: str) -> None:
     if values.dtype.kind == "f" and (beyond := np.abs(values) > np.float64(LARGEST)).any():
         row = beyond.argmax()
         fault = "infinite" if np.isinf(values[row]) else f"too large ({values[row]:g})"
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} of {role} is {fault} in row {row + 1:,}. "
             "Replace that value, make it missing, or exclude the column."
         )
@@ -68,7 +68,7 @@ def check_complete(subject: str, column: Column, role: str | None = None) -> Non
     """Refuse gaps. The message opens with `subject`, and names the table if `role` is given."""
     if (gaps := column.gaps).any():
         table = f" of {role}" if role else ""
-        raise ValueError(
+        raise InputError(
             f"{subject} is missing in {gaps.sum():,} row(s){table}, first in row {gaps.argmax() + 1:,}. "
             "Remove those rows, or fill them in."
         )

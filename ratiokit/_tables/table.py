@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
-from ratiokit._core import Array, check_weights, warn
+from ratiokit._core import Array, InputError, check_weights, warn
 from ratiokit._core.lazy import is_lazy
 from .column import EXACT, Column
 from .spelling import respellings, warn_of_respelling
@@ -46,7 +46,7 @@ class Table:
             cells, named = _cells(data, role)
             names = [name for name, _ in cells]
             if repeated := pd.Index(names)[pd.Index(names).duplicated()].tolist():
-                raise ValueError(f"{role} has several columns named {repeated[0]!r}. Rename or drop one.")
+                raise InputError(f"{role} has several columns named {repeated[0]!r}. Rename or drop one.")
             columns = {name: _read_column(name, column, role) for name, column in cells}
             table = cls(
                 columns,
@@ -56,7 +56,7 @@ class Table:
                 is_frame=isinstance(data, pd.DataFrame),
             )
         if len(table) < min_rows:
-            raise ValueError(f"{role} has {len(table)} row(s), and at least {min_rows} are needed.")
+            raise InputError(f"{role} has {len(table)} row(s), and at least {min_rows} are needed.")
         return table
 
     def __len__(self) -> int:
@@ -78,7 +78,7 @@ class Table:
         """The column that the user named in `option`."""
         name = self.aliases.get(name, name)
         if name not in self.columns:
-            raise ValueError(f"{option} names {name!r}, which {self.role} lacks.{hint(name, self.columns)}")
+            raise InputError(f"{option} names {name!r}, which {self.role} lacks.{hint(name, self.columns)}")
         return self.columns[name]
 
     def select(self, columns: Names | None, exclude: Names | None) -> "Table":
@@ -88,7 +88,7 @@ class Table:
                 self.column(name, option)
         wanted = set(self.columns if columns is None else as_names(columns)) - set(as_names(exclude))
         if not wanted:
-            raise ValueError(f"No column of {self.role} is left to use.")
+            raise InputError(f"No column of {self.role} is left to use.")
         return replace(self, columns={name: each for name, each in self.columns.items() if name in wanted})
 
     def named_like(self, names: Sequence[Hashable], other: str) -> "Table":
@@ -96,9 +96,9 @@ class Table:
         if self.is_frame and set(names) == set(self.columns):
             return self
         if (SPARSE in names) != (SPARSE in self.columns):
-            raise ValueError(f"Only one of {self.role} and {other} is a wide sparse matrix. Give both in one form.")
+            raise InputError(f"Only one of {self.role} and {other} is a wide sparse matrix. Give both in one form.")
         if len(names) != len(self.columns):
-            raise ValueError(
+            raise InputError(
                 f"{self.role} has {len(self.columns)} column(s) and {other} has {len(names)}. "
                 "Without names on both, columns are matched by position."
             )
@@ -119,7 +119,7 @@ class Table:
             return self.column(values, option)
         found = Table.read(values, option, min_rows=0)
         if len(found.columns) != 1 or SPARSE in found.columns or len(found) != len(self):
-            raise ValueError(
+            raise InputError(
                 f"{option} must be a column's name, or one value for each of the {len(self):,} rows of "
                 f"{self.role}. It has {len(found):,} row(s) and {len(found.columns)} column(s)."
             )
@@ -132,7 +132,7 @@ class Table:
         name = f"{option} (column {values!r})" if is_name(values) else option
         column = self.per_row(values, option).as_kind("number")
         if column is None:
-            raise ValueError(f"{name} must hold numbers.")
+            raise InputError(f"{name} must hold numbers.")
         return check_weights(name, column.values, len(self))
 
 
@@ -185,7 +185,7 @@ def select_each(tables: Sequence[Table], columns: Names | None, exclude: Names |
 def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool]:
     """Each column's name and cells, and whether those names are the user's own."""
     if is_lazy(data):
-        raise TypeError(f"{role} is a Dask collection, which only importance_weights takes. Compute it, or a sample.")
+        raise InputError(f"{role} is a Dask collection, which only importance_weights takes. Compute it, or a sample.")
     if issparse(data):
         if data.ndim == 2 and data.shape[1] > _MAX_DENSIFIED:
             return [(SPARSE, _checked_matrix(data, role))], False
@@ -194,7 +194,7 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
         try:
             data = pd.DataFrame(data)
         except ValueError:
-            raise ValueError(f"{role} must map each name to a column, and all must be of one length.") from None
+            raise InputError(f"{role} must map each name to a column, and all must be of one length.") from None
     if isinstance(data, pd.DataFrame):
         return list(data.items()), not data.columns.equals(pd.RangeIndex(data.shape[1]))
     # A lone column keeps its name for display, but is matched by position.
@@ -202,7 +202,7 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
         return [(getattr(data, "name", None) or 0, data)], False
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{role} is a lazy table. Collect it first.")
+        raise InputError(f"{role} is a lazy table. Collect it first.")
     if isinstance(frame, nw.DataFrame):
         return [(each.name, _from_narwhals(each)) for each in frame.iter_columns()], True
     if isinstance(frame, nw.Series):
@@ -211,12 +211,12 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
     is_list = isinstance(data, list | tuple)
     array = data if np.ma.isMaskedArray(data) else np.asarray(data, dtype=object if is_list else None)
     if is_list and array.shape[:1] == array.shape != (0,) and np.ndim(array[0]):
-        raise ValueError(f"The rows of {role} differ in length. Fill the short ones with None.")
+        raise InputError(f"The rows of {role} differ in length. Fill the short ones with None.")
     if array.ndim not in (1, 2):
         found = f"an array of {array.ndim} dimensions" if array.ndim else type(data).__name__
-        raise TypeError(f"{role} must be a table, or an array of one or two dimensions, not {found}.")
+        raise InputError(f"{role} must be a table, or an array of one or two dimensions, not {found}.")
     if array.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {role} must hold real numbers.")
+        raise InputError(f"Complex data not supported: {role} must hold real numbers.")
     if array.dtype.names:
         return [(name, array[name]) for name in array.dtype.names], True
     return list(enumerate(array.T if array.ndim == 2 else [array])), False
@@ -270,7 +270,7 @@ def read_pair(x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y")) -
     """Two tables whose rows belong together."""
     first, second = Table.read(x, roles[0]), Table.read(y, roles[1])
     if len(first) != len(second):
-        raise ValueError(
+        raise InputError(
             f"{roles[0]} has {len(first):,} rows and {roles[1]} has {len(second):,}, but they must pair up."
         )
     return first, second

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 from sklearn.utils.extmath import randomized_svd, row_norms
 
-from ratiokit._core import TINY, Array, blocks
+from ratiokit._core import TINY, Array, InputError, blocks
 from ratiokit._core.scaling import Scaler
 from .column import GAP, Column
 from .rounding import thinned
@@ -90,6 +90,6 @@ def _weighted(counts: csr_array, rarity: Array) -> csr_array:
 
 def _check_width(counts: csr_array, width: int) -> None:
     if counts.shape[1] != width:
-        raise ValueError(
+        raise InputError(
             f"One sparse matrix has {width:,} columns and another {counts.shape[1]:,}. Make all with one vectoriser."
         )

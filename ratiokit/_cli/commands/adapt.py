@@ -8,6 +8,7 @@ from ratiokit._cli.job import Job
 from ratiokit._cli.models import ModelName, named_model
 from ratiokit._cli.options import Outputs, RatioFitting, Reading
 from ratiokit._cli.width import Width
+from ratiokit._core import InputError
 from ratiokit._shift.learning import Response
 from ratiokit._shift.learning import adapt as adapt_model
 from ratiokit._tables.response import labels
@@ -56,7 +57,7 @@ def adapt(
     labelled = job.files[0].table
     truth = Response.read(labelled, job.name("--response", response), scoring, positive)
     if probabilities and not (outputs.output and truth.classes):
-        raise ValueError("--probabilities needs --output, and a response of classes.")
+        raise InputError("--probabilities needs --output, and a response of classes.")
     chance_names = [f"{prediction_name}_{each}" for each in truth.classes or [] if probabilities]
     job.add_columns(job.files[1], [prediction_name, *chance_names], "--prediction-name")
 

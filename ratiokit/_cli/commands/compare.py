@@ -22,7 +22,7 @@ from ratiokit._compare.two_sample import (
     compare_batches,
     decisive_tests,
 )
-from ratiokit._core import check_number
+from ratiokit._core import InputError, check_number
 from ratiokit._display import listing
 from ratiokit._tables import Encoding, Table
 
@@ -115,7 +115,7 @@ def _leaving_out(broken: Collection[Hashable], arguments: dict[str, Any]) -> dic
 def _has_test(reference: Table, new: Table, arguments: dict[str, Any], reserved: Sequence[Hashable]) -> bool:
     """Whether the columns that are left can be compared. If not, the gate has its answer all the same."""
     options = {name: arguments[name] for name in ("columns", "exclude")}
-    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+    with warnings.catch_warnings(action="ignore"), suppress(InputError):
         Encoding.fit([reference, new], **options, reserved=dict.fromkeys(reserved, "reserved"), may_be_constant=True)
         return True
     return False

@@ -11,7 +11,7 @@ from ratiokit._cli.options import Fitting, Outputs, Reading, Repeated
 from ratiokit._cli.width import Width
 from ratiokit._conditional.density import JUDGED_ROWS, Coverage, conditional_density
 from ratiokit._conditional.density.density import MAX_DENSITY_FEATURES
-from ratiokit._core import check_limit
+from ratiokit._core import InputError, check_limit
 from ratiokit._tables import Table
 
 _QUANTILES = ("0.05,0.5,0.95",)
@@ -50,7 +50,7 @@ def density(
     levels = _levels(quantiles or _QUANTILES)
     has_rows = bool(outputs.output or (apply and outputs.json))
     if (apply or quantiles) and not has_rows:
-        raise ValueError("Quantiles need somewhere to go: pass --output FILE, or --apply FILE with --json.")
+        raise InputError("Quantiles need somewhere to go: pass --output FILE, or --apply FILE with --json.")
     job = Job([file], reading, outputs, apply, width=Width(fitting, MAX_DENSITY_FEATURES))
     job.add_columns(job.applied, [f"{prefix}{level}" for level in levels], "--prefix")
     table = Table.read(job.files[0].table, str(file), JUDGED_ROWS)
@@ -66,7 +66,7 @@ def density(
 def _levels(typed: tuple[str, ...]) -> list[float]:
     levels = np.unique(pd.to_numeric(",".join(typed).split(","), errors="coerce"))
     if not ((levels > 0) & (levels < 1)).all():
-        raise ValueError(
+        raise InputError(
             f"--quantiles must be numbers strictly between 0 and 1, as in 0.1,0.9, not {','.join(typed)!r}."
         )
     check_limit("--quantiles has", len(levels), "levels", _MAX_QUANTILES)

@@ -5,7 +5,7 @@ from pathlib import Path
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Outputs, RatioFitting, Reading
 from ratiokit._cli.width import Width
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from ratiokit._shift.intervals import intervals_around
 from ratiokit._tables import Table
 from ratiokit._tables.response import complete
@@ -44,7 +44,7 @@ def intervals(
     job = Job([labelled, target], reading, outputs, width=Width(fitting))
     response, prediction = job.name("--response", response), job.name("--prediction", prediction)
     if prediction == response:
-        raise ValueError("--prediction and --response must name different columns.")
+        raise InputError("--prediction and --response must name different columns.")
     known, wanted = (file.table for file in job.files)
     y = _numbers(known, response, "response")
     predictions = _numbers(known, prediction, "prediction"), _numbers(wanted, prediction, "prediction")
@@ -57,5 +57,5 @@ def intervals(
 def _numbers(table: Table, name: str, option: str) -> Array:
     column = complete(table, name, option)
     if column.kind != "number":
-        raise ValueError(f"{option}={name} holds classes in {table.role}, and intervals need numbers.")
+        raise InputError(f"{option}={name} holds classes in {table.role}, and intervals need numbers.")
     return column.values.astype(float)

@@ -11,7 +11,7 @@ from cyclopts import App
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated, Reports
 from ratiokit._cli.width import Width
-from ratiokit._core import warn
+from ratiokit._core import InputError, warn
 from ratiokit._files.destinations import check_destinations, written
 from ratiokit._files.reading import File
 from ratiokit._files.spelling import spelled
@@ -97,7 +97,7 @@ def check(
         Threads. By default, every core.
     """
     if not batches:
-        raise ValueError("monitor check needs the saved monitor, and then at least one file to check.")
+        raise InputError("monitor check needs the saved monitor, and then at least one file to check.")
     check_destinations(outputs.output, outputs.report, [saved])
     fitted = Monitor.load(saved, n_jobs=n_jobs)
     # Spelled like the first file, a batch could hide its own fault, or catch another's.
@@ -135,7 +135,7 @@ def _accept(job: Job, file: File, fitted: Monitor, broken: set[Hashable]) -> Non
     for name in fitted._read_columns():
         try:
             job.use(spelled([str(name)], file.table.columns), [file])
-        except ValueError as fault:
+        except InputError as fault:
             if name not in broken:
                 raise
             warn(str(fault))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Fitting, Outputs, Reading, Responses
+from ratiokit._core import InputError
 from ratiokit._dependence.reduction import MAX_COMPONENTS, reduce_dimension
 
 
@@ -39,7 +40,7 @@ def reduce(
         What stands before 1, 2 and so on in the names of the columns that --output adds.
     """
     if apply and not outputs.output:
-        raise ValueError("--apply needs --output, the file to write its projected rows to.")
+        raise InputError("--apply needs --output, the file to write its projected rows to.")
     job = Job([file], reading, outputs, apply)
     job.add_columns(job.applied, [f"{prefix}{k + 1}" for k in range(MAX_COMPONENTS)], "--prefix")
     y = job.columns("--response", response)

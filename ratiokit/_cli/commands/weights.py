@@ -12,7 +12,7 @@ from ratiokit._cli.job import Job
 from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated
 from ratiokit._cli.scheduler import connected
 from ratiokit._cli.width import Width
-from ratiokit._core import check_count
+from ratiokit._core import InputError, check_count
 from ratiokit._files.spelling import names
 from ratiokit._shift.weights import Margins, importance_weights, margins_of
 
@@ -99,7 +99,7 @@ def weights(
         ("--replicates", replicates is not None, "--output, and cannot go with --apply", outputs.output and not apply),
     ):
         if is_given and not is_met:
-            raise ValueError(f"{flag} needs {needed}.")
+            raise InputError(f"{flag} needs {needed}.")
     count = 0 if replicates is None else check_count("--replicates", replicates, 2, _MAX_REPLICATES)
     with connected(scheduler) as place:
         job = Job(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from ratiokit._core import Array, warn
+from ratiokit._core import Array, InputError, warn
 from ratiokit._core.permutation import MAX_RESAMPLES, check_resamples
 from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, listing, plots, result
 from ratiokit._tables import MIN_ROWS, Column, Encoding, Table, as_names
@@ -133,7 +133,7 @@ def decisive_tests(
     most = MAX_RESAMPLES if n_resamples is None else check_resamples(n_resamples)
     if gate.below is not None and (least := len(batches) / (1 + most)) >= gate.below:
         remedy = "Raise fail_below." if n_resamples is None else "Raise n_resamples, or leave it out."
-        raise ValueError(
+        raise InputError(
             f"With {most:,} permutations and {len(batches):,} test(s), a single drift cannot get a p-value "
             f"below {least:.3g}. {remedy}"
         )
@@ -167,11 +167,11 @@ def compare_batches(
     groups = labelled_batches(Column("date", np.floor(column.values)) if column.kind == "date" else column, by)
     large = {label: rows for label, rows in groups.items() if len(rows) >= MIN_ROWS}
     if not large:
-        raise ValueError(f"No batch of by={by} has the {MIN_ROWS} rows that a test needs. Use a coarser column.")
+        raise InputError(f"No batch of by={by} has the {MIN_ROWS} rows that a test needs. Use a coarser column.")
     if small := [label for label in groups if label not in large]:
         warn(f"Batches of under {MIN_ROWS} rows were not tested: {listing(small, 6)}.")
     if by in as_names(options["columns"]):
-        raise ValueError(f"by={by} makes the batches, so it cannot be one of columns= too.")
+        raise InputError(f"by={by} makes the batches, so it cannot be one of columns= too.")
     encoding = Encoding.fit(
         [reference, new],
         columns=options["columns"],

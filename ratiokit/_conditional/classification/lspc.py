@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import validate_data
 
-from ratiokit._core import Array, Seed, Tunable, blocks, fitted_rows, threads, with_options
+from ratiokit._core import Array, InputError, Seed, Tunable, blocks, fitted_rows, threads, with_options
 from ratiokit._core.checks import check_flag, check_number, generator, refuse_options
 from ratiokit._core.estimators import class_labels
 from ratiokit._core.kernels import GaussianKernel, KernelBasis, median_distance
@@ -118,7 +118,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         self._present = present = np.flatnonzero(totals)
         if not 2 <= len(present) <= _MAX_CLASSES:
             found = "one class" if len(present) == 1 else f"{len(present):,} classes"
-            raise ValueError(f"y has {found} with any weight, and from 2 to {_MAX_CLASSES} are needed.")
+            raise InputError(f"y has {found} with any weight, and from 2 to {_MAX_CLASSES} are needed.")
         classes = [Sample(rows, weights)[(codes == code) & (weights > 0)] for code in present]
         priors = totals[present] / totals.sum()
         limit = check_centers(self.n_centers)
@@ -156,10 +156,10 @@ class LSPC(ClassifierMixin, BaseEstimator):
         if isinstance(given, str) and given == "balanced":
             return 1 / np.where(totals > 0, totals, 1)
         if not isinstance(given, Mapping):
-            raise ValueError(f"class_weight must be 'balanced' or a dict from class to weight, not {given!r}.")
+            raise InputError(f"class_weight must be 'balanced' or a dict from class to weight, not {given!r}.")
         # A fold may lack a class, so a further key is a slip only if some class goes without one.
         if (unknown := [key for key in given if key not in labels]) and not set(labels) <= set(given):
-            raise ValueError(f"class_weight names {unknown[0]!r}, which is no class of y.")
+            raise InputError(f"class_weight names {unknown[0]!r}, which is no class of y.")
         return np.array(
             [check_number(f"class_weight[{each!r}]", given.get(each, 1), 0, np.inf, "[)") for each in labels]
         )
@@ -183,7 +183,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         self, classes: list[Sample], priors: Array, limit: int, rng: np.random.Generator
     ) -> tuple[Trial[_Fit], Units]:
         if self.input_scaling is True:
-            raise ValueError("input_scaling has no meaning with variant='paper'.")
+            raise InputError("input_scaling has no meaning with variant='paper'.")
         scaler, given = Scaler.fit(joined(classes).rows, self.standardize), None
         if self.centers is not None:
             refuse_options(self, "centers", n_centers=_N_CENTERS)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import norm
 
-from ratiokit._core import Array, Seed, generator
+from ratiokit._core import Array, InputError, Seed, generator
 from ratiokit._core.folds import N_FOLDS, deal
 from ratiokit._core.permutation import UPPER_LEVEL
 from ratiokit._display import Axes, Chart, Section, View, number, plots
@@ -45,8 +45,8 @@ class Coverage:
             rest = np.delete(np.arange(len(X)), test)
             try:
                 refit = fit(X[rest], y[rest])
-            except ValueError as error:
-                raise ValueError(f"Too little is left once rows are held out to judge the fit: {error}") from None
+            except InputError as error:
+                raise InputError(f"Too little is left once rows are held out to judge the fit: {error}") from None
             baseline = norm.logpdf(y[test], y[rest].mean(), y[rest].std())
             # A row on a pile is anywhere within the pile's step of the cdf.
             ranks = refit.cdf(X[test], y[test])

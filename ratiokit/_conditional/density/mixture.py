@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import gammaln, ndtr, ndtri, stdtr, stdtrit
 
-from ratiokit._core import Array, blocks, in_threads
+from ratiokit._core import Array, InputError, blocks, in_threads
 from ratiokit._core.checks import as_numbers
 from ratiokit._core.floats import log_sum_exp
 from ratiokit._core.kernels import GaussianKernel
@@ -175,7 +175,7 @@ class Mixture:
 
     def _check_single(self, name: str) -> None:
         if len(self.response.scale) > 1:
-            raise ValueError(f"{name} needs a response of one column. With several, use pdf or sample.")
+            raise InputError(f"{name} needs a response of one column. With several, use pdf or sample.")
 
 
 def paired(X: Array, y: Any, width: int) -> tuple[Array, Array]:
@@ -185,7 +185,7 @@ def paired(X: Array, y: Any, width: int) -> tuple[Array, Array]:
         values = values.reshape((-1, 1) if width == 1 else (1, -1))
     fits = values.shape[1:] == (width,) and (len(values) in (1, len(X)) or len(X) == 1)
     if not fits or not len(values) or np.isnan(values).any():
-        raise ValueError(
+        raise InputError(
             f"y must hold {width} number(s) for each of the {len(X):,} rows of X, with none missing. "
             f"Its shape is {np.shape(y)}."
         )
@@ -196,5 +196,5 @@ def paired(X: Array, y: Any, width: int) -> tuple[Array, Array]:
 def checked_levels(q: Any) -> Array:
     levels = as_numbers("q", q)
     if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
-        raise ValueError(f"q must be a number strictly between 0 and 1, or a list of them, not {q!r}.")
+        raise InputError(f"q must be a number strictly between 0 and 1, or a list of them, not {q!r}.")
     return levels

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ratiokit._core import Array, check_limit
+from ratiokit._core import Array, InputError, check_limit
 from ratiokit._core.samples import Pool, Sample
 from ratiokit._core.scaling import Scaler
 
@@ -31,7 +31,7 @@ class Training:
     def of(cls, X: Array, y: Array, limit: int, rng: np.random.Generator, standardize: bool = True) -> Self:
         check_limit("y has", y.shape[1], "columns", _MAX_RESPONSES)
         if not np.ptp(y, axis=0).all():
-            raise ValueError("The response y is constant, so it has no density to estimate.")
+            raise InputError("The response y is constant, so it has no density to estimate.")
         pool = Pool.draw([Sample(np.hstack([X, y]))], limit, rng)
         order = rng.permutation(len(pool))
         inputs, response = np.split(pool.rows[order], [X.shape[1]], axis=1)

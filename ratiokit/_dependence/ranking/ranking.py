@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from scipy.stats import false_discovery_control
 
-from ratiokit._core import Array, Seed, check_choice, check_limit, generator, threads, warn
+from ratiokit._core import Array, InputError, Seed, check_choice, check_limit, generator, threads, warn
 from ratiokit._core.permutation import MAX_RESAMPLES
 from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.marginal import marginal_evidence, marginal_pvalues
@@ -136,7 +136,7 @@ def rank_features(
     """
     check_choice("strategy", strategy, ("marginal", "joint"))
     if (estimator := build_unless_default(method, random_state, n_components)) is not None and strategy == "joint":
-        raise ValueError("A named method judges each column alone, so strategy must be 'marginal'.")
+        raise InputError("A named method judges each column alone, so strategy must be 'marginal'.")
     if issparse(X):  # its columns are what is ranked
         check_limit("X has", X.shape[0] * X.shape[1], "cells", _MAX_CELLS, "Keep its commonest columns, or fewer rows.")
         X = X.toarray()

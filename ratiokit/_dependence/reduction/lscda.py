@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_array, validate_data
 
-from ratiokit._core import Array, Seed, check_count, check_limit, generator, threads, with_options
+from ratiokit._core import Array, InputError, Seed, check_count, check_limit, generator, threads, with_options
 from ratiokit._core.bases import products
 from ratiokit._core.estimators import NeedsResponses
 from ratiokit._core.manifold import orthonormal
@@ -69,7 +69,7 @@ class LSCDA(Projector, NeedsResponses):
         for name, side in zip("Xy", sides, strict=True):
             check_limit(f"{name} has", side.shape[1], "columns", MAX_COLUMNS, "Choose fewer.")
             if not np.ptp(side, axis=0).any():
-                raise ValueError(f"All rows of {name} are the same, so it can depend on nothing.")
+                raise InputError(f"All rows of {name} are the same, so it can depend on nothing.")
         scalers = [Scaler.fit(side) for side in sides]
         sides = [tame(scaler(side)) for scaler, side in zip(scalers, sides, strict=True)]
         sides, matrices = [side - side.mean(axis=0) for side in sides], [whitener(side) for side in sides]
@@ -96,7 +96,7 @@ class LSCDA(Projector, NeedsResponses):
         second = check_array(y, dtype=float, ensure_2d=False, input_name="y")
         second = second.reshape(len(second), -1)
         if second.shape[1] != len(self._y_mean):
-            raise ValueError(f"y has {second.shape[1]} column(s), but LSCDA was fitted with {len(self._y_mean)}.")
+            raise InputError(f"y has {second.shape[1]} column(s), but LSCDA was fitted with {len(self._y_mean)}.")
         return projected, (second - self._y_mean) @ self.y_components_.T
 
 

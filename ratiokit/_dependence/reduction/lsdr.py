@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
-from ratiokit._core import Array, Seed, check_choice, check_count, generator, threads, with_options
+from ratiokit._core import Array, InputError, Seed, check_choice, check_count, generator, threads, with_options
 from ratiokit._core.estimators import NeedsResponses
 from ratiokit._core.scaling import Scaler, tame
 from ratiokit._core.spectrum import whitener
@@ -69,11 +69,11 @@ class LSDR(Projector, NeedsResponses):
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """`y` holds numbers or text classes, in one column or several."""
         if y is None:
-            raise ValueError("LSDR requires y to be passed, but the target y is None.")
+            raise InputError("LSDR requires y to be passed, but the target y is None.")
         rows = validate_data(self, X, dtype=float, ensure_min_samples=5)
         response = Table.read(y, "y", min_rows=0)
         if len(response) != len(rows):
-            raise ValueError(f"X has {len(rows):,} rows and y has {len(response):,}, but they must pair up.")
+            raise InputError(f"X has {len(rows):,} rows and y has {len(response):,}, but they must pair up.")
         solver, rng = check_choice("solver", self.solver, ("cg", "heuristic")), generator(self.random_state)
         size = (
             None
@@ -87,7 +87,7 @@ class LSDR(Projector, NeedsResponses):
             scaled = tame(scaler(rows[at])[:, kept])
             matrix = whitener(scaled)
             if size and size > matrix.shape[1]:
-                raise ValueError(f"n_components is {size}, but the columns span only {matrix.shape[1]} dimension(s).")
+                raise InputError(f"n_components is {size}, but the columns span only {matrix.shape[1]} dimension(s).")
             reducer = Reducer((scaled - scaled.mean(axis=0)) @ matrix, psi, solver)
             found = reducer.choose() if size is None else reducer.search(size)
             if found.point.shape[1] < matrix.shape[1]:

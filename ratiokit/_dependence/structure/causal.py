@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from ratiokit._core import TINY, Array, Seed, generator, threads
+from ratiokit._core import TINY, Array, InputError, Seed, generator, threads
 from ratiokit._core.bases import Basis
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.ranks import mid_ranks
@@ -198,10 +198,10 @@ def _numbers(table: Table, rows: Array) -> Array:
     name, *others = table.columns
     column = table.columns[name].as_kind("number")
     if others or column is None:
-        raise ValueError(f"{table.role} must be one column of numbers.")
+        raise InputError(f"{table.role} must be one column of numbers.")
     check_finite(name, column, table.role)
     label = f"Column {name!r}" if isinstance(name, str) else table.role
     check_complete(label, column)
     if not np.ptp(column.values[rows]):
-        raise ValueError(f"{label} is constant, so it is neither a cause nor an effect.")
+        raise InputError(f"{label} is constant, so it is neither a cause nor an effect.")
     return np.asarray(column.values[rows], dtype=float)

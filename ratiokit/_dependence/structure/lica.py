@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ratiokit._core import Array, Seed, check_limit, generator, threads, with_options
+from ratiokit._core import Array, InputError, Seed, check_limit, generator, threads, with_options
 from ratiokit._core.kernels import GaussianKernel
 from ratiokit._core.ranks import orthonormal_ranks
 from ratiokit._core.samples import draw
@@ -77,12 +77,12 @@ class LICA(Projector):
         rows, rng = validate_data(self, X, dtype=float, ensure_min_samples=2), generator(self.random_state)
         check_limit("X has", rows.shape[1], "columns", MAX_SOURCES, "Reduce them by PCA first.")
         if len(rows) <= rows.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"X has {len(rows)} rows and {rows.shape[1]} columns. It needs many more rows than columns."
             )
         mean, rows = rows.mean(axis=0), rng.permutation(rows[draw(len(rows), _FITTING_ROWS, rng)])
         if not np.ptp(rows, axis=0).any():
-            raise ValueError("All rows of X are the same, so there is nothing to separate.")
+            raise InputError("All rows of X are the same, so there is nothing to separate.")
         spread = Scaler.fit(rows).scale
         rows = (rows - rows.mean(axis=0)) / spread
         matrix = whitener(rows)
@@ -102,7 +102,7 @@ class LICA(Projector):
         check_is_fitted(self)
         sources = check_array(X, dtype=float, input_name="X")
         if sources.shape[1] != len(self.components_):
-            raise ValueError(f"X has {sources.shape[1]} column(s), but there are {len(self.components_)} sources.")
+            raise InputError(f"X has {sources.shape[1]} column(s), but there are {len(self.components_)} sources.")
         return sources @ self.mixing_.T + self.mean_
 
 

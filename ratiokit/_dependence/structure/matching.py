@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from ratiokit._core import Array, Seed, generator, threads
+from ratiokit._core import Array, InputError, Seed, generator, threads
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, number, result
 from ratiokit._tables import Names, Table, TableLike
@@ -74,9 +74,9 @@ def match_objects(
     """
     tables, rng = [Table.read(a, "a"), Table.read(b, "b")], generator(random_state)
     if len(tables[0]) != len(tables[1]):
-        raise ValueError(f"a has {len(tables[0]):,} rows and b has {len(tables[1]):,}. They must have equally many.")
+        raise InputError(f"a has {len(tables[0]):,} rows and b has {len(tables[1]):,}. They must have equally many.")
     if len(tables[0]) > _MAX_ROWS:
-        raise ValueError(
+        raise InputError(
             f"a and b have {len(tables[0]):,} rows, and the limit is {_MAX_ROWS}, as the cost is cubic. "
             "Match them group by group."
         )

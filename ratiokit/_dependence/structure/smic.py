@@ -8,7 +8,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from ratiokit._core import Array, Seed, check_count, fitted_rows, generator, in_threads, threads, warn, with_options
+from ratiokit._core import (
+    Array,
+    InputError,
+    Seed,
+    check_count,
+    fitted_rows,
+    generator,
+    in_threads,
+    threads,
+    warn,
+    with_options,
+)
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.ridge import RidgePath
 from ratiokit._core.samples import first_distinct
@@ -90,7 +101,7 @@ class SMIC(ClusterMixin, BaseEstimator):
         distinct = first_distinct(data)
         rows = generator(self.random_state).permutation(distinct)[:_FITTING_ROWS]
         if len(rows) < 2:
-            raise ValueError("All rows of X are the same, so there is nothing to cluster.")
+            raise InputError("All rows of X are the same, so there is nothing to cluster.")
         name = f"n_clusters (X has {len(distinct):,} distinct rows)"
         count, sizes = check_count(name, self.n_clusters, 1, min(len(rows), _MAX_CLUSTERS)), list(_NEIGHBOURS)
         if self.n_neighbors != "auto":

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, warn
+from ratiokit._core import Array, InputError, Seed, warn
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, plots, result
 from ratiokit._tables import Encoding, Names, Table, TableLike, as_names
 from ratiokit._tables.screening import warn_of_stray_text
@@ -100,11 +100,11 @@ def separate_sources(
     others: dict[Hashable, str] = {name: "not numbers" for name, each in table.columns.items() if each.kind != "number"}
     for name in table.select(columns, exclude).columns:
         if name in others and name in as_names(columns):
-            raise ValueError(f"columns names {name!r}, which does not hold numbers.")
+            raise InputError(f"columns names {name!r}, which does not hold numbers.")
         warn_of_stray_text(name, table.columns[name], table.role)
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, reserved=others)
     if gappy := [name for name, label in encoding.labels if label]:
-        raise ValueError(f"Column {gappy[0]!r} has gaps. Fill them in, remove their rows, or exclude it.")
+        raise InputError(f"Column {gappy[0]!r} has gaps. Fill them in, remove their rows, or exclude it.")
     rows = encoding.encode(table)
     model = LICA(random_state=random_state, n_jobs=n_jobs).set_output(transform="default").fit(rows)
     if len(model.components_) < rows.shape[1]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean, mode
 from typing import Any
 
-from ratiokit._core import warn
+from ratiokit._core import InputError, warn
 from ratiokit._files.hints import NUMBER_GAPS, Hints
 from .headers import Row, count_lower_rows, joined
 
@@ -48,7 +48,7 @@ class Layout:
             rows.append(row)
             starts.append(skip + reader.line_num)
         if not any(map(_filled, rows)):
-            raise ValueError(f"{path} cannot be read: it is empty.")
+            raise InputError(f"{path} cannot be read: it is empty.")
         first, count = _find_header(rows, hints, path)
         end = min(first + count, len(rows))
         header, records = joined(rows[first:end]), rows[end : end + PEEKED_ROWS]
@@ -110,11 +110,14 @@ def _find_header(rows: list[Row], hints: Hints, path: Path) -> tuple[int, int]:
             first -= 1
     found, start, likeness = at - first + 1 + lower, _start(rows[first]), _likeness(rows[first], rows[first + 1 :])
     if hints.skip is None and hints.header_rows is None and likeness == 1:
-        raise ValueError(f"{path} seems to have no header, as it starts with {start!r}. Add one, or pass skip=0.")
+        raise InputError(
+            f"{path} seems to have no header, as it starts with {start!r}. Add one, or pass skip=0.", option="skip"
+        )
     if hints.header_rows is None and found > 1:
-        raise ValueError(
+        raise InputError(
             f"{path} seems to have {found} header rows, as {_start(rows[first + found - 1])!r} is unlike the rows "
-            f"below it. Pass header_rows={found} if so, header_rows=1 if not, or skip= if the header is further down."
+            f"below it. Pass header_rows={found} if so, header_rows=1 if not, or skip= if the header is further down.",
+            option="header_rows",
         )
     if hints.skip and likeness > 0.5:
         warn(f"The header of {path} starts with {start!r}. If that is a row, give skip= once for each file.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ratiokit._core import InputError
 from ratiokit._files.hints import Hints
 from .labelled import LABELLED, open_labelled
 from .layout import PEEKED_ROWS
@@ -42,11 +43,11 @@ def open_file(path: Path, hints: Hints, scratch: Path) -> Source:
     """`scratch` is a folder for copies."""
     hints.check()
     if not path.is_file():
-        raise ValueError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}.")
+        raise InputError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}.")
     path.open("rb").close()  # or a library would call a file damaged that is only forbidden
     ending = path.suffix.lower()
     if ending in _FOREIGN or (ending == ".gz" and Path(path.stem).suffix.lower() in _FOREIGN):
-        raise ValueError(f"{path} has an unknown format. {_KNOWN}")
+        raise InputError(f"{path} has an unknown format. {_KNOWN}")
     if is_parquet(path):
         return _open_parquet(path)
     if ending in LABELLED:
@@ -80,16 +81,17 @@ def _open_text(path: Path, hints: Hints, scratch: Path) -> Source:
             start = raw.read(_SIGNATURE_BYTES)
         for signature, form in _SIGNATURES.items():
             if start.startswith(signature):
-                raise ValueError(f"{path} is not text, but {form}. Give its name the right ending. {_KNOWN}")
+                raise InputError(f"{path} is not text, but {form}. Give its name the right ending. {_KNOWN}")
         try:
             lines = opener(path, "rt", encoding=hints.encoding or "utf-8")
         except LookupError:
-            raise ValueError(f"{path} cannot be read: {hints.encoding!r} is an unknown encoding.") from None
+            raise InputError(f"{path} cannot be read: {hints.encoding!r} is an unknown encoding.") from None
         try:
             with lines:
                 return open_lines(path, lines, hints, scratch)
         except UnicodeError:
-            raise ValueError(
+            raise InputError(
                 f"{path} cannot be read: its text is in another encoding, or its format is unknown. "
-                "Pass encoding=, such as cp1252 or utf-16, or save it as UTF-8."
+                "Pass encoding=, such as cp1252 or utf-16, or save it as UTF-8.",
+                option="encoding",
             ) from None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ratiokit._core import InputError
 from .layout import Layout
 
 _BATCH_CELLS, _BATCH_ROWS = 1_000_000, 500  # few cells wait in memory, but each column of a batch has a fixed cost
@@ -41,4 +42,4 @@ def unless_damaged(path: Path, form: str, *errors: type[Exception]) -> Iterator[
         raise
     except errors as error:
         cause = str(error).partition("\n")[0].rstrip(".")
-        raise ValueError(f"{path} cannot be read: it is damaged, or is no {form} ({cause}).") from None
+        raise InputError(f"{path} cannot be read: it is damaged, or is no {form} ({cause}).") from None

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ratiokit._core import InputError
 from ratiokit._core.parallel import thread_budget
 from ratiokit._files.hints import Hints
 from .layout import Layout
@@ -42,7 +43,7 @@ def open_lines(path: Path, lines: Iterable[str], hints: Hints, scratch: Path, sh
                 copy.write(text)
         layout.cut_footer(body, path)
     except csv.Error:
-        raise ValueError(f"{path} cannot be read: {_NO_TABLE}") from None
+        raise InputError(f"{path} cannot be read: {_NO_TABLE}", option="skip") from None
     finally:
         csv.field_size_limit(usual_limit)
     return Source(path, layout.header, _batches(body, layout, path), partial(_peek, layout), layout)
@@ -85,11 +86,12 @@ def _batches(body: Path, layout: Layout, path: Path) -> Iterator[pa.RecordBatch]
         except (duckdb.Error, OSError) as error:  # through Arrow, DuckDB's errors come as OSError
             if "CSV" not in str(error):
                 raise RuntimeError(f"DuckDB failed on {path}.") from error
-            raise ValueError(f"{path} cannot be read: {_NO_TABLE}") from None
+            raise InputError(f"{path} cannot be read: {_NO_TABLE}", option="skip") from None
         query = r"FROM reject_errors SELECT line, error_type WHERE csv_line ~ '(?s).*\S.*' ORDER BY line LIMIT 1"
         for line, fault in database.sql(query).fetchall():
-            raise ValueError(
+            raise InputError(
                 f"{path} cannot be read: line {layout.body_start + line:,} has {_FAULTS.get(fault, 'a stray quote')}. "
-                "Mend or remove it. If the header was mistaken, pass skip=."
+                "Mend or remove it. If the header was mistaken, pass skip=.",
+                option="skip",
             )
     body.unlink()

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
-from ratiokit._core import warn
+from ratiokit._core import InputError, warn
 from ratiokit._files.hints import Hints
 from ratiokit._files.spelling import spelled
 from ratiokit._tables import MIN_ROWS
@@ -26,12 +26,14 @@ def sheet_lines(path: Path, hints: Hints) -> tuple[str, Iterator[str]]:
             names = [each.name for each in sheets]
             (name,) = spelled([hints.sheet], names)
             if name not in names:
-                raise ValueError(f"{path} has no sheet {name!r}. Pass sheet= with one of {_listed(names)}.")
+                raise InputError(
+                    f"{path} has no sheet {name!r}. Pass sheet= with one of {_listed(names)}.", option="sheet"
+                )
         else:
             shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
             filled = {name: cells for name in shown if (cells := book.get_sheet_by_name(name)).start}
             if not filled:
-                raise ValueError(f"{path} cannot be read: it is empty.")
+                raise InputError(f"{path} cannot be read: it is empty.")
             # A cover sheet has a column of text, or a few rows.
             name, *others = sorted(filled, key=lambda name: filled[name].width < 2 or filled[name].height <= MIN_ROWS)
             if others:

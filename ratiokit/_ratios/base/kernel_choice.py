@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ratiokit._core import Array, check_choice
+from ratiokit._core import Array, InputError, check_choice
 from ratiokit._core.kernels import GaussianKernel, Kernel, KernelKind
 
 KernelFunction: TypeAlias = Callable[[Array, Array], Array]
@@ -26,7 +26,7 @@ class FunctionKernel(Kernel):
         gram = self._between(few, few)
         slack = _ROUNDING * abs(np.trace(gram))
         if np.abs(gram - gram.T).max() > slack or np.linalg.eigvalsh(gram)[0] < -slack:
-            raise ValueError("kernel must be symmetric and positive semi-definite, and on these rows it is not.")
+            raise InputError("kernel must be symmetric and positive semi-definite, and on these rows it is not.")
 
     def __call__(self, rows: Array) -> Array:
         return self._between(rows, self.centers)
@@ -34,7 +34,7 @@ class FunctionKernel(Kernel):
     def _between(self, rows: Array, centers: Array) -> Array:
         values = np.array(self._function(rows / self.bandwidth, centers / self.bandwidth), dtype=float)
         if values.shape != (len(rows), len(centers)) or not np.isfinite(values).all():
-            raise ValueError(
+            raise InputError(
                 f"kernel must give a finite number for each pair of rows: {len(rows):,} by {len(centers):,}. "
                 f"It gave the shape {values.shape}."
             )

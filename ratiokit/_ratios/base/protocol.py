@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_X_y, validate_data
 
-from ratiokit._core import Array, check_number, lazy
+from ratiokit._core import Array, InputError, check_number, lazy
 from ratiokit._core.lazy import is_lazy
 from ratiokit._core.losses import squared_loss
 from ratiokit._core.samples import Sample
@@ -115,9 +115,9 @@ def ratio_at(estimator: RatioEstimator, rows: Any) -> Array:
     """`predict`, checked, since the estimator may be a user's own."""
     ratio, name = np.asarray(estimator.predict(rows), dtype=float), type(estimator).__name__
     if ratio.size != len(rows):
-        raise ValueError(f"{name}.predict must give one ratio for each of {len(rows):,} rows, not shape {ratio.shape}.")
+        raise InputError(f"{name}.predict must give one ratio for each of {len(rows):,} rows, not shape {ratio.shape}.")
     if not np.isfinite(ratio).all():
-        raise ValueError(f"{name}.predict gave a missing or infinite ratio. Bound it, or keep its divisor above 0.")
+        raise InputError(f"{name}.predict gave a missing or infinite ratio. Bound it, or keep its divisor above 0.")
     return np.maximum(ratio.ravel(), 0)
 
 
@@ -149,7 +149,7 @@ def by_label(rows: Array, y: Array, sample_weight: Any, at_least: int = 2) -> di
     y = lazy.beside("y", rows, y) if is_lazy(rows) else y
     labels = np.asarray(np.unique(y if whole.weights is None else y[whole.weights > 0]))
     if len(labels) < at_least:
-        raise ValueError(
+        raise InputError(
             "y holds one class, but rows of both the numerator and the denominator are needed. "
             "In cross-validation, use stratified folds such as StratifiedKFold(shuffle=True)."
         )
@@ -161,5 +161,5 @@ def by_label(rows: Array, y: Array, sample_weight: Any, at_least: int = 2) -> di
 def pair(samples: dict[Any, Sample]) -> tuple[Sample, Sample]:
     numerator, denominator, *others = samples.values()
     if others:
-        raise ValueError(f"y must hold two labels, the greater for the numerator, not {len(samples)}.")
+        raise InputError(f"y must hold two labels, the greater for the numerator, not {len(samples)}.")
     return numerator, denominator

@@ -9,7 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ratiokit._core import Array, Seed, blocks, fitted_rows, generator, in_threads, lazy, refuse_options, threads
+from ratiokit._core import (
+    Array,
+    InputError,
+    Seed,
+    blocks,
+    fitted_rows,
+    generator,
+    in_threads,
+    lazy,
+    refuse_options,
+    threads,
+)
 from ratiokit._core.kernels import Kernel
 from ratiokit._core.lazy import Parts, is_lazy
 from ratiokit._core.samples import Pool, Sample
@@ -61,7 +72,7 @@ class ScaledEstimator(TwoSampleEstimator):
                     rows = lazy.with_known_rows(rows) if is_lazy(rows) else rows
                     table = self._checked(np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows, reset=not samples)
                 except ValueError as error:
-                    raise ValueError(f"{name}: {error}") from None
+                    raise InputError(f"{name}: {error}") from None
                 samples.append(Sample.checked(table, weights, f"{name}_weight"))
             self._labels = [1, 0]  # the numerator's and the denominator's
             self._fit(samples[0], samples[1], generator(self.random_state))
@@ -93,11 +104,11 @@ class ScaledEstimator(TwoSampleEstimator):
         if not is_lazy(X):
             return validate_data(self, X, dtype=_FLOATS, reset=reset)
         if not self._takes_dask:
-            raise TypeError(f"{type(self).__name__} cannot fit Dask arrays. Use ULSIF or RuLSIF, or fit a sample.")
+            raise InputError(f"{type(self).__name__} cannot fit Dask arrays. Use ULSIF or RuLSIF, or fit a sample.")
         rows = lazy.with_known_rows(X)
         validate_data(self, np.zeros((min(len(rows), 1), *rows.shape[1:])), reset=reset)
         if not np.isfinite(rows).all():
-            raise ValueError("Input X contains NaN or infinity.")
+            raise InputError("Input X contains NaN or infinity.")
         return rows
 
     def _rows(self, X: ArrayLike) -> Array:
@@ -132,7 +143,7 @@ class ScaledEstimator(TwoSampleEstimator):
 
     def _refuse_past(self, limit: int, *samples: Sample, what: str = "") -> None:
         if (size := max(map(len, samples))) > limit:
-            raise ValueError(
+            raise InputError(
                 f"{what or type(self).__name__} takes at most {limit:,} rows in a sample, not {size:,}, as its "
                 "cost grows at least with their square. Use ULSIF or AutoRatio, which take any number."
             )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiokit._core import Array, Seed, Tunable, check_choice, check_count, refuse_options, with_options
+from ratiokit._core import Array, InputError, Seed, Tunable, check_choice, check_count, refuse_options, with_options
 from ratiokit._core.checks import as_numbers
 from ratiokit._core.kernels import KernelBasis, KernelKind, median_distance
 from ratiokit._core.samples import Pool
@@ -89,7 +89,7 @@ def given_centers(centers: ArrayLike, width: int) -> Array:
     rows = as_numbers("centers", centers)
     rows = rows[:, None] if rows.ndim == 1 else rows
     if rows.shape[1:] != (width,) or not 0 < len(rows) <= _MAX_CENTERS or not np.isfinite(rows).all():
-        raise ValueError(
+        raise InputError(
             f"centers must be from 1 to {_MAX_CENTERS:,} rows of {width:,} finite number(s), not of shape {rows.shape}."
         )
     return rows

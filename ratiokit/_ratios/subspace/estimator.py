@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from ratiokit._core import Array, Seed, check_choice, check_count, with_options
+from ratiokit._core import Array, InputError, Seed, check_choice, check_count, with_options
 from ratiokit._core.samples import Pool, Sample
 from ratiokit._display import Axes, plots
 from ratiokit._ratios.base.protocol import TUNING_ROWS, RatioEstimator, fit_to, mixing_of, ratio_at
@@ -98,7 +98,7 @@ class SubspaceRatio(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ScaledRat
 
     def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
         if not isinstance(self.estimator, RatioEstimator | None):
-            raise TypeError(f"estimator must be a ratio estimator, such as ULSIF(), not {self.estimator!r}.")
+            raise InputError(f"estimator must be a ratio estimator, such as ULSIF(), not {self.estimator!r}.")
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
         white, matrix = whitened(pool)
         self._projection = matrix @ self._frame(white, rng)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, generator, threads
+from ratiokit._core import Array, InputError, Seed, generator, threads
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, number, plots, result
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import Encoding, Names, Table, TableLike, aligned
@@ -185,7 +185,7 @@ def explain_change(
         tables = aligned([Table.read(before, "before"), Table.read(after, "after")])
         y, measure = read_outcome(tables, values, "values", positive)
         if not (clusters := names_in(groups, tables[0])) and groups is not None:
-            raise TypeError("groups must be the name of a column of both tables, or a list of such names.")
+            raise InputError("groups must be the name of a column of both tables, or a list of such names.")
         keys = [named_group_keys(table, clusters, "groups") for table in tables if clusters]
         reserved = dict.fromkeys(clusters, "groups") | {values: "values"}
         encoding = Encoding.fit(tables, columns=columns, exclude=exclude, reserved=reserved).check_width()

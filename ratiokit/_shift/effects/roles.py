@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from ratiokit._display import listing
 from ratiokit._tables import MIN_ROWS, Column, Table, is_name
 from ratiokit._tables.column import label
@@ -24,7 +24,7 @@ def read_treatment(table: Table, name: Hashable, treated: Any) -> tuple[Array, l
     arm, values = _two_values(_complete([table], name, "treatment"), subject, treated, "treated")
     for value, count in zip(values, np.bincount(arm), strict=True):
         if count < MIN_ROWS:
-            raise ValueError(f"{subject} is {value!r} in {count} row(s), and at least {MIN_ROWS} are needed.")
+            raise InputError(f"{subject} is {value!r} in {count} row(s), and at least {MIN_ROWS} are needed.")
     return arm, values
 
 
@@ -32,20 +32,20 @@ def read_outcome(tables: Sequence[Table], name: Hashable, option: str, positive:
     """The numbers of each table in turn, and words for their mean."""
     columns, subject = _complete(tables, name, option), f"The column {name!r} ({option})"
     if columns[0].kind == "date":
-        raise ValueError(f"{subject} holds dates, and must hold numbers or two answers, such as yes and no.")
+        raise InputError(f"{subject} holds dates, and must hold numbers or two answers, such as yes and no.")
     if columns[0].kind != "number" or positive is not None:
         subject += ", of which positive= names an answer," * (positive is not None)
         y, values = _two_values(columns, subject, positive, "positive")
         return y.astype(float), f"the share of {name} = {values[1]}"
     y = np.concatenate([column.values for column in columns], dtype=float)
     if not np.ptp(y):
-        raise ValueError(f"{subject} is {label(y[0])} in all {len(y):,} rows, so there is nothing to compare.")
+        raise InputError(f"{subject} is {label(y[0])} in all {len(y):,} rows, so there is nothing to compare.")
     return y, f"the mean of {name}"
 
 
 def _complete(tables: Sequence[Table], name: Hashable, option: str) -> list[Column]:
     if not is_name(name):
-        raise TypeError(f"{option} must be a column's name, not {type(name).__name__}. Put the values in the table.")
+        raise InputError(f"{option} must be a column's name, not {type(name).__name__}. Put the values in the table.")
     for table in tables:
         check_complete(f"The column {name!r} ({option})", table.column(name, option), table.role)
     return common_kind(name, tables)
@@ -64,9 +64,9 @@ def _two_values(columns: list[Column], subject: str, chosen: Any, option: str) -
     shown = listing([repr(value) for value in values[:_LISTED]]) + ", …" * (count > _LISTED)
     if count != 2:
         remedy = " Keep the rows of two, or merge some." * (count > 2)
-        raise ValueError(f"{subject} has {count:,} value(s) ({shown}), and must have two.{remedy}")
+        raise InputError(f"{subject} has {count:,} value(s) ({shown}), and must have two.{remedy}")
     if chosen is None or fold(label(chosen)) == fold(values[1]):
         return codes, values
     if fold(label(chosen)) != fold(values[0]):
-        raise ValueError(f"{option}= names {chosen!r}, but the values are {shown}.")
+        raise InputError(f"{option}= names {chosen!r}, but the values are {shown}.")
     return 1 - codes, values[::-1]

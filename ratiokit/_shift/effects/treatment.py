@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, check_choice, generator, threads
+from ratiokit._core import Array, InputError, Seed, check_choice, generator, threads
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, listing, number, plots, result
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import Encoding, Names, Table, TableLike, aligned, as_names, is_name
@@ -194,9 +194,9 @@ def treatment_effect(
     (2.4, 1.0)
     """
     if check_choice("estimand", estimand, ("ate", "att")) == "att" and target is not None:
-        raise ValueError("estimand='att' and target= each name a population. Give only one.")
+        raise InputError("estimand='att' and target= each name a population. Give only one.")
     if is_name(treatment) and is_name(outcome) and treatment == outcome:
-        raise ValueError(f"treatment and outcome both name {treatment!r}.")
+        raise InputError(f"treatment and outcome both name {treatment!r}.")
     whom: Literal["ate", "att", "target"] = estimand if target is None else "target"
     sides, rng = _POPULATIONS[whom], generator(random_state)
     options = {"method": method, "n_components": n_components, "random_state": random_state}
@@ -274,7 +274,7 @@ def _encoding(
     reserved = dict.fromkeys(groups, "groups") | roles
     found = Encoding.fit([table], columns=columns, exclude=own, reserved=reserved, response=response)
     if lacking := [repr(name) for name in found.kinds if name not in tables[-1].columns]:
-        raise ValueError(
+        raise InputError(
             f"target lacks {listing(lacking, 5)}, which the effect is adjusted for. Add it there, or list it in "
             "exclude= if it is no common cause of the treatment and the outcome."
         )

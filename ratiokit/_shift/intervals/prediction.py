@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ratiokit._core import TINY, Array, Seed, check_number, generator, threads, warn
+from ratiokit._core import TINY, Array, InputError, Seed, check_number, generator, threads, warn
 from ratiokit._core.checks import as_numbers
 from ratiokit._display import Axes, Chart, Result, Section, View, counted, number, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
@@ -161,7 +161,7 @@ def intervals_around(
     """`prediction_intervals`, from the predictions for both tables. `options` go to `importance_weights`."""
     alpha, rng = check_number("alpha", alpha, 0, 1, "()"), generator(options["random_state"])
     if len(y) < (needed := ceil(1 / alpha - TINY)):
-        raise ValueError(
+        raise InputError(
             f"alpha={alpha:g} needs at least {needed:,} labelled rows, and there are {len(y):,}. "
             "Label more, or allow more misses."
         )
@@ -196,9 +196,9 @@ def intervals_around(
 
 def _check_regressor(model: Any) -> None:
     if not hasattr(model, "predict") or isinstance(model, type):
-        raise TypeError(f"model must be a fitted regressor, with a predict method, not {model!r}.")
+        raise InputError(f"model must be a fitted regressor, with a predict method, not {model!r}.")
     if hasattr(model, "classes_") or hasattr(model, "predict_proba"):
-        raise TypeError(
+        raise InputError(
             f"model must be a regressor, and this {type(model).__name__} is a classifier. "
             "For classes, see class_shares and target_score."
         )
@@ -209,9 +209,9 @@ def _check_regressor(model: Any) -> None:
 def _predictions(model: Any, inputs: Any, table: Table) -> Array:
     found = as_numbers("The model's predictions", model.predict(inputs))
     if found.size != len(table):
-        raise ValueError(f"model must predict one number a row, but gave shape {found.shape} for {table.role}.")
+        raise InputError(f"model must predict one number a row, but gave shape {found.shape} for {table.role}.")
     if not (is_finite := np.isfinite(found.ravel())).all():
-        raise ValueError(
+        raise InputError(
             f"model predicts a missing or infinite value for row {is_finite.argmin() + 1:,} of {table.role}."
         )
     return found.ravel()

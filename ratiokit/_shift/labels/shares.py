@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, check_limit, generator, threads, warn
+from ratiokit._core import Array, InputError, Seed, check_limit, generator, threads, warn
 from ratiokit._core.samples import Sample, distinct_rows, draw, effective_size, group_sums
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, listing, plots, result
 from ratiokit._display.view import Tone, shorten
@@ -220,11 +220,11 @@ def shares_in(
 
 def _checked_counts(codes: Array, classes: Sequence[Any]) -> Array:
     if len(classes) < 2:
-        raise ValueError(f"The response has the one class {classes[0]!r}. Shares need labelled rows of two or more.")
+        raise InputError(f"The response has the one class {classes[0]!r}. Shares need labelled rows of two or more.")
     check_limit("The response has", len(classes), "classes", MAX_CLASSES, "Merge rare ones.")
     counts = np.bincount(codes)
     if rare := [f"{classes[at]!r} has {counts[at]}" for at in np.flatnonzero(counts < MIN_CLASS_ROWS).tolist()]:
-        raise ValueError(
+        raise InputError(
             f"Each class needs at least {MIN_CLASS_ROWS} labelled rows, but {listing(rare, 5)}. "
             "Label more, or merge rare classes."
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ratiokit._core import Array, Seed, in_threads, threads
+from ratiokit._core import Array, InputError, Seed, in_threads, threads
 from ratiokit._core.weighted_fit import fit_weighted, weight_argument
 from ratiokit._display import Axes, Chart, Result, Section, View, number, plots, result
 from ratiokit._ratios.methods import Components, Method
@@ -167,7 +167,7 @@ def adapt(
         powers = _POWERS[:1] if importance.verdict == "no shift" else _POWERS
         fits = list(in_threads(attempt, [(params, power) for params in grid for power in powers]))
         if any(np.isnan(fit.score) for fit in fits):
-            raise ValueError(f"The score {metric.name} is undefined on these rows. Choose another scoring.")
+            raise InputError(f"The score {metric.name} is undefined on these rows. Choose another scoring.")
         plain = max((fit for fit in fits if fit.power == 0), key=lambda fit: fit.score)
         chosen, reason = _choose(fits, plain, robust, importance.verdict)
         candidates = pd.DataFrame(

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ratiokit._core import Array, Seed, check_number, threads, with_options
+from ratiokit._core import Array, InputError, Seed, check_number, threads, with_options
 from ratiokit._core.weighted_fit import fit_weighted, weight_argument
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._shift.weights import importance_weights
@@ -21,7 +21,7 @@ def source_weights(
 ) -> Array:
     """Importance weights on the inputs that the model's last step sees, with both tables prepared alike."""
     if not isinstance(ratio, RatioEstimator | None):
-        raise TypeError(f"ratio must be a ratio estimator, such as ULSIF(), not {ratio!r}.")
+        raise InputError(f"ratio must be a ratio estimator, such as ULSIF(), not {ratio!r}.")
     if np.ndim(y) == 1:
         check_complete("y", next(iter(Table.read(y, "y", 0).columns.values())))
     while isinstance(model, Pipeline):

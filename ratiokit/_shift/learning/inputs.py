@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from ratiokit._core import Array, check_choice, generator
+from ratiokit._core import Array, InputError, check_choice, generator
 from ratiokit._core.samples import draw
 from ratiokit._ratios.methods import build
 from ratiokit._shift.labels import ClassShares, shares_in
@@ -40,7 +40,7 @@ class Inputs:
         elif has_classes:
             encoding = Encoding.fit([source, target], columns=options["columns"], exclude=options["exclude"])
         else:
-            raise ValueError("shift=label is a change in the shares of classes, and this response is a number.")
+            raise InputError("shift=label is a change in the shares of classes, and this response is a number.")
         judged = draw(len(target), _TARGET_ROWS, generator(options["random_state"]))
         return cls(source, target, judged, encoding, importance, options)
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import validate_data
 
-from ratiokit._core import TINIEST, Array, Seed, Tunable, fitted_rows, threads, with_options
+from ratiokit._core import TINIEST, Array, InputError, Seed, Tunable, fitted_rows, threads, with_options
 from ratiokit._core.bases import Basis
 from ratiokit._core.checks import check_choice, check_count, check_limit, check_number, generator, refuse_options
 from ratiokit._core.kernels import KernelBasis
@@ -96,7 +96,7 @@ class IWLS(KernelTuning, RegressorMixin, BaseEstimator):
         Known weights are flattened as any others are, unless `weight_power` is 1.
         """
         if X_target is not None and sample_weight is not None:
-            raise ValueError("sample_weight stands in place of X_target, so give only one of them.")
+            raise InputError("sample_weight stands in place of X_target, so give only one of them.")
         check_choice("criterion", self.criterion, ("iwcv", "iwaic", "iwsic"))
         powers, penalties = self._powers(), grid("regularization", self.regularization, _PENALTIES, may_be_zero=True)
         rows, response = validate_data(self, X, y, dtype=float, y_numeric=True)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ratiokit._core import threads, warn
+from ratiokit._core import InputError, threads, warn
 from ratiokit._tables import Column, Table
 from ratiokit._tables.column import FLAGS
 from ratiokit._tables.response import complete
@@ -45,7 +45,7 @@ class Logged:
         """From the columns of those names, in the source and the target. If `coded`, whole numbers are classes."""
         truth = Response.read(tables[0], response, scoring, positive, coded=coded)
         if prediction == response:
-            raise ValueError("prediction= and response= must name different columns.")
+            raise InputError("prediction= and response= must name different columns.")
         is_logged = prediction in tables[1].columns and not tables[1].columns[prediction].gaps.all()
         columns = [complete(table, prediction, "prediction") for table in tables[: 1 + is_logged]]
         kind, records = _recorded(columns, tables, truth, prediction)
@@ -80,7 +80,7 @@ def _recorded(
     is_text = [column.kind == "category" for column in columns]
     if truth.classes is None:
         if any(is_text):
-            raise ValueError(
+            raise InputError(
                 f"{truth.name!r} is read as a number, but {name!r} of {tables[is_text.index(True)].role} "
                 f"holds labels. For classes, pass categories={truth.name}."
             )
@@ -88,12 +88,12 @@ def _recorded(
 
     known = {_key(each): code for code, each in enumerate(truth.classes)}
     if len(known) < len(truth.classes):
-        raise ValueError(f"{truth.name!r} has classes that differ only in case. Spell them alike.")
+        raise InputError(f"{truth.name!r} has classes that differ only in case. Spell them alike.")
     values = np.concatenate([column.values for column in columns])
     are_whole = (values == values.round()).all() and (len(known) > 2 or len(np.unique(values)) <= 2)
     if not (any(is_text) or are_whole):
         if len(known) > 2:
-            raise ValueError(f"{truth.name!r} has {len(known)} classes, so {name!r} must hold their labels.")
+            raise InputError(f"{truth.name!r} has {len(known)} classes, so {name!r} must hold their labels.")
         if values.min() < 0 or values.max() > 1:
             return "scores", [Recorded({"decision_function": each.values}, np.arange(2), None) for each in columns]
         chances = [np.c_[1 - column.values, column.values] for column in columns]
@@ -105,7 +105,7 @@ def _recorded(
         strangers = [level for level in column.levels if _key(level) not in known]
         # Among many classes, a model may well predict one that no labelled row has.
         if strangers and (len(truth.classes) == 2 or len(strangers) == len(column.levels)):
-            raise ValueError(
+            raise InputError(
                 f"{name!r} of {table.role} has {strangers[0]!r}, which is no class of {truth.name!r}, "
                 f"such as {truth.classes[0]!r}. Spell them alike."
             )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ratiokit._core import Seed, warn
+from ratiokit._core import InputError, Seed, warn
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.labels import read_probabilities
 from ratiokit._tables import Names, Table, TableLike
@@ -72,11 +72,11 @@ def logged_score(
     outputs = [Table.read(each, role, min_rows=0) for each, role in zip(given, _ROLES, strict=False)]
     for own, table in zip(outputs, tables, strict=False):
         if len(own) != len(table):
-            raise ValueError(
+            raise InputError(
                 f"{own.role} has {len(own):,} row(s), and needs one for each of the {len(table):,} of {table.role}."
             )
     if len(outputs[0].columns) != len(outputs[-1].columns):
-        raise ValueError("predictions and target_predictions must have the same number of columns.")
+        raise InputError("predictions and target_predictions must have the same number of columns.")
     positive = None if positive is None else label(positive)
     if len(outputs[0].columns) > 1:
         logged = _of_probabilities(y, outputs, scoring, positive)
@@ -106,7 +106,7 @@ def _of_columns(y: Any, outputs: list[Table], scoring: Scoring, positive: str | 
 def _of_probabilities(y: Any, outputs: list[Table], scoring: Scoring, positive: str | None) -> Logged:
     truth = Response.read(_labelled(y, len(outputs[0])), "y", scoring, positive, coded=True)
     if truth.classes is None:
-        raise ValueError("predictions has several columns, as classes' probabilities do, but y is read as a number.")
+        raise InputError("predictions has several columns, as classes' probabilities do, but y is read as a number.")
     classes, places = np.unique(read_response(y, len(truth.y), numeric=False), return_inverse=True)
     order = places[np.unique(truth.y, return_index=True)[1]]  # of the user's columns, for the response's codes
     records: list[Recorded] = []

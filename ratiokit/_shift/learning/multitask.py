@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing as take  # documented as public, despit
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ratiokit._core import Array, Seed, check_limit, generator, in_threads, threads, with_options
+from ratiokit._core import Array, InputError, Seed, check_limit, generator, in_threads, threads, with_options
 from ratiokit._core.weighted_fit import weight_argument
 from ratiokit._tables import Table
 from ratiokit._tables.response import read_response
@@ -123,5 +123,5 @@ class MultiTask(MetaEstimator):
 def _task_codes(tasks: Any, n_rows: int) -> tuple[Array, list[Any]]:
     codes, labels = pd.factorize(np.asarray(tasks, dtype=object).ravel())
     if len(codes) != n_rows or (codes < 0).any():
-        raise ValueError(f"tasks must hold a label for each of the {n_rows:,} rows, with none missing.")
+        raise InputError(f"tasks must hold a label for each of the {n_rows:,} rows, with none missing.")
     return codes, labels.tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
 
-from ratiokit._core import Array, check_limit, warn
+from ratiokit._core import Array, InputError, check_limit, warn
 from ratiokit._shift.outcomes import MAX_CLASSES
 from ratiokit._tables import Table, TableLike
 from ratiokit._tables.identifiers import IDENTIFIER, TIMES_APART, predicts
@@ -58,11 +58,11 @@ def _classes(response: Array, fitted: Any) -> Array:
     check_limit("y has", len(classes), "classes", MAX_CLASSES, "Merge rare ones.")
     if fitted is None:
         if len(classes) < 2:
-            raise ValueError(f"y has the one class {classes.tolist()[0]!r}, and a classifier needs two.")
+            raise InputError(f"y has the one class {classes.tolist()[0]!r}, and a classifier needs two.")
         return classes
     known = fitted.classes_.tolist()
     if set(known).isdisjoint(classes.tolist()):
-        raise ValueError(
+        raise InputError(
             f"y has labels such as {classes.tolist()[0]!r}, but the model predicts ones such as {known[0]!r}. "
             "Spell them alike."
         )

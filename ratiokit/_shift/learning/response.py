@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ratiokit._core import Array, check_limit
+from ratiokit._core import Array, InputError, check_limit
 from ratiokit._shift.outcomes import MAX_CLASSES
 from ratiokit._tables import Table
 from ratiokit._tables.response import complete
@@ -33,18 +33,18 @@ class Response:
         column = complete(table, name, "response")
         count = len(np.unique(column.values))
         if count < 2:
-            raise ValueError(f"The response {name!r} of {table.role} is the same in every row.")
+            raise InputError(f"The response {name!r} of {table.role} is the same in every row.")
         looks_numeric = column.kind == "number" and count > 2 and not (coded and (column.values % 1 == 0).all())
         is_numeric = Metric.given(scoring).is_for_numbers if isinstance(scoring, str) else looks_numeric
         if is_numeric and column.kind == "category":
-            raise ValueError(f"scoring={scoring} is for numbers, but {name!r} holds classes.")
+            raise InputError(f"scoring={scoring} is for numbers, but {name!r} holds classes.")
         if positive is not None and (is_numeric or count > 2):
-            raise ValueError(f"positive= needs a response of two classes, and {name!r} is not read as one.")
+            raise InputError(f"positive= needs a response of two classes, and {name!r} is not read as one.")
         if is_numeric:
             return cls(name, column.values.astype(float), None)
         check_limit(f"{name!r} would have", count, "classes", MAX_CLASSES)
         if count > 2 and scoring in _TWO_CLASS_SCORERS:
-            raise ValueError(
+            raise InputError(
                 f"scoring={scoring} needs two classes, and {name!r} has {count}. Try accuracy or f1_macro."
             )
         rows, y = np.unique(column.values, return_index=True, return_inverse=True)[1:]
@@ -52,7 +52,7 @@ class Response:
         if positive is None or fold(positive) == fold(classes[1]):
             return cls(name, y, classes)
         if fold(positive) != fold(classes[0]):
-            raise ValueError(f"positive= names {positive!r}, no class of {name!r}.{hint(positive, classes)}")
+            raise InputError(f"positive= names {positive!r}, no class of {name!r}.{hint(positive, classes)}")
         return cls(name, 1 - y, classes[::-1])
 
     def describe(self) -> str:

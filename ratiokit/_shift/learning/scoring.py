@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names, r2_sco
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take  # documented as public, despite its name
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from ratiokit._core.folds import in_row_order
 from ratiokit._tables.table import hint
 
@@ -37,7 +37,7 @@ class Metric:
     @classmethod
     def of(cls, scoring: Scoring, model: Any) -> Self:
         if not hasattr(model, "__sklearn_tags__") or isinstance(model, type):
-            raise TypeError(f"model must be a scikit-learn estimator, such as Ridge(), not {model!r}.")
+            raise InputError(f"model must be a scikit-learn estimator, such as Ridge(), not {model!r}.")
         if scoring is None:
             scoring = "accuracy" if is_classifier(model) else "r2"
         return cls.given(scoring)
@@ -46,16 +46,16 @@ class Metric:
     def given(cls, scoring: str | Callable[..., float]) -> Self:
         if isinstance(scoring, str):
             if scoring not in get_scorer_names():
-                raise ValueError(
+                raise InputError(
                     f"scoring names no scikit-learn scorer: {scoring!r}.{hint(scoring, get_scorer_names())}"
                 )
             perfect = None if "likelihood_ratio" in scoring else 0.0 if scoring.startswith("neg_") else 1.0
             return cls(scoring, get_scorer(scoring), perfect)
         if not callable(scoring):
-            raise TypeError(f"scoring must be a scorer or the name of one, not {scoring!r}.")
+            raise InputError(f"scoring must be a scorer or the name of one, not {scoring!r}.")
         name = getattr(scoring, "__name__", repr(scoring))
         if "sample_weight" not in inspect.signature(scoring).parameters:
-            raise TypeError(f"The scorer {name} cannot be weighted: it takes no sample_weight.")
+            raise InputError(f"The scorer {name} cannot be weighted: it takes no sample_weight.")
         return cls(name, scoring, None, is_custom=True)
 
     @property
@@ -70,10 +70,15 @@ class Metric:
     def __call__(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:
         try:
             return float(self.scorer(model, X, y, **({} if weights is None else {"sample_weight": weights})))
-        except TypeError as error:
-            if "sample_weight" not in str(error):
+        except InputError:
+            raise
+        except TypeError:
+            self.scorer(model, X, y)  # raises again, unless the weights are the cause
+            raise InputError(f"The scorer {self.name} cannot be weighted: it takes no sample_weight.") from None
+        except ValueError as error:
+            if self.is_custom:
                 raise
-            raise TypeError(f"The scorer {self.name} cannot be weighted: it takes no sample_weight.") from None
+            raise InputError(f"scoring={self.name} cannot score these rows: {error}") from error
 
 
 class Recorded(BaseEstimator):
@@ -132,7 +137,7 @@ class Recorded(BaseEstimator):
         try:
             return metric(self.at(rows, X), X, y, weights if np.ptp(weights) else None)
         except AttributeError as error:
-            raise TypeError(
+            raise InputError(
                 f"The scorer {metric.name} needs more than the model's {' and '.join(self.outputs)}. "
                 "Choose another scoring, or a model that gives what it needs."
             ) from error
@@ -151,7 +156,7 @@ class Recorded(BaseEstimator):
 
         def replay(X: Any) -> Array:
             if X is not self.inputs:
-                raise TypeError(f"Here a scorer may call {name} only on the very X that it is given.")
+                raise InputError(f"Here a scorer may call {name} only on the very X that it is given.")
             return self.outputs[name]
 
         replay.__name__ = name  # scorers tell the kinds of output apart by it

@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing as take
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from ratiokit._core import Array, Seed, check_number, generator, in_threads, threads, with_options
+from ratiokit._core import Array, InputError, Seed, check_number, generator, in_threads, threads, with_options
 from ratiokit._core.weighted_fit import fit_weighted, params_at, weight_argument
 from ratiokit._ratios.base.protocol import RatioEstimator
 from .cross_validation import folds_of, grid_points
@@ -71,13 +71,13 @@ class IWSearchCV(MetaEstimator):
         `params` go to every fit, as in `ImportanceWeighted`.
         """
         if y is None:
-            raise ValueError("IWSearchCV requires y to be passed, but the target y is None.")
+            raise InputError("IWSearchCV requires y to be passed, but the target y is None.")
         metric, grid = Metric.of(self.scoring, self.estimator), grid_points(self.param_grid)
         (X,), y = indexable(X), np.asarray(self._response(y))
         settings = [self._setting(point) for point in grid]
         indexable(X, y)  # checks their lengths
         if len(y) < 2:
-            raise ValueError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
+            raise InputError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
         folds = folds_of(self.cv, self.estimator, X, y, generator(self.random_state))
         weights = np.ones(len(y))
 
@@ -94,7 +94,7 @@ class IWSearchCV(MetaEstimator):
             scores = np.reshape(list(in_threads(fold_score, product(settings, folds))), (len(grid), len(folds)))
         means = np.average(scores, axis=1, weights=[weights[test].sum() for _, test in folds])
         if np.isnan(means).all():
-            raise ValueError(f"The score {metric.name} is undefined on some fold. Use fewer, or another scoring.")
+            raise InputError(f"The score {metric.name} is undefined on some fold. Use fewer, or another scoring.")
         ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min")
         self.cv_results_ = {
             "params": grid,

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from ratiokit._tables import GAP, Column, Table
 from .uncertainty import Outcomes
 
@@ -87,4 +87,4 @@ def _spell(column: Column, value: float) -> str:
 
 def _check_count(count: int) -> None:
     if count > _MAX_ESTIMATES:
-        raise ValueError(f"values and by make over {_MAX_ESTIMATES:,} estimates. Use fewer groups or answers.")
+        raise InputError(f"values and by make over {_MAX_ESTIMATES:,} estimates. Use fewer groups or answers.")

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ratiokit._core import Seed, check_number, generator, threads, warn
+from ratiokit._core import InputError, Seed, check_number, generator, threads, warn
 from ratiokit._core.samples import effective_size
 from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method, build
@@ -155,4 +155,4 @@ def _refuse_beside_margins(options: dict[str, Any], calibrated: list[Hashable], 
     given = {name: value is not None for name, value in options.items()}
     given |= {"calibrate": bool(calibrated), "weight_power": power != 1, "method": method != "auto"}
     for name in compress(given, given.values()):
-        raise ValueError(f"{name}= has no meaning with margins, which are all matched exactly and fit no ratio.")
+        raise InputError(f"{name}= has no meaning with margins, which are all matched exactly and fit no ratio.")

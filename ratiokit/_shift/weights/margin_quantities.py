@@ -7,7 +7,7 @@ from itertools import compress, product
 
 import numpy as np
 
-from ratiokit._core import Array, check_limit
+from ratiokit._core import Array, InputError, check_limit
 from ratiokit._core.bases import Chain, products, taken
 from ratiokit._tables import GAP, Encoding, Table
 from ratiokit._tables.features import CategoryFeatures, Features, fit_features
@@ -25,7 +25,7 @@ def margin_references(margins: Margins, source: Sampled, used: Collection[Hashab
     found = []
     for name, mean in margins._means.items():
         if any(name in key for key in margins._shares):
-            raise ValueError(f"The margins give both a mean and shares of {name!r}. Keep one.")
+            raise InputError(f"The margins give both a mean and shares of {name!r}. Keep one.")
         found.append((*_of_mean(source.table, name, mean, name in used), name in used))
     found += [(*_of_shares(source, key, each), set(key) <= set(used)) for key, each in margins._shares.items()]
     return [
@@ -42,10 +42,10 @@ def _encoding(table: Table, features: list[Features]) -> Encoding:
 def _of_mean(table: Table, name: Hashable, mean: float, is_used: bool) -> tuple[Quantities, Array]:
     column = table.column(name, "The margin")
     if column.kind not in ("number", "flag") or column.gaps.all():
-        raise ValueError(f"The margin {name!r} is a mean, but that column of the source does not hold numbers.")
+        raise InputError(f"The margin {name!r} is a mean, but that column of the source does not hold numbers.")
     low, high = np.nanmin(column.values), np.nanmax(column.values)
     if is_used and not low <= mean <= high:
-        raise ValueError(f"The margin {name!r} is {mean:g}, but the source's values run only from {low:g} to {high:g}.")
+        raise InputError(f"The margin {name!r} is {mean:g}, but the source's values run only from {low:g} to {high:g}.")
     quantities = Quantities.of(_encoding(table, [fit_features(name, [column])]), [name])
     return quantities, np.r_[mean, 0][: len(quantities.labels)]
 
@@ -92,16 +92,16 @@ def _published(name: Hashable, shares: Shares, cells: list[tuple[str, ...]]) -> 
     found = {tuple(map(fold, cell)): cell for cell in cells}
     for folded, cell in given.items():
         if folded not in found and shares[cell] > 0:
-            raise ValueError(
+            raise InputError(
                 f"The margin {name!r} names {spell(cell)!r}, which no source row has."
                 + (hint(spell(cell), map(spell, cells)) or " Merge it with another level, in both.")
             )
     for folded, cell in found.items():
         if folded not in given:
-            raise ValueError(
+            raise InputError(
                 f"The margin {name!r} lacks {spell(cell)!r}, which the source has. Add its share, which may be 0, "
                 "or make those answers missing."
             )
     if len(found) < len(cells):
-        raise ValueError(f"The source spells a level of {name!r} in several ways. Spell them alike.")
+        raise InputError(f"The source spells a level of {name!r} in several ways. Spell them alike.")
     return [shares[given[folded]] for folded in found]

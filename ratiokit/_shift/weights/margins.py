@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ratiokit._core import check_number
+from ratiokit._core import InputError, check_number
 from ratiokit._tables import MIN_ROWS, Table
 from ratiokit._tables.column import label
 from ratiokit._tables.spelling import fold
@@ -46,7 +46,9 @@ class Margins:
 
     def __init__(self, values: Mapping[Any, Any], *, size: float | None = None) -> None:
         if not isinstance(values, Mapping) or not values:
-            raise TypeError(f"values must map each column's name to its mean or to its levels' shares, not {values!r}.")
+            raise InputError(
+                f"values must map each column's name to its mean or to its levels' shares, not {values!r}."
+            )
         self.values, self.size = values, None if size is None else check_number("size", size, MIN_ROWS, np.inf, "[)")
         self._means: dict[Hashable, float] = {}
         given: dict[Key, Shares] = {}
@@ -57,7 +59,7 @@ class Margins:
             elif len(key) == 1 and isinstance(value, Real) and np.isfinite(float(value)):
                 self._means[key[0]] = float(value)
             else:
-                raise ValueError(f"The margin {spell(key)!r} must be a mean, or a dict of shares, not {value!r}.")
+                raise InputError(f"The margin {spell(key)!r} must be a mean, or a dict of shares, not {value!r}.")
         _check_totals(given)
         self._shares = {key: {at: each / sum(own.values()) for at, each in own.items()} for key, own in given.items()}
         for pair in combinations(self._shares.items(), 2):
@@ -71,16 +73,16 @@ def margins_of(table: Table, known: Collection[Hashable], size: float | None) ->
     """From a table of `column, level, value`. A mean has no level, and * joins a crossed margin's names and levels."""
     named = {fold(name): each for name, each in table.columns.items()}
     if not {"column", "level", "value"} <= set(named) or (numbers := named["value"].as_kind("number")) is None:
-        raise ValueError(f"{table.role} must have the columns column, level and value, with numbers in the last.")
+        raise InputError(f"{table.role} must have the columns column, level and value, with numbers in the last.")
     spelled, values = {fold(name): name for name in known}, dict[Key, Any]()
     for row, value in enumerate(numbers.values.tolist()):
         name, level = (named[each].as_category().cell(row) for each in ("column", "level"))
         if name is None:
-            raise ValueError(f"Row {row + 1:,} of {table.role} names no column.")
+            raise InputError(f"Row {row + 1:,} of {table.role} names no column.")
         key = tuple(spelled.get(fold(each), each) for each in ([name] if fold(name) in spelled else _CROSS.split(name)))
         cell = tuple(_CROSS.split(level or "")) if len(key) > 1 else (level,)
         if key in values and (level is None or not isinstance(values[key], dict) or cell in values[key]):
-            raise ValueError(f"Row {row + 1:,} of {table.role} gives {name!r} again. Keep one value for each level.")
+            raise InputError(f"Row {row + 1:,} of {table.role} gives {name!r} again. Keep one value for each level.")
         values[key] = value if level is None else values.get(key, {}) | {cell: value}
     return Margins(values, size=size)
 
@@ -98,9 +100,9 @@ def _levels(key: Key, given: Any) -> Shares:
     for level, value in given.items():
         cell = tuple(map(label, level if isinstance(level, tuple) else (level,)))
         if len(cell) != len(key):
-            raise ValueError(f"The margin {spell(key)!r} needs levels of {len(key)} part(s), not {level!r}.")
+            raise InputError(f"The margin {spell(key)!r} needs levels of {len(key)} part(s), not {level!r}.")
         if any(list(map(fold, cell)) == list(map(fold, other)) for other in shares):
-            raise ValueError(f"The margin {spell(key)!r} has the level {level!r} twice.")
+            raise InputError(f"The margin {spell(key)!r} has the level {level!r} twice.")
         shares[cell] = check_number(f"The level {spell(cell)!r} of the margin {spell(key)!r}", value, 0, np.inf, "[)")
     return shares
 
@@ -113,10 +115,10 @@ def _check_totals(margins: dict[Key, Shares]) -> None:
         are_whole = all(value == round(value) for value in margins[key].values())
         if total < _PERCENT_LIKE and not (are_whole and total >= MIN_ROWS and len(counts) == len(totals)):
             whole = 1 if total < MIN_ROWS else 100
-            raise ValueError(f"The margin {spell(key)!r} sums to {total:g}, not to {whole}. Is a level missing?")
+            raise InputError(f"The margin {spell(key)!r} sums to {total:g}, not to {whole}. Is a level missing?")
     for first, second in pairwise(counts):
         if not is_whole_of(counts[first], counts[second]):
-            raise ValueError(
+            raise InputError(
                 f"The margins {spell(first)!r} and {spell(second)!r} contradict each other: they count "
                 f"{counts[first]:,g} and {counts[second]:,g}. If their bases differ, give shares."
             )
@@ -131,7 +133,7 @@ def _check_agreement(*margins: tuple[Key, Shares]) -> None:
             sums[spell(fold(cell[key.index(name)]) for name in common)] += share
     for level in sorted(set().union(*summed)):
         if abs(summed[0][level] - summed[1][level]) > ROUNDED:
-            raise ValueError(
+            raise InputError(
                 f"The margins {spell(margins[0][0])!r} and {spell(margins[1][0])!r} contradict each other: they give "
                 f"{spell(common)} = {level} the shares {summed[0][level]:.3g} and {summed[1][level]:.3g}."
             )

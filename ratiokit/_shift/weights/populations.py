@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import check_limit, warn
+from ratiokit._core import InputError, check_limit, warn
 from ratiokit._display import counted, listing
 from ratiokit._shift.bands import banded
 from ratiokit._tables import GAP, Column, Encoding, Names, Table, as_names
@@ -64,7 +64,7 @@ class Populations:
             for table in tables:
                 table.column(name, "calibrate")
             if name in reserved or name in as_names(exclude):
-                raise ValueError(f"calibrate names {name!r}, which is also excluded, or a weight, count or group.")
+                raise InputError(f"calibrate names {name!r}, which is also excluded, or a weight, count or group.")
         columns = None if columns is None else [*as_names(columns), *calibrate]
         encoding = Encoding.fit(
             tables, columns=columns, exclude=exclude, keep=calibrate, reserved=reserved
@@ -109,7 +109,7 @@ class Populations:
         chosen = source.table.select(columns, exclude).columns
         references = margin_references(margins, source, [name for name in chosen if name not in reserved])
         if not (fitted := [each for each in references if each.fitted.all()]):
-            raise ValueError("columns and exclude leave none of the margins to match.")
+            raise InputError("columns and exclude leave none of the margins to match.")
         calibrated = reduce(add, fitted)
         check_limit("The margins have", len(calibrated.mean), "means and shares", MAX_CALIBRATED, "Merge levels.")
         features = {each.name: each for each in calibrated.quantities.encoding.features}

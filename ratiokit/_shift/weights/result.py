@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, check_count, check_number, generator, threads, warn
+from ratiokit._core import Array, InputError, Seed, check_count, check_number, generator, threads, warn
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, plots, result
 from ratiokit._display.view import Tone
 from ratiokit._ratios.base.protocol import RatioEstimator
@@ -89,7 +89,7 @@ class ImportanceWeights(Result):
         """
         column, name, groups, suffix = self._asked(values, by)
         if column.kind == "date" or column.gaps.all():
-            raise ValueError(f"A mean needs numbers or text answers, and {name!r} has none.")
+            raise InputError(f"A mean needs numbers or text answers, and {name!r} has none.")
         title = f"{'Shares' if column.kind == 'category' else 'Mean'} of {name}{suffix}"
         with threads(self._n_jobs):
             return target_mean(self._populations.source, self._models(), column, groups, title)
@@ -106,7 +106,7 @@ class ImportanceWeights(Result):
         levels = [check_number("q", each, 0, 1, "()") for each in np.ravel(q).tolist() or [q]]
         column, name, groups, suffix = self._asked(values, by)
         if column.kind not in ("number", "flag") or column.gaps.all():
-            raise ValueError(f"A quantile needs numbers, and {name!r} has none.")
+            raise InputError(f"A quantile needs numbers, and {name!r} has none.")
         title = ("Quantiles" if np.ndim(q) else "Median" if q == 0.5 else f"Quantile {q:g}") + f" of {name}{suffix}"
         with threads(self._n_jobs):
             wanted = np.unique(levels) if np.ndim(q) else np.array(levels[0])
@@ -144,7 +144,7 @@ class ImportanceWeights(Result):
         table = self._encoding.align(read_any(new_source, "new_source", 1), "new_source")
         source_weight = self._design_name if source_weight is None else source_weight
         if (source_weight is None) != (self._populations.source.design is None):
-            raise ValueError("source_weight must be given here if, and only if, the source had design weights.")
+            raise InputError("source_weight must be given here if, and only if, the source had design weights.")
         with threads(self._n_jobs):
             rows = Sampled(table, table.weights(source_weight, "source_weight"), len(table))
             return AppliedWeights._of(rows, self._fit.rule(rows), self._populations, self.effective_size, self._gaps)

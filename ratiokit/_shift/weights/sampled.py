@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array
+from ratiokit._core import Array, InputError
 from ratiokit._core.samples import Sample, draw, draw_others, effective_size, group_sums, systematic
 from ratiokit._ratios.base.protocol import FITTING_ROWS
 from ratiokit._shift.level_counts import Side
@@ -45,7 +45,7 @@ class Sampled:
         else:
             counts = np.asarray(counts)
             if counts.sum() < MIN_ROWS:
-                raise ValueError(f"{role}_count adds up to {counts.sum():g} rows. For shares, use {role}_weight.")
+                raise InputError(f"{role}_count adds up to {counts.sum():g} rows. For shares, use {role}_weight.")
             each = np.ones(len(table)) if design is None else np.asarray(design)
             found = cls(table, counts * each, float((counts @ each) ** 2 / (counts @ each**2)), counts)
         if groups is None:
@@ -61,7 +61,7 @@ class Sampled:
             Table.read(self.table, self.table.role)
             if self.design is not None and (count := int((self.design > 0).sum())) < MIN_ROWS:
                 option = f"{self.table.role}_weight"
-                raise ValueError(f"{option} is positive in {count} row(s), and at least {MIN_ROWS} are needed.")
+                raise InputError(f"{option} is positive in {count} row(s), and at least {MIN_ROWS} are needed.")
 
     @property
     def n_rows(self) -> int:

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from scipy.optimize import brentq
 
-from ratiokit._core import Array, warn
+from ratiokit._core import Array, InputError, warn
 from ratiokit._core.samples import effective_size
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.spectrum import Spectrum
@@ -199,7 +199,7 @@ def _calibration(wanted: Reference, source: Sampled, weights: Array, cap: float,
     """The tilt that matches `wanted` exactly within the cap, or else comes near, with a warning."""
     table, quantities, positive = source.table, wanted.quantities, float((weights > 0).mean())
     if cap * positive < 1:
-        raise ValueError(f"max_weight must be at least {1 / positive:.4g} here, since some rows have a weight of 0.")
+        raise InputError(f"max_weight must be at least {1 / positive:.4g} here, since some rows have a weight of 0.")
     if not quantities.labels:
         return Tilt.fit(quantities, table, weights, wanted.mean, NO_RIDGE, _EXACT, cap)
     scaler = _scaler(quantities, quantities(drawn.table))
