@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import clone
 
 from ratiokit._core import TINIEST, TINY, Array, InputError, Seed, check_choice, check_number, generator, threads, warn
-from ratiokit._core.samples import Pool, Sample
-from ratiokit._core.selection import cross_fitted
+from ratiokit._core.held_out import cross_fitted
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, number, plots, result
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, cross_fit, implied_divergence
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio, implied_divergence
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, fit_to, mixing_of, ratio_at, relative
 from ratiokit._ratios.lsdd import LSDD
 from ratiokit._ratios.methods import Components, Method, build
@@ -121,8 +121,8 @@ def divergence(
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
     encoding = encoding.with_ranges(tables)
 
-    def samples(limit: int) -> list[Sample]:
-        return [Sample(encoding.sample(table, limit, rng)) for table in tables]
+    def samples(limit: int) -> list[WeightedRows]:
+        return [WeightedRows(encoding.sample(table, limit, rng)) for table in tables]
 
     estimator: RatioEstimator | LSDD
     with threads(n_jobs):
@@ -153,8 +153,8 @@ def _with_interval(estimate: float, own: Terms, held_out: Terms, unseen: float =
     return estimate, (float(max(root - half, 0) ** 2), float(max(high, unseen)))
 
 
-def _by_ratio(estimator: RatioEstimator, samples: list[Sample], kind: str, mixing: float) -> Estimate:
-    held_out, sizes = cross_fit(estimator, *samples), [len(sample) for sample in samples]
+def _by_ratio(estimator: RatioEstimator, samples: list[WeightedRows], kind: str, mixing: float) -> Estimate:
+    held_out, sizes = held_out_ratio(estimator, *samples), [len(sample) for sample in samples]
     share = uncovered_share(held_out, *samples)
     if not mixing and share > THIN_COVER and held_out.evidence >= MIN_EVIDENCE:
         warn(
@@ -176,7 +176,7 @@ def _by_ratio(estimator: RatioEstimator, samples: list[Sample], kind: str, mixin
     return _with_interval(estimate, own, terms(held_out.numerator, held_out.denominator), unseen)
 
 
-def _by_difference(estimator: LSDD, samples: list[Sample], rng: np.random.Generator) -> Estimate:
+def _by_difference(estimator: LSDD, samples: list[WeightedRows], rng: np.random.Generator) -> Estimate:
     """From the terms of 2 E_p[f] − 2 E_q[f] − ∫f²."""
     fit_to(estimator, *samples)
     pool = Pool.draw(samples, FITTING_ROWS, rng)

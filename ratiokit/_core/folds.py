@@ -9,16 +9,18 @@ from .types import Array
 N_FOLDS = 5  # the usual number: each fit sees most rows, and there are few fits
 
 
-def deal(
+def assign_folds(
     n_rows: int, n_folds: int, rng: np.random.Generator | None, strata: Array | None = None, groups: Array | None = None
 ) -> list[Array]:
-    """Masks of held-out folds, dealt like cards, so that each has its share of every stratum.
+    """Masks of held-out folds, assigned in turn, so that each has its share of every stratum.
 
-    Without `rng`, the rows are dealt in the order in which they stand. A group is dealt whole, as one card.
+    Without `rng`, the rows take their turns in the order in which they stand. A group goes whole to one fold, so there
+    are no more folds than groups.
     """
     if groups is not None:
-        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-        return [fold[group] for fold in deal(len(first), n_folds, rng, None if strata is None else strata[first])]
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        mean = None if strata is None else np.bincount(group, strata) / sizes
+        return [fold[group] for fold in assign_folds(len(sizes), min(n_folds, len(sizes)), rng, mean)]
     keys = [np.arange(n_rows) if rng is None else rng.random(n_rows), *([] if strata is None else [strata])]
     fold = np.empty(n_rows, int)
     fold[np.lexsort(keys)] = np.arange(n_rows) % n_folds

@@ -12,7 +12,7 @@ import numpy as np
 from .kernels import KernelBasis
 from .lazy import Parts, is_lazy
 from .parallel import blocks, in_threads
-from .samples import Sample
+from .samples import WeightedRows
 from .scaling import Scaler
 from .types import Array
 
@@ -69,10 +69,10 @@ class Moments:
         return self.second / self.weight - np.outer(self.mean, self.mean)
 
 
-def kernel_moments(basis: KernelBasis, scaler: Scaler, sample: Sample, *, second: bool = True) -> Moments:
+def kernel_moments(basis: KernelBasis, scaler: Scaler, sample: WeightedRows, *, second: bool = True) -> Moments:
     """The moments of a kernel basis over every row of a sample, in constant memory."""
 
-    def part(chunk: Sample) -> Moments:
+    def part(chunk: WeightedRows) -> Moments:
         return Moments.total(
             Moments.of(
                 np.subtract(values, basis.offset, out=values),
@@ -83,7 +83,7 @@ def kernel_moments(basis: KernelBasis, scaler: Scaler, sample: Sample, *, second
         )
 
     def local(rows: Array, weights: Array | None) -> list[Moments]:
-        parts = [Sample(rows, weights)[at] for at in blocks(len(rows), _ROWS_PER_TASK)]
+        parts = [WeightedRows(rows, weights)[at] for at in blocks(len(rows), _ROWS_PER_TASK)]
         return [Moments.total(in_threads(part, parts))] if parts else []
 
     if is_lazy(sample.rows):

@@ -9,6 +9,7 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import nnls
 
 from .floats import TINY
+from .held_out import group_steps
 from .losses import Loss
 from .moments import Moments
 from .selection import Trial, best_of, while_improving
@@ -99,11 +100,11 @@ class LogLinearFit:
 
 
 def newton_path(
-    features: Array, loss: Loss, penalties: Iterable[float], tolerance: float = _TOLERANCE
+    features: Array, loss: Loss, penalties: Iterable[float], tolerance: float = _TOLERANCE, groups: Array | None = None
 ) -> Iterator[LogLinearFit]:
     """Minimise loss + ½λ‖coefficients‖² for each λ in turn, starting from the last solution.
 
-    A fit ends when Newton's method expects to gain less than `tolerance`.
+    A fit ends when Newton's method expects to gain less than `tolerance`. Any `groups` are left out whole.
     """
     model = _LinearModel(features, loss)
     theta, local = model.theta, None
@@ -114,12 +115,14 @@ def newton_path(
         theta = found.point
         if found.n_iter:
             model.renew_hessian(ridge)
-        yield LogLinearFit(float(theta[0]), theta[1:], model.held_out(), found.n_iter, found.converged)
+        yield LogLinearFit(float(theta[0]), theta[1:], model.held_out(groups), found.n_iter, found.converged)
 
 
-def tuned_fit(features: Array, loss: Loss, size: float, precisions: Array, patience: int = 1) -> Trial[LogLinearFit]:
+def tuned_fit(
+    features: Array, loss: Loss, size: float, precisions: Array, patience: int = 1, groups: Array | None = None
+) -> Trial[LogLinearFit]:
     """The fit of least held-out loss on `size` rows, from the strongest of some prior precisions down."""
-    fits = zip(precisions, newton_path(features, loss, precisions / size, _NAT_TOLERANCE / size), strict=True)
+    fits = zip(precisions, newton_path(features, loss, precisions / size, _NAT_TOLERANCE / size, groups), strict=True)
     return best_of(while_improving((Trial(np.nan, each, loss(fit.held_out), fit) for each, fit in fits), patience))
 
 
@@ -165,11 +168,13 @@ class _LinearModel:
             Spectrum.of(hessian + np.diag(ridge)).whitener(rounding.max()) if failed else lapack.dtrtri(factor)[0]
         )
 
-    def held_out(self) -> Array:
+    def held_out(self, groups: Array | None) -> Array:
         """fᵢ + gᵢ ℓᵢ / (1 − hᵢ ℓᵢ), one Newton step from the solution (Rad and Maleki, 2020).
 
         g is the row's slope, h its curvature, and ℓᵢ = φᵢᵀ H⁻¹ φᵢ its leverage.
         """
         whitened = self._design @ self._root.astype(self._design.dtype)
+        if groups is not None:
+            return self._fitted + group_steps(whitened, self._slope, self._curvature, groups, _LEAST_SLACK)
         leverage = np.einsum("ij,ij->i", whitened, whitened)
         return self._fitted + self._slope * leverage / np.maximum(1 - self._curvature * leverage, _LEAST_SLACK)

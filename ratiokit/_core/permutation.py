@@ -57,11 +57,11 @@ def relabellings(
     counts = rng.multivariate_hypergeometric(sizes, int(first.sum()), size=n_resamples)
     for at, count, own in zip(parts, counts.T, rng.spawn(len(parts)), strict=True):
 
-        def deal(at: slice = at, count: Array = count, own: np.random.Generator = own) -> Array:
+        def assign_folds(at: slice = at, count: Array = count, own: np.random.Generator = own) -> Array:
             ordered = np.arange(at.stop - at.start) < count[:, None]
             return np.vstack([first[at], own.permuted(ordered, axis=1)])
 
-        yield deal
+        yield assign_folds
 
 
 def surprise(statistics: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from .floats import TINIEST
+from .held_out import group_steps
 from .moments import Moments
 from .spectrum import Spectrum
 from .types import Array
@@ -24,9 +25,13 @@ class RidgePath:
     """Minimises Σ aᵢ (yᵢ − b − θᵀφᵢ)² + λ‖θ‖² at every λ from one eigendecomposition, for shares a that sum to 1.
 
     The intercept b is free, or else 0. Targets have one column, or several that are fitted at once.
+    `held_out` leaves any `groups` out whole.
     """
 
-    def __init__(self, features: Array, shares: Array | None = None, *, intercept: bool = True) -> None:
+    def __init__(
+        self, features: Array, shares: Array | None = None, *, intercept: bool = True, groups: Array | None = None
+    ) -> None:
+        self._groups = groups
         self.shares = np.full(len(features), 1 / len(features)) if shares is None else shares
         self.mean, self._intercept = intercept * self.shares.astype(features.dtype) @ features, intercept
         centred, counted = features - self.mean, slice(None) if self.shares.all() else self.shares > 0
@@ -49,6 +54,11 @@ class RidgePath:
 
     def held_out(self, targets: Array, penalty: float) -> Array:
         """Each row's prediction from the fit without it: y − (y − ŷ) / (1 − h)."""
+        if self._groups is not None:
+            fitted = self.fitted(targets, penalty)
+            whitened = np.c_[np.full(len(fitted), self._intercept), self._rotated * np.sqrt(self._shrinkage(penalty))]
+            slope = ((fitted - targets).T * self.shares).T
+            return fitted + group_steps(whitened, slope, self.shares, self._groups, _LEAST_SLACK)
         return targets - ((targets - self.fitted(targets, penalty)).T / (1 - self.leverages(penalty))).T
 
     def best_penalty(self, targets: Array, penalties: Iterable[float]) -> float:
@@ -85,12 +95,14 @@ class RidgePath:
         return level, (weighted @ self._rotated * self._shrinkage(penalty)).T
 
 
-def kernel_ridge(gram: Array, targets: Array, shares: Array, penalty: float) -> tuple[Array, Array, Array]:
+def kernel_ridge(
+    gram: Array, targets: Array, shares: Array, penalty: float, groups: Array | None = None
+) -> tuple[Array, Array, Array]:
     """The dual form: the intercepts, each row's coefficients α, and each row's leave-one-out values.
 
     On as many kernels as rows, a factorisation for each penalty is cheaper than one eigendecomposition.
     With G = (K + λ diag(1/shares))⁻¹, the free intercept turns G into M = G − G11ᵀG / 1ᵀG1. Then α = MY, and
-    leaving out row i gives Yᵢ − αᵢ / Mᵢᵢ.
+    leaving out row i gives Yᵢ − αᵢ / Mᵢᵢ, and leaving out one of `groups` the same with its block of M.
     """
     ridge = penalty / shares
     matrix = gram.astype(gram.dtype if ridge.min() > _SINGLE_RIDGE * len(gram) else float)
@@ -102,4 +114,10 @@ def kernel_ridge(gram: Array, targets: Array, shares: Array, penalty: float) -> 
     intercept = solved[:, :-1].sum(axis=0) / ones.sum()
     alpha = solved[:, :-1] - np.outer(ones, intercept)
     diagonal = np.maximum(np.einsum("ij,ij->j", root, root) - ones**2 / ones.sum(), TINIEST)
-    return intercept, alpha, targets - alpha / diagonal[:, None]
+    residuals = alpha / diagonal[:, None]
+    for at in (
+        () if groups is None else (np.flatnonzero(groups == each) for each in np.flatnonzero(np.bincount(groups) > 1))
+    ):
+        block = root[:, at].T.astype(float) @ root[:, at] - np.outer(ones[at], ones[at]) / ones.sum()
+        residuals[at] = np.linalg.lstsq(block, alpha[at])[0]
+    return intercept, alpha, targets - residuals

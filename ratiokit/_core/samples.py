@@ -9,7 +9,8 @@ from scipy.sparse import csc_array
 
 from . import lazy
 from .checks import InputError, check_weights
-from .folds import deal
+from .floats import TINIEST
+from .folds import assign_folds
 from .lazy import is_lazy
 from .types import Array
 
@@ -48,6 +49,28 @@ def group_sums(values: Array, groups: Array, n_groups: int, factors: Array | Non
     return csc_array((factors, groups, np.arange(len(groups) + 1)), (n_groups, len(groups))) @ values
 
 
+def group_codes(keys: Sequence[Array | None], sizes: Sequence[int]) -> Array | None:
+    """A code from 0 for each row of several samples in turn, or None if none has groups.
+
+    Equal keys are one group, in whichever sample. Each row of a sample without keys is a group of its own.
+    """
+    if not (given := [each for each in keys if each is not None]):
+        return None
+    has_key = np.repeat([each is not None for each in keys], sizes)
+    # In order of appearance, so that the groups' names have no say.
+    first, inverse = np.unique(np.concatenate(given), return_index=True, return_inverse=True)[1:]
+    codes = len(first) - 1 + np.cumsum(~has_key)
+    codes[has_key] = np.argsort(np.argsort(first))[inverse]
+    return codes
+
+
+def design_effects(values: Array, shares: Array, groups: Array) -> Array:
+    """For each column, the factor by which the groups widen the variance of its weighted mean. It is at least 1."""
+    influence = shares[:, None] * (values - shares @ values)
+    between = (group_sums(influence, groups, groups.max() + 1) ** 2).sum(axis=0)
+    return np.maximum(between / ((influence**2).sum(axis=0) + TINIEST), 1)
+
+
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """Where each distinct row first stands, and for each row the number of its distinct row."""
     packed = np.ascontiguousarray(rows + 0.0)  # adding zero turns -0.0 into 0.0
@@ -70,17 +93,17 @@ def drawn_centers(rows: Array, count: int, rng: np.random.Generator, chance: Arr
 
 
 @dataclass(frozen=True)
-class Sample:
+class WeightedRows:
     """Rows and their sampling weights. None means equal weights, and takes no memory.
 
-    Rows with the same code in `groups` are not independent. If the rows were drawn from more, `others` gives up to
+    Rows with the same key in `groups` are not independent. If the rows were drawn from more, `others` gives up to
     so many of the rest.
     """
 
     rows: Array
     weights: Array | None = None
     groups: Array | None = None
-    others: "Callable[[int], Sample] | None" = None
+    others: "Callable[[int], WeightedRows] | None" = None
 
     @classmethod
     def checked(cls, rows: Array, weights: Any, name: str) -> Self:
@@ -95,17 +118,19 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: slice | Array) -> "Sample":
+    def __getitem__(self, index: slice | Array) -> Self:
         weights, groups = (each if each is None else each[index] for each in (self.weights, self.groups))
-        return Sample(self.rows[index], weights, groups)
+        return replace(self, rows=self.rows[index], weights=weights, groups=groups, others=None)
 
     def repeated(self) -> Array:
         """As many rows without weights: each is repeated in proportion to its own."""
         return self.rows if self.weights is None else self.rows[systematic(self.weights, len(self))]
 
-    def gathered(self) -> "Sample":
+    def gathered(self) -> "WeightedRows":
         """In this process's memory, if its arrays are Dask's."""
-        return Sample(np.asarray(self.rows), None if self.weights is None else np.asarray(self.weights))
+        return WeightedRows(
+            np.asarray(self.rows), None if self.weights is None else np.asarray(self.weights), self.groups
+        )
 
     @property
     def shares(self) -> Array:
@@ -130,15 +155,18 @@ class Pool:
         For each sample, the positions of the rows that were drawn.
     units : list of arrays
         For each sample, the unit of each drawn row.
+    groups : array or None
+        Each unit's group, if any sample has groups. Those are held out whole.
     """
 
     rows: Array
     mass: Array
     members: list[Array]
     units: list[Array]
+    groups: Array | None = None
 
     @classmethod
-    def draw(cls, samples: Sequence[Sample], limit: int, rng: np.random.Generator) -> Self:
+    def draw(cls, samples: Sequence[WeightedRows], limit: int, rng: np.random.Generator) -> Self:
         """Pool at most `limit` rows of each sample."""
         members = [draw(len(sample), limit, rng, sample.weights) for sample in samples]
         drawn = [sample[at].gathered() for sample, at in zip(samples, members, strict=True)]
@@ -154,7 +182,8 @@ class Pool:
 
         units = np.split(unit, ends)
         mass = [np.bincount(at, sample.shares, len(leaders)) for at, sample in zip(units, drawn, strict=True)]
-        return cls(rows[leaders], np.array(mass), members, units)
+        groups = group_codes([each.groups for each in drawn], list(map(len, drawn)))
+        return cls(rows[leaders], np.array(mass), members, units, None if groups is None else groups[leaders])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -175,16 +204,17 @@ class Pool:
     def with_rows(self, rows: Array) -> "Pool":
         return replace(self, rows=rows)
 
-    def part(self, keep: Array) -> "Pool":
+    def __getitem__(self, keep: Array) -> Self:
         """The units in the mask `keep`, as a pool of their own."""
         mass, renumbered = self.mass[:, keep], np.cumsum(keep) - 1
         members = [at[keep[units]] for at, units in zip(self.members, self.units, strict=True)]
         units = [renumbered[units[keep[units]]] for units in self.units]
-        return Pool(self.rows[keep], mass / mass.sum(axis=1, keepdims=True), members, units)
+        groups = None if self.groups is None else self.groups[keep]
+        return type(self)(self.rows[keep], mass / mass.sum(axis=1, keepdims=True), members, units, groups)
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> list[WeightedRows]:
         """Each sample's units, weighted by their mass."""
-        return [Sample(self.rows, mass)[mass > 0] for mass in self.mass]
+        return [WeightedRows(self.rows, mass, self.groups)[mass > 0] for mass in self.mass]
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> list[Array]:
         """Masks of random held-out folds, each with its share of every sample.
@@ -192,11 +222,12 @@ class Pool:
         There are fewer folds if a sample has too few units, and none if it has only one.
         """
         present = self.mass > 0
-        n_folds = min(n_folds, present.sum(axis=1).min())
-        # Units that two samples share are dealt between the two samples' own, so that each sample's
-        # units are consecutive in the deal.
+        units = np.arange(len(self)) if self.groups is None else self.groups
+        n_folds = min(n_folds, *(len(np.unique(units[each])) for each in present))
+        # Units that two samples share take their turns between the two samples' own, so that each sample's
+        # units are consecutive.
         stratum = np.arange(len(present)) @ present / present.sum(axis=0)
-        return deal(len(self), n_folds, rng, stratum) if n_folds > 1 else []
+        return assign_folds(len(self), n_folds, rng, stratum, self.groups) if n_folds > 1 else []
 
     def centers(self, count: int, rng: np.random.Generator, chance: Array | None = None) -> Array:
         """Up to `count` distinct rows, by default drawn from all samples alike."""

@@ -7,9 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from .checks import InputError
-from .folds import in_row_order
 from .parallel import in_threads
-from .samples import Pool
 from .types import Array, Tunable
 
 Model = TypeVar("Model")
@@ -64,10 +62,3 @@ def best_of(trials: Iterable[Trial[Model]]) -> Trial[Model]:
 def select(path: Callable[[float], Iterable[Trial[Model]]], bandwidths: Array) -> Trial[Model]:
     """The best trial of all. `path` tries the penalties at one bandwidth, and each runs on a thread."""
     return best_of(in_threads(lambda bandwidth: best_of(path(float(bandwidth))), bandwidths))
-
-
-def cross_fitted(pool: Pool, folds: list[Array], fit: Callable[[Pool], Callable[[Array], Array]]) -> Array:
-    """Each unit's values under a model fitted without its fold. With no folds, all are fitted together."""
-    if not folds:
-        return fit(pool)(pool.rows)
-    return in_row_order(folds, (fit(pool.part(~fold))(pool.rows[fold]) for fold in folds))

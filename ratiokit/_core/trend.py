@@ -21,6 +21,7 @@ from .types import Array
 _CENTERS = 250  # more no longer lower the error on a few thousand rows
 _LINEAR_PENALTIES = np.logspace(-5, 1, 13)  # from all but none to a flat line
 _NOISE_FACTORS = np.array([0.5, 1, 2])  # on the process's own penalty, which was fitted to fewer rows
+_GROUPED_NOISE_FACTORS = 4.0 ** np.arange(-0.5, 5)  # the process takes what a group shares for signal
 _SPREAD_PRECISIONS = 4.0 ** np.arange(5, -3, -1)  # from a steady spread down
 _RESIDUAL_RANGE = 0.02, 20  # in mean residuals, so that neither an exact fit nor a stray sets the spread
 _SPREAD_RANGE = 0.005, 0.995  # quantiles of the fitted spreads, within which new rows' are kept
@@ -41,9 +42,11 @@ class Trend:
     stack: Basis | None = None
 
     @classmethod
-    def fit(cls, basis: Basis, rows: Array, y: Array, shares: Array, penalties: Array) -> Self:
+    def fit(
+        cls, basis: Basis, rows: Array, y: Array, shares: Array, penalties: Array, groups: Array | None = None
+    ) -> Self:
         """At the penalty of least leave-one-out error."""
-        path = RidgePath(basis(rows).astype(float), shares)
+        path = RidgePath(basis(rows).astype(float), shares, groups=groups)
         penalty = path.best_penalty(y, penalties)
         intercept, theta = path.solve(y, penalty)
         root = path.spectrum.whitener(penalty) / len(rows) ** 0.5
@@ -52,20 +55,29 @@ class Trend:
         return cls(basis, float(intercept), theta, path.mean, root, path.held_out(y, penalty), inflation)
 
     @classmethod
-    def linear(cls, rows: Array, y: Array, shares: Array) -> Self:
-        return cls.fit(np.asarray, rows, y, shares, _LINEAR_PENALTIES)
+    def linear(cls, rows: Array, y: Array, shares: Array, groups: Array | None = None) -> Self:
+        return cls.fit(np.asarray, rows, y, shares, _LINEAR_PENALTIES, groups)
 
     @classmethod
-    def smooth(cls, rows: Array, y: Array, shares: Array, relevance: Relevance) -> Self:
+    def smooth(cls, rows: Array, y: Array, shares: Array, relevance: Relevance, groups: Array | None = None) -> Self:
         """The Gaussian process's mean, on a few hundred centres, so that cost is linear in rows."""
         curve = Chain(relevance.basis(rows, _CENTERS), times(relevance.curved**0.5))
         basis = Beside(times(relevance.linear**0.5), curve)
-        return cls.fit(basis, rows, y, shares, relevance.noise / len(rows) * _NOISE_FACTORS)
+        factors = _NOISE_FACTORS if groups is None else _GROUPED_NOISE_FACTORS
+        return cls.fit(basis, rows, y, shares, relevance.noise / len(rows) * factors, groups)
 
-    def in_stack(self, rows: Array, y: Array, shares: Array, others: Examples, rng: np.random.Generator) -> Self:
+    def in_stack(
+        self,
+        rows: Array,
+        y: Array,
+        shares: Array,
+        others: Examples,
+        rng: np.random.Generator,
+        groups: Array | None = None,
+    ) -> Self:
         """Blended with the stack's members, of which the costly ones also learn from `others`, in random order."""
         line = Chain(self.basis, projected(self.theta), plus(self.intercept))
-        fitter = MemberFitter(rows, SquaredLoss(y, shares, effective_size(shares)), rng)
+        fitter = MemberFitter(rows, SquaredLoss(y, shares, effective_size(shares)), rng, groups=groups)
         stack = stacked(
             fitter,
             lambda times: others[: round(times * len(rows))] or None,
@@ -92,11 +104,11 @@ class Spread:
     held_out: Array
 
     @classmethod
-    def fit(cls, bases: list[Basis], rows: Array, residuals: Array, shares: Array) -> Self:
+    def fit(cls, bases: list[Basis], rows: Array, residuals: Array, shares: Array, groups: Array | None = None) -> Self:
         unit, size = float(shares @ np.abs(residuals)) or 1.0, effective_size(shares)
         # For f = −log spread, the Laplace loss |e| exp(f) − f has the form of the KL loss.
         loss = LogLinearKLLoss(shares, shares * np.clip(np.abs(residuals) / unit, *_RESIDUAL_RANGE))
-        trials = [tuned_fit(basis(rows), loss, size, _SPREAD_PRECISIONS, patience=3) for basis in bases]
+        trials = [tuned_fit(basis(rows), loss, size, _SPREAD_PRECISIONS, patience=3, groups=groups) for basis in bases]
         weights = softmax([-size * trial.loss for trial in trials])
         logs = -weights @ [trial.model.held_out for trial in trials]
         members = [Chain(basis, trial.model) for basis, trial in zip(bases, trials, strict=True)]

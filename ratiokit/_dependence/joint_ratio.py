@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from ratiokit._core import Array, permutation
-from ratiokit._core.folds import deal
-from ratiokit._core.samples import Sample
+from ratiokit._core.folds import assign_folds
+from ratiokit._core.samples import WeightedRows
 from ratiokit._ratios.base.held_out import implied_divergence
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, mixing_of, ratio_at, relative
 from .variables import Variable
@@ -37,14 +37,14 @@ class JointRatio:
             train = rng.permutation(np.flatnonzero(~fold))[: estimator.max_task_rows]
             shifts = 1 + np.arange(np.clip(estimator.max_task_rows // len(train), 1, _REPAIRINGS))
             product = np.vstack([np.c_[left[train], right[np.roll(train, shift)]] for shift in shifts])
-            fitted = fit_to(clone(estimator), Sample(np.c_[left[train], right[train]]), Sample(product))
+            fitted = fit_to(clone(estimator), WeightedRows(np.c_[left[train], right[train]]), WeightedRows(product))
             test = rng.permutation(np.flatnonzero(fold))[:_TESTED_ROWS]
             count = -(-len(test) // _BLOCK_ROWS)
             rows = test[: len(test) - len(test) % count].reshape(count, -1)
             first, second = np.broadcast_arrays(rows[:, :, None], rows[:, None, :])
             return ratio_at(fitted, np.c_[left[first.ravel()], right[second.ravel()]]).reshape(first.shape)
 
-        return cls([held_out(fold) for fold in deal(len(left), n_folds, rng)], mixing_of(estimator))
+        return cls([held_out(fold) for fold in assign_folds(len(left), n_folds, rng)], mixing_of(estimator))
 
     def information(self, kind: str) -> float:
         """The "pearson" or "kl" divergence from the joint distribution to the product of its margins."""

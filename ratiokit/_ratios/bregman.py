@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 
 from ratiokit._core import Array, check_choice, check_number, refuse_options, with_options
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.kernels import GaussianKernel
 from ratiokit._core.losses import Loss, PowerLoss, RatioLogisticLoss
 from ratiokit._core.newton import nonnegative_fit
-from ratiokit._core.samples import Pool, Sample
-from ratiokit._core.selection import cross_fitted, grid
+from ratiokit._core.samples import Pool, WeightedRows
+from ratiokit._core.selection import grid
 from ratiokit._core.solvers import Solution
 from .base.protocol import FITTING_ROWS
 from .base.scaled import ScaledRatio
@@ -53,7 +54,7 @@ class BregmanRatio(KernelOptions, ScaledRatio):
     loss: Literal["power", "squared", "kl", "logistic"] | Convex = "power"
     exponent: float = 0.5
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
         # A kernel centred on stray numerator rows would fit them under any loss, however robust.
         centers = pool.centers(check_centers(self.n_centers), rng, pool.denominator)

@@ -17,7 +17,7 @@ from ratiokit._core.floats import bounded_exp
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.losses import LogisticLoss
 from ratiokit._core.newton import LogLinearFit, newton_path
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.selection import Trial, grid, select, while_improving
 from ratiokit._core.weighted_fit import fit_weighted, takes_weights
 from ratiokit._tables.rounding import thinned
@@ -113,11 +113,11 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
 
         return float(np.mean([pair_score(*each) for each in combinations(labels, 2)]))
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         self._fit_labels([numerator, denominator], rng)
         self.classes_ = np.array([0, 1])
 
-    def _fit_labels(self, samples: list[Sample], rng: np.random.Generator) -> None:
+    def _fit_labels(self, samples: list[WeightedRows], rng: np.random.Generator) -> None:
         pool = self._pool(samples, FITTING_ROWS, rng)
         if self.classifier is None:
             self._fit_kernels(pool, rng)
@@ -148,12 +148,12 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
         self._intercepts = np.array([fit.intercept + loss.offset for fit, loss in zip(fits, losses, strict=True)])
         self._log_sizes = np.log(counts.sum(axis=1))
 
-    def _fit_given(self, samples: list[Sample]) -> None:
+    def _fit_given(self, samples: list[WeightedRows]) -> None:
         refuse_options(self, "a classifier of your own", bandwidth="auto", regularization="auto", n_centers=N_CENTERS)
         if not hasattr(self.classifier, "predict_proba"):
             raise InputError(f"classifier must have predict_proba, which {self.classifier!r} lacks.")
         if not takes_weights(self.classifier):
-            samples = [Sample(sample.repeated()) for sample in samples]
+            samples = [WeightedRows(sample.repeated()) for sample in samples]
         sizes = [len(sample) for sample in samples]
         rows = self._scaler(np.vstack([sample.rows for sample in samples]))
         weights = np.concatenate([sample.shares * len(sample) for sample in samples])

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from ratiokit._core import Array, Seed, check_number, generator, threads, warn
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, plots, result
 from ratiokit._display.progress import stages
 from ratiokit._tables import Encoding, Names, Table, TableLike, aligned
 from .auto import AutoRatio
-from .base.held_out import HeldOut, cross_fit
+from .base.held_out import HeldOut, held_out_ratio
 from .base.protocol import FITTING_ROWS, RatioEstimator, mixing_of, ratio_at, relative
 from .description import describe
 from .methods import Components, Method, build
@@ -132,14 +132,14 @@ def density_ratio(
     tables = aligned([Table.read(numerator, "numerator"), Table.read(denominator, "denominator")])
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
 
-    def encoded(table: Table, limit: int) -> Sample:
-        return Sample(encoding.sample(table, limit, rng))
+    def encoded(table: Table, limit: int) -> WeightedRows:
+        return WeightedRows(encoding.sample(table, limit, rng))
 
     with threads(n_jobs), stages(progress, 1) as begin:
         begin("Fitting the ratio")
         if isinstance(estimator, AutoRatio):
             samples = [encoding.growing_sample(table, FITTING_ROWS, rng) for table in tables]
-            shown = cross_fit(estimator, *samples)
+            shown = held_out_ratio(estimator, *samples)
         else:  # least squares sees every row
             estimator.fit_samples(*(encoded(table, len(table)).rows for table in tables))
             samples = [encoded(table, _SHOWN_ROWS) for table in tables]

@@ -7,9 +7,10 @@ import numpy as np
 from ratiokit._core import Array, Seed, Tunable, with_options
 from ratiokit._core.floats import bounded_exp
 from ratiokit._core.folds import N_FOLDS
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.kernels import GaussianKernel, median_distance
-from ratiokit._core.samples import Pool, Sample
-from ratiokit._core.selection import Trial, cross_fitted, grid, select
+from ratiokit._core.samples import Pool, WeightedRows
+from ratiokit._core.selection import Trial, grid, select
 from .base.protocol import TUNING_ROWS
 from .base.scaled import ScaledRatio
 
@@ -44,7 +45,7 @@ class KDERatio(ScaledRatio):
 
     max_task_rows = TUNING_ROWS
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         self._refuse_past(_MAX_ROWS, numerator, denominator)
         self._pool([numerator, denominator], TUNING_ROWS, rng)
         self._samples = [self._scaled(numerator), self._scaled(denominator)]
@@ -70,7 +71,7 @@ class KDERatio(ScaledRatio):
         top, bottom = (self._log_density(*each, rows) for each in zip(self._samples, self.bandwidth_, strict=True))
         return bounded_exp(top - bottom)
 
-    def _log_density(self, sample: Sample, bandwidth: float, rows: Array) -> Array:
+    def _log_density(self, sample: WeightedRows, bandwidth: float, rows: Array) -> Array:
         kernel = GaussianKernel(sample.rows * self._varying, bandwidth)
         return kernel.log_dot(rows * self._varying, sample.shares) - self._log_volume(bandwidth)
 

@@ -11,12 +11,13 @@ from ratiokit._core import Array, Seed, Tunable, check_choice, check_count, refu
 from ratiokit._core.bases import Basis, Chain
 from ratiokit._core.floats import bounded_exp, log_mean_exp
 from ratiokit._core.folds import N_FOLDS
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.kernels import GaussianKernel, KernelBasis
 from ratiokit._core.losses import LogLinearKLLoss, PowerLoss
 from ratiokit._core.newton import newton_path, nonnegative_fit
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.scaling import Scaler
-from ratiokit._core.selection import Trial, best_of, cross_fitted, grid, while_improving
+from ratiokit._core.selection import Trial, best_of, grid, while_improving
 from ratiokit._core.solvers import Solution
 from .base.protocol import FITTING_ROWS
 from .base.scaled import ScaledRatio
@@ -89,7 +90,7 @@ class KLIEP(KernelTuning, ScaledRatio):
     random_state: Seed = 0
     n_jobs: int | None = None
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         model = check_choice("model", self.model, _MODELS)
         if model != "pca-mixture":
             refuse_options(self, f"model={model!r}", n_components=1)

@@ -5,7 +5,7 @@ from scipy.optimize import brentq
 
 from ratiokit._core import TINY, Array, Seed, Tunable, check_number, with_options
 from ratiokit._core.kernels import GaussianKernel, KernelMatrix
-from ratiokit._core.samples import Sample, effective_size
+from ratiokit._core.samples import WeightedRows, effective_size
 from ratiokit._core.solvers import Solution
 from .base.protocol import TUNING_ROWS, fit_to
 from .base.scaled import ScaledRatio
@@ -60,7 +60,7 @@ class KMM(ScaledRatio):
 
     max_task_rows = _TASK_ROWS
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         cap, present = check_number("max_weight", self.max_weight, 1, np.inf), denominator.shares > 0
         slack = effective_size(denominator.shares) ** -0.5 if self.mean_tolerance is None else self.mean_tolerance
         slack = check_number("mean_tolerance", slack, 0, 1 + TINY)
@@ -81,7 +81,7 @@ class KMM(ScaledRatio):
         self.weights_[present] = found.checked(self, "Try a smaller max_weight.")
         # Regressing β on the kernel is uLSIF with the weighted denominator in the numerator's place.
         smoother.set_params(bandwidth=self.bandwidth_, regularization=self.regularization_)
-        self._smoother = fit_to(smoother, Sample(rows, shares * (found.point + TINY)), denominator)
+        self._smoother = fit_to(smoother, WeightedRows(rows, shares * (found.point + TINY)), denominator)
 
     def _evaluate(self, rows: Array) -> Array:
         return np.minimum(self._smoother.predict(rows), self.max_weight)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ratiokit._core import Array
 from ratiokit._core.kernels import GaussianKernel, KernelBasis, kernel_overlaps, median_distance
 from ratiokit._core.moments import kernel_moments
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.selection import grid
 from ratiokit._core.spectrum import Spectrum, ridge_solve
 from .base.protocol import TUNING_ROWS, pair, values_by_label
@@ -43,7 +43,7 @@ class LSDD(KernelOptions, ScaledEstimator):
         top, bottom = pair(values_by_label(self.predict(X), y, sample_weight))
         return float(2 * (top.shares @ top.rows - bottom.shares @ bottom.rows) - self.squared_norm_)
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
         centers = pool.centers(check_centers(self.n_centers), rng)
         penalties = grid("regularization", self.regularization, _PENALTIES)

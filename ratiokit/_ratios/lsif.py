@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from ratiokit._core import TINY, Array, InputError, with_options
 from ratiokit._core.folds import N_FOLDS
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.losses import squared_loss
 from ratiokit._core.moments import Moments, kernel_moments
-from ratiokit._core.samples import Pool, Sample
-from ratiokit._core.selection import cross_fitted, grid
+from ratiokit._core.samples import Pool, WeightedRows
+from ratiokit._core.selection import grid
 from .base.held_out import held_out_log_losses
 from .base.protocol import TUNING_ROWS
 from .base.scaled import ScaledRatio
@@ -53,7 +54,7 @@ class LSIF(KernelOptions, ScaledRatio):
     variant: Variant = "improved"
     centers: ArrayLike | None = None
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
         n_centers, seed = check_centers(self.n_centers), rng.integers(2**32)
         penalties, folds = grid("regularization", self.regularization, _PENALTIES), pool.folds(N_FOLDS, rng)

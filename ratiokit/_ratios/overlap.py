@@ -3,7 +3,7 @@
 import numpy as np
 
 from ratiokit._core import Array
-from ratiokit._core.samples import Sample, effective_size
+from ratiokit._core.samples import WeightedRows, effective_size
 from ratiokit._core.scaling import Scaler
 from .base.held_out import HeldOut
 
@@ -17,7 +17,7 @@ _STRAYS, _ROWS_PER_STRAY = 5, 200  # so few rows do not count as cover
 _ROUNDING = 1e-6  # equal ratios must not pass for larger ones
 
 
-def uncovered_share(held_out: HeldOut, numerator: Sample, denominator: Sample) -> float:
+def uncovered_share(held_out: HeldOut, numerator: WeightedRows, denominator: WeightedRows) -> float:
     """The share of the numerator that lies where the denominator has next to no rows.
 
     That region is where the ratio exceeds its value at all but a few stray rows of the denominator.
@@ -41,7 +41,7 @@ def uncovered_share(held_out: HeldOut, numerator: Sample, denominator: Sample) -
     return max(by_ratio, by_distance) if by_distance > NO_OVERLAP else by_ratio
 
 
-def _offsets(numerator: Sample, denominator: Sample) -> list[Array]:
+def _offsets(numerator: WeightedRows, denominator: WeightedRows) -> list[Array]:
     """Each sample's standardised distances from the denominator's median, column by column."""
     thinned = [each.rows[:: -(-len(each) // _SCALING_ROWS)] for each in (numerator, denominator)]
     scaler = Scaler(np.median(thinned[1], axis=0), Scaler.fit(np.vstack(thinned)).scale)

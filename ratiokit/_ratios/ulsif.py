@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from ratiokit._core import Array, InputError, threads, with_options
 from ratiokit._core.bases import projected
 from ratiokit._core.folds import N_FOLDS
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.losses import squared_loss
 from ratiokit._core.moments import Moments, kernel_moments
 from ratiokit._core.ridge import RidgePath, ridge_from_moments
-from ratiokit._core.samples import Pool, Sample
-from ratiokit._core.selection import cross_fitted, grid
+from ratiokit._core.samples import Pool, WeightedRows
+from ratiokit._core.selection import grid
 from ratiokit._core.spectrum import Spectrum
 from .base.held_out import held_out_log_losses
 from .base.kernel_choice import KernelChoice
@@ -108,7 +109,7 @@ class ULSIF(KernelOptions, ScaledRatio):
             self._solve()
         return self
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
         centers = self._given_centers(self.centers, N_CENTERS)
         chance = pool.numerator if is_paper(self.variant) else None
@@ -149,7 +150,7 @@ class ULSIF(KernelOptions, ScaledRatio):
             return held_out_log_losses(pool, held_out)
         return squared_loss(self._clip(held_out), pool.numerator, base)
 
-    def _moments(self, sample: Sample, side: int) -> Moments:
+    def _moments(self, sample: WeightedRows, side: int) -> Moments:
         # The numerator's second moment enters only through the mixture.
         return kernel_moments(self._basis, self._scaler, sample, second=side == 1 or mixing_of(self) > 0)
 
@@ -199,7 +200,7 @@ def _clipped_coefficients(numerator: Moments, base: Moments, penalties: Array) -
     return np.maximum([spectrum.solve(numerator.mean, each) for each in penalties], 0).T
 
 
-def leave_pair_out_losses(numerator: Sample, denominator: Sample, penalties: Array) -> Array:
+def leave_pair_out_losses(numerator: WeightedRows, denominator: WeightedRows, penalties: Array) -> Array:
     """The paper's score for each λ: ½ r(de)² − r(nu), where the i-th row of both samples was left out of the fit.
 
     The rows hold kernel values. Leaving out a denominator row of share a makes the coefficients

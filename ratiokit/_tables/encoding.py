@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ratiokit._core import Array, InputError, blocks, check_limit, in_threads
-from ratiokit._core.samples import Sample, draw, draw_others
+from ratiokit._core.samples import WeightedRows, draw, draw_others
 from .features import CategoryFeatures, Features, fit_features, is_pooled, with_ranges
 from .identifiers import screened_out
 from .screening import check_finite, common_kind, convert, is_constant, warn_of_stray_text
@@ -181,14 +181,14 @@ class Encoding:
         """The features of at most `limit` random rows of an aligned table."""
         return self(self.conform(table[draw(len(table), limit, rng)]))
 
-    def growing_sample(self, table: Table, limit: int, rng: np.random.Generator) -> Sample:
+    def growing_sample(self, table: Table, limit: int, rng: np.random.Generator) -> WeightedRows:
         """The same, as a sample that can supply more."""
         at = draw(len(table), limit, rng)
 
-        def others(count: int) -> Sample:
-            return Sample(self(self.conform(table[draw_others(len(table), at, count, rng)])))
+        def others(count: int) -> WeightedRows:
+            return WeightedRows(self(self.conform(table[draw_others(len(table), at, count, rng)])))
 
-        return Sample(self(self.conform(table[at])), others=others)
+        return WeightedRows(self(self.conform(table[at])), others=others)
 
     def check(self, table: Table) -> None:
         """Raise for a cell that cannot be encoded, in any part of a table."""

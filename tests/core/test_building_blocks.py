@@ -8,16 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
 from ratiokit._core.bases import Beside, Chain, products, projected, taken, times
-from ratiokit._core.folds import deal, in_row_order
+from ratiokit._core.folds import assign_folds, in_row_order
 from ratiokit._core.newton import damped_newton
 from ratiokit._core.permutation import chi2_surprise
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.spectrum import Spectrum, ridge_solve, whitener
 
 
 def test_folds_share_out_each_stratum_of_sorted_rows(rng):
     strata = np.repeat([0, 1, 2], [50, 7, 3])
-    folds = deal(60, 4, rng, strata)
+    folds = assign_folds(60, 4, rng, strata)
     assert_array_equal(np.sum(folds, axis=0), 1)
     assert np.ptp([np.bincount(strata[fold], minlength=3) for fold in folds], axis=0).max() == 1
     assert_array_equal(in_row_order(folds, (np.flatnonzero(fold) for fold in folds)), np.arange(60))
@@ -60,4 +60,4 @@ def test_the_chi_squared_surprise_is_near_the_exact_one(freedom):
 
 
 def test_repeated_rows_follow_their_weights():
-    assert_array_equal(Sample(np.arange(4), np.array([0, 3, 0, 1.0])).repeated(), [1, 1, 1, 3])
+    assert_array_equal(WeightedRows(np.arange(4), np.array([0, 3, 0, 1.0])).repeated(), [1, 1, 1, 3])

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from ratiokit._core.losses import LogisticLoss, LogLinearKLLoss
 from ratiokit._core.moments import Moments
 from ratiokit._core.newton import newton_path
-from ratiokit._core.ridge import RidgePath, ridge_from_moments
+from ratiokit._core.ridge import RidgePath, kernel_ridge, ridge_from_moments
 
 IN_NUMERATOR = np.arange(150) < 60
 
@@ -70,3 +70,35 @@ def test_approximate_leave_one_out_is_near_real_refits(rng, features, make_loss)
     refits = np.array([fit(kept)[0][row] for row, kept in enumerate(1 - np.eye(150))])
     # It must remove nearly all of the fitted values' optimism.
     assert np.abs(held_out - refits).mean() < 0.05 * np.abs(fitted - refits).mean()
+
+
+GROUPS = np.repeat(np.arange(8), [1, 1, 2, 3, 3, 5, 10, 15])  # some smaller than the basis, and some larger
+
+
+def without_each_group(predict):
+    return np.concatenate([predict(each != GROUPS, each == GROUPS) for each in range(8)])
+
+
+def test_a_ridge_leaves_out_whole_groups_as_refits_do():
+    rng = np.random.default_rng(0)
+    features, y, shares = rng.normal(size=(40, 4)), rng.normal(size=(40, 2)), rng.dirichlet(np.full(40, 5))
+
+    def refit(train, test):
+        return Ridge(0.1).fit(features[train], y[train], shares[train]).predict(features[test])
+
+    expected = without_each_group(refit)
+    assert_allclose(RidgePath(features, shares, groups=GROUPS).held_out(y, 0.1), expected, atol=1e-6)
+    assert_allclose(kernel_ridge(features @ features.T, y, shares, 0.1, GROUPS)[2], expected, atol=1e-6)
+
+
+def test_one_newton_step_without_a_group_is_near_its_refit():
+    rng = np.random.default_rng(0)
+    features, y = rng.normal(size=(40, 4)), rng.random(40) < 0.5
+    loss = LogisticLoss.between(1.0 * y, 1.0 * ~y)
+    (fit,) = newton_path(features, loss, [5 / 40], groups=GROUPS)
+
+    def refit(train, test):
+        return LogisticRegression(C=1 / 5).fit(features[train], y[train]).decision_function(features[test])
+
+    expected = without_each_group(refit) - loss.offset
+    assert np.abs(fit.held_out - expected).max() < 0.1 * np.abs(fit(features) - expected).max()

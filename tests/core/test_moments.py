@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.moments import Moments, kernel_moments
 from ratiokit._core.parallel import threads
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.scaling import Scaler
 
 
@@ -21,7 +21,7 @@ def test_chunks_add_up_to_numpys_moments_at_any_scale_of_weights(rng, scale):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_kernel_moments_in_chunks_equal_one_pass(rng, weighted):
-    sample = Sample(rng.normal(5, 3, (25_000, 2)), rng.exponential(size=25_000) if weighted else None)
+    sample = WeightedRows(rng.normal(5, 3, (25_000, 2)), rng.exponential(size=25_000) if weighted else None)
     scaler = Scaler.fit(sample.rows)
     basis = KernelBasis.on(scaler(sample.rows[:40]), 0.8)
     features = basis(scaler(sample.rows)).astype(float)

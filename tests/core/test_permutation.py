@@ -12,7 +12,7 @@ from ratiokit._core.permutation import combine, permuted, pvalue, relabellings, 
 
 def masks(first, block, count):
     deals = relabellings(first, blocks(len(first), block), count, np.random.default_rng(0))
-    return np.hstack([deal() for deal in deals])
+    return np.hstack([assign_folds() for assign_folds in deals])
 
 
 def test_relabelling_in_blocks_draws_every_subset_equally_often():

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.ranks import Ranker
-from ratiokit._core.samples import Pool, Sample, distinct_rows, draw
+from ratiokit._core.samples import Pool, WeightedRows, distinct_rows, draw
 from ratiokit._core.scaling import Scaler
-from ratiokit._core.selection import Trial, cross_fitted, grid, select
+from ratiokit._core.selection import Trial, grid, select
 
 
 def pooled(rng, *rows):
-    return Pool.draw([Sample(each) for each in rows], 1000, rng)
+    return Pool.draw([WeightedRows(each) for each in rows], 1000, rng)
 
 
 def test_copies_of_a_row_form_one_unit(rng):
@@ -25,7 +26,7 @@ def test_rows_of_a_common_value_stay_separate_draws(rng):
 
 def test_mass_follows_weights_and_weightless_rows_are_left_out(rng):
     rows = rng.normal(size=(6, 1))
-    pool = Pool.draw([Sample(rows[:3], np.array([1.0, 0, 3])), Sample(rows[3:])], 10, rng)
+    pool = Pool.draw([WeightedRows(rows[:3], np.array([1.0, 0, 3])), WeightedRows(rows[3:])], 10, rng)
     assert_array_equal(pool.members[0], [0, 2])
     assert_allclose(pool.mass, [[0.25, 0.75, 0, 0, 0], [0, 0, 1 / 3, 1 / 3, 1 / 3]])
 
@@ -51,7 +52,7 @@ def test_folds_partition_the_units_and_share_out_each_sample(rng, size, shared, 
 def test_a_part_still_knows_its_rows(rng):
     samples = rng.normal(size=(20, 2)), np.repeat(rng.normal(size=(15, 2)), 2, axis=0)
     pool = pooled(rng, *samples)
-    part = pool.part(pool.folds(3, rng)[0])
+    part = pool[pool.folds(3, rng)[0]]
     assert_allclose(part.mass.sum(axis=1), 1)
     for rows, members, units in zip(samples, part.members, part.units, strict=True):
         assert_array_equal(part.rows[units], rows[members])

@@ -60,7 +60,7 @@ def test_an_easy_long_table_takes_no_costly_member(rng):
 
 
 def test_further_rows_buy_accuracy_and_are_reported(rng, monkeypatch):
-    monkeypatch.setattr(learning, "_JUDGES", 4000)
+    monkeypatch.setattr(learning, "_VALIDATION_ROWS", 4000)
     mixtures, said = rng.normal(size=(14, 5)) / 2, []
     rows, fresh = rng.normal(size=(24_000, 14)), rng.normal(size=(2000, 14))
 
@@ -81,3 +81,18 @@ def test_further_rows_buy_accuracy_and_are_reported(rng, monkeypatch):
 def test_bins_keep_a_rare_value_apart():
     column = np.r_[np.zeros(9990), np.full(5, 7.0), np.full(5, 9.0)][:, None]
     assert_array_equal(np.unique(Binner.fit(column, 100)(column), return_counts=True)[1], [9990, 5, 5])
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_no_member_predicts_a_group_from_its_own_rows(n_classes):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(90), 6)
+    rows = rng.normal(size=(90, 3))[groups] + rng.normal(size=(540, 3)) / 20
+    y = (np.arange(90) % (n_classes or 3))[groups]
+    truth = np.eye(n_classes)[y] if n_classes else y
+
+    def explained(**options):
+        held_out = Learned.fit(rows, y, rng, n_classes=n_classes, **options).held_out
+        return 1 - np.sum((held_out - truth) ** 2) / np.sum((truth - truth.mean(axis=0)) ** 2)
+
+    assert explained() > 0.7
+    assert explained(groups=groups) < 0.1

@@ -10,8 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import ratiokit as rk
 from ratiokit import ClassifierRatio
-from ratiokit._core.samples import Sample
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, cross_fit
+from ratiokit._core.samples import WeightedRows
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio
 from ratiokit._ratios.methods import METHODS
 
 NUMERATOR, DENOMINATOR, TRUTH = rk.datasets.make_gaussian_shift(300, 400, n_columns=2, random_state=1)
@@ -67,5 +67,5 @@ def test_a_bad_option_is_refused_by_name(options):
 
 
 def test_held_out_values_of_a_model_that_memorises_show_no_shift():
-    samples = [Sample(rows) for rows in np.split(np.random.default_rng(0).normal(size=(500, 2)), [200])]
-    assert cross_fit(ClassifierRatio(KNeighborsClassifier(3)), *samples).evidence < MIN_EVIDENCE
+    samples = [WeightedRows(rows) for rows in np.split(np.random.default_rng(0).normal(size=(500, 2)), [200])]
+    assert held_out_ratio(ClassifierRatio(KNeighborsClassifier(3)), *samples).evidence < MIN_EVIDENCE

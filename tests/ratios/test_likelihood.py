@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from ratiokit import KLIEP, BregmanRatio, ClassifierRatio, datasets
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._ratios.kliep_mixtures import Bumps
 
 
@@ -45,7 +45,7 @@ def test_kliep_log_linear_model_is_stationary(shift):
 @pytest.mark.parametrize("rank", [None, 1, 2])
 def test_mixture_gradient_matches_finite_differences(rank):
     rng, mixture = np.random.default_rng(0), Bumps(3, rank)
-    samples = [Sample(rng.normal(size=(n, 3)), rng.exponential(size=n)) for n in (20, 35)]
+    samples = [WeightedRows(rng.normal(size=(n, 3)), rng.exponential(size=n)) for n in (20, 35)]
     pool, start = Pool.draw(samples, 100, rng), mixture.start(rng.normal(size=(2, 3)), rng)
     point = start + 0.2 * rng.normal(size=start.shape)
     expected = approx_fprime(point.ravel(), lambda p: mixture.objective(p.reshape(point.shape), pool, 0.1)[0])

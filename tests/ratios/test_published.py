@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import norm
 
 import ratiokit as rk
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._ratios.ulsif import leave_pair_out_losses
 
 RNG = np.random.default_rng(0)
@@ -43,7 +43,7 @@ def test_ulsif_s_score_is_that_of_refits_without_each_pair():
 
     penalties = np.array([1, 0.1, 0.001])
     exact = [np.mean([refitted(k, each) for k in range(len(top))]) for each in penalties]
-    assert_allclose(leave_pair_out_losses(Sample(top), Sample(bottom), penalties), exact)
+    assert_allclose(leave_pair_out_losses(WeightedRows(top), WeightedRows(bottom), penalties), exact)
     tuned = rk.ULSIF(**FIXED, centers=CENTERS, regularization=penalties).fit_samples(NU, DE)
     assert tuned.regularization_ == penalties[np.argmin(exact)]
 

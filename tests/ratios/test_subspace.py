@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
 
 from ratiokit import ULSIF, SubspaceRatio, datasets
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._ratios.subspace.search import ProjectedDivergence
 
 
@@ -15,7 +15,10 @@ from ratiokit._ratios.subspace.search import ProjectedDivergence
 def search():
     """The objective, a frame, and the same objective written plainly, through its solve."""
     rng = np.random.default_rng(0)
-    samples = [Sample(rng.normal(0.3, 0.6, (60, 4)), rng.uniform(1, 2, 60)), Sample(rng.normal(size=(90, 4)))]
+    samples = [
+        WeightedRows(rng.normal(0.3, 0.6, (60, 4)), rng.uniform(1, 2, 60)),
+        WeightedRows(rng.normal(size=(90, 4))),
+    ]
     pool = Pool.draw(samples, 100, rng)
     centers, ridge = pool.centers(10, rng), np.diag([0] + [2 / pool.counts[0].sum()] * 10)
 

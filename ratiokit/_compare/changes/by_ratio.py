@@ -5,7 +5,7 @@ from scipy.stats import mannwhitneyu
 from sklearn.base import clone
 
 from ratiokit._core import Array, check_count, in_threads
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._ratios.base.held_out import implied_divergence
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, mixing_of, ratio_at
 from .scan import Windows
@@ -29,7 +29,7 @@ def compare_windows(estimator: RatioEstimator, rows: Array, window: int) -> tupl
 
     def compare(split: int) -> tuple[float, float]:
         sides = rows[split : split + window], rows[split - window : split]
-        fitted = fit_to(clone(estimator), *(Sample(side[::2][: estimator.max_task_rows]) for side in sides))
+        fitted = fit_to(clone(estimator), *(WeightedRows(side[::2][: estimator.max_task_rows]) for side in sides))
         after, before = (ratio_at(fitted, side[1::2]) for side in sides)
         if not np.ptp(np.r_[after, before]):
             return 0, 1

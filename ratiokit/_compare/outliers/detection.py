@@ -9,8 +9,8 @@ from scipy.stats import false_discovery_control
 from sklearn.base import clone
 
 from ratiokit._core import TINY, Array, Seed, blocks, check_choice, check_number, generator, in_threads, threads, warn
-from ratiokit._core.folds import N_FOLDS, deal
-from ratiokit._core.samples import Sample, draw
+from ratiokit._core.folds import N_FOLDS, assign_folds
+from ratiokit._core.samples import WeightedRows, draw
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at
 from ratiokit._ratios.methods import Components, Method, build_unless_default
@@ -137,7 +137,7 @@ def detect_outliers(
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
     known = rng.permutation(encoding.sample(tables[0], REFERENCE_ROWS + _HIDDEN_ROWS, rng))
     rows, is_large = encoding.encode(tables[1]), len(known) > 2 * REFERENCE_ROWS
-    hidings = [np.arange(len(known)) >= REFERENCE_ROWS] if is_large else deal(len(known), N_FOLDS, None)
+    hidings = [np.arange(len(known)) >= REFERENCE_ROWS] if is_large else assign_folds(len(known), N_FOLDS, None)
 
     def hide(job: tuple[Array, np.random.Generator]) -> tuple[Array, Array]:
         hidden, own = job
@@ -164,7 +164,8 @@ def _scores(estimator: RatioEstimator | None, reference: Array, mixed: Array, rn
         ratio = SummaryRatio(reference, mixed, rng)
         return np.log(np.concatenate(list(in_threads(lambda at: ratio.excess(mixed[at]), blocks(len(mixed))))))
     fitted = fit_to(
-        clone(estimator), *(Sample(rows[draw(len(rows), estimator.max_task_rows, rng)]) for rows in (reference, mixed))
+        clone(estimator),
+        *(WeightedRows(rows[draw(len(rows), estimator.max_task_rows, rng)]) for rows in (reference, mixed)),
     )
     return -np.log(ratio_at(fitted, mixed) + TINY)
 

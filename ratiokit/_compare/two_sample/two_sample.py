@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, Seed, check_count, generator, in_threads, permutation, threads, warn
-from ratiokit._core.folds import deal
-from ratiokit._core.samples import Sample, draw
+from ratiokit._core.folds import assign_folds
+from ratiokit._core.samples import WeightedRows, draw
 from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, listing, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at, relative
 from ratiokit._ratios.methods import Components, Method, build_unless_default
@@ -230,11 +230,11 @@ def _held_out_statistic(
     estimator: RatioEstimator, rows: Array, in_a: Array, keys: Array | None, n_resamples: int, rng: np.random.Generator
 ) -> Array:
     """The difference between the samples' means of the relative ratio, as fitted on the other half of the rows."""
-    half = deal(len(rows), 2, rng, in_a, keys)[0]
+    half = assign_folds(len(rows), 2, rng, in_a, keys)[0]
     fitted = [
         side[draw(len(side), estimator.max_task_rows, rng)] for side in map(np.flatnonzero, (half & in_a, half & ~in_a))
     ]
-    fit_to(estimator, Sample(rows[fitted[0]]), Sample(rows[fitted[1]]))
+    fit_to(estimator, WeightedRows(rows[fitted[0]]), WeightedRows(rows[fitted[1]]))
     tested = np.setdiff1d(np.arange(len(rows)), np.concatenate(fitted)) if keys is None else np.flatnonzero(~half)
     values = relative(ratio_at(estimator, rows[tested]), 0.5)[:, None]
     units = Units.of_rows(in_a[tested], rng) if keys is None else Units.of_groups(in_a[tested], keys[tested])

@@ -10,7 +10,7 @@ import numpy as np
 from ratiokit._core import Array
 from ratiokit._core.kernels import GaussianKernel, Kernel, KernelBasis
 from ratiokit._core.moments import Moments, kernel_moments
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.spectrum import ridge_solve
 from .class_rows import joined
@@ -25,7 +25,7 @@ class ClassMoments:
     firsts: Array
 
     @classmethod
-    def of(cls, basis: KernelBasis, scaler: Scaler, classes: list[Sample]) -> Self:
+    def of(cls, basis: KernelBasis, scaler: Scaler, classes: list[WeightedRows]) -> Self:
         """From weighted samples, of which some may be empty."""
         weights, firsts = np.zeros(len(classes)), np.zeros((len(classes), basis.whitener.shape[1]))
         for at, each in enumerate(classes):

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from ratiokit._core import Array
-from ratiokit._core.folds import N_FOLDS, deal
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.folds import N_FOLDS, assign_folds
+from ratiokit._core.samples import Pool, WeightedRows
 
 _CHECKING_ROWS = 3000  # enough to choose a penalty and three coefficients
 
@@ -22,7 +22,7 @@ class Units:
     priors: Array
 
     @classmethod
-    def of(cls, classes: list[Sample], priors: Array, limit: int, rng: np.random.Generator) -> Self:
+    def of(cls, classes: list[WeightedRows], priors: Array, limit: int, rng: np.random.Generator) -> Self:
         # Only the largest classes are thinned, so a rare one keeps all its rows.
         sizes = np.sort([len(each) for each in classes])
         caps = (limit - np.r_[0, np.cumsum(sizes)[:-1]]) // np.arange(len(sizes), 0, -1)
@@ -31,7 +31,7 @@ class Units:
         return cls(pool.rows, mass.sum(axis=1), mass / mass.sum(axis=1, keepdims=True), priors)
 
     @classmethod
-    def stacked(cls, folds: list[list[Sample]], priors: Array) -> Self:
+    def stacked(cls, folds: list[list[WeightedRows]], priors: Array) -> Self:
         """The folds' rows in order, weighted so that the classes have their priors."""
         parts = [each for fold in folds for each in fold]
         codes = np.repeat(np.arange(len(parts)) % len(priors), [len(each) for each in parts])
@@ -40,16 +40,18 @@ class Units:
         return cls(whole.rows, shares, np.eye(len(priors))[codes], priors)
 
 
-def class_folds(classes: list[Sample], rng: np.random.Generator) -> list[list[Sample]]:
+def class_folds(classes: list[WeightedRows], rng: np.random.Generator) -> list[list[WeightedRows]]:
     """Each class's rows in each fold, and last in none. The folds hold all rows, or a few thousand."""
     size = sum(map(len, classes))
     count = min(N_FOLDS, -(-N_FOLDS * _CHECKING_ROWS // size))
     # Each class is dealt by itself, so that the first fold has a row of the rarest.
-    masks = [deal(len(each), max(N_FOLDS, -(-size // _CHECKING_ROWS)), rng)[:count] for each in classes]
+    masks = [assign_folds(len(each), max(N_FOLDS, -(-size // _CHECKING_ROWS)), rng)[:count] for each in classes]
     parts = [[each[mask] for mask in [*own, ~np.any(own, axis=0)]] for each, own in zip(classes, masks, strict=True)]
     return [list(fold) for fold in zip(*parts, strict=True)]
 
 
-def joined(parts: list[Sample]) -> Sample:
+def joined(parts: list[WeightedRows]) -> WeightedRows:
     """Weighted samples, one after another."""
-    return Sample(np.vstack([each.rows for each in parts]), np.hstack([np.asarray(each.weights) for each in parts]))
+    return WeightedRows(
+        np.vstack([each.rows for each in parts]), np.hstack([np.asarray(each.weights) for each in parts])
+    )

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ratiokit._core import Array, Tunable
-from ratiokit._core.folds import N_FOLDS, deal, in_row_order
+from ratiokit._core.folds import N_FOLDS, assign_folds, in_row_order
 from ratiokit._core.kernels import GaussianKernel, KernelBasis, median_distance
 from ratiokit._core.moments import kernel_moments
-from ratiokit._core.samples import Sample, draw
+from ratiokit._core.samples import WeightedRows, draw
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.selection import Trial, grid, select
 from ratiokit._core.spectrum import Spectrum
@@ -31,7 +31,7 @@ class Classwise:
     limit: int
     seed: int
 
-    def fits(self, classes: list[Sample], bandwidth: float, penalties: Array) -> list[Expansion]:
+    def fits(self, classes: list[WeightedRows], bandwidth: float, penalties: Array) -> list[Expansion]:
         """For each penalty: every class's (H + λI)⁻¹h, with H = E[kkᵀ] and h = E[k · 1{y = class}]."""
         whole, rng = joined(classes), np.random.default_rng(self.seed)
         centers, solutions = [], []
@@ -47,17 +47,17 @@ class Classwise:
         return [Expansion(kernel, np.zeros(len(classes)), alpha) for alpha in alphas]
 
     def tuned(
-        self, classes: list[Sample], priors: Array, bandwidth: Tunable, penalty: Tunable, rng: np.random.Generator
+        self, classes: list[WeightedRows], priors: Array, bandwidth: Tunable, penalty: Tunable, rng: np.random.Generator
     ) -> tuple[Trial[Array], Units]:
         """The setting of least held-out squared loss, its held-out outputs, and the rows that they belong to."""
         units, penalties = Units.of(classes, priors, _TUNING_ROWS, rng), grid("regularization", penalty, _PENALTIES)
         rows, mass = self.scaler(units.rows), units.shares[:, None] * units.targets
-        folds = deal(len(rows), min(N_FOLDS, len(rows)), rng, units.targets.argmax(axis=1))
+        folds = assign_folds(len(rows), min(N_FOLDS, len(rows)), rng, units.targets.argmax(axis=1))
 
         def held_out(width: float, fold: Array) -> Array:
             kept = mass * ~fold[:, None]
             kept = np.where(kept.any(axis=0), kept, mass)  # a class must keep a row
-            fits = self.fits([Sample(units.rows, each)[each > 0] for each in kept.T], width, penalties)
+            fits = self.fits([WeightedRows(units.rows, each)[each > 0] for each in kept.T], width, penalties)
             return np.stack([fit(rows[fold]) for fit in fits], axis=1)
 
         def path(width: float) -> Iterator[Trial[Array]]:

@@ -15,7 +15,7 @@ from ratiokit._core.checks import check_flag, check_number, generator, refuse_op
 from ratiokit._core.estimators import class_labels
 from ratiokit._core.kernels import GaussianKernel, KernelBasis, median_distance
 from ratiokit._core.ridge import kernel_ridge
-from ratiokit._core.samples import Sample, effective_size
+from ratiokit._core.samples import WeightedRows, effective_size
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.selection import Trial, best_of, grid, select, while_improving
 from ratiokit._ratios.base.tuning import Variant, check_centers, given_centers, is_paper
@@ -113,13 +113,13 @@ class LSPC(ClassifierMixin, BaseEstimator):
         if self.input_scaling != "auto":
             check_flag("input_scaling, unless it is 'auto',", self.input_scaling)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        weights = self._weights(codes, Sample.checked(rows, sample_weight, "sample_weight").shares)
+        weights = self._weights(codes, WeightedRows.checked(rows, sample_weight, "sample_weight").shares)
         totals = np.bincount(codes, weights)
         self._present = present = np.flatnonzero(totals)
         if not 2 <= len(present) <= _MAX_CLASSES:
             found = "one class" if len(present) == 1 else f"{len(present):,} classes"
             raise InputError(f"y has {found} with any weight, and from 2 to {_MAX_CLASSES} are needed.")
-        classes = [Sample(rows, weights)[(codes == code) & (weights > 0)] for code in present]
+        classes = [WeightedRows(rows, weights)[(codes == code) & (weights > 0)] for code in present]
         priors = totals[present] / totals.sum()
         limit = check_centers(self.n_centers)
         rng = generator(self.random_state)
@@ -180,7 +180,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         return Trial(expansion.kernel.bandwidth, penalty, loss, _Fit(scaler, expansion, held_out, softmax))
 
     def _as_published(
-        self, classes: list[Sample], priors: Array, limit: int, rng: np.random.Generator
+        self, classes: list[WeightedRows], priors: Array, limit: int, rng: np.random.Generator
     ) -> tuple[Trial[_Fit], Units]:
         if self.input_scaling is True:
             raise InputError("input_scaling has no meaning with variant='paper'.")
@@ -195,7 +195,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         return Trial(best.bandwidth, best.regularization, best.loss, _Fit(scaler, expansion, best.model, None)), units
 
     def _improved(
-        self, classes: list[Sample], priors: Array, limit: int, rng: np.random.Generator
+        self, classes: list[WeightedRows], priors: Array, limit: int, rng: np.random.Generator
     ) -> tuple[Trial[_Fit], Units]:
         refuse_options(self, "variant='improved'", centers=None)
         units = Units.of(classes, priors, limit, rng)
@@ -236,7 +236,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         return best, stretch
 
     def _on_every_row(
-        self, tuned: Trial[_Fit], pool: Units, classes: list[Sample], rng: np.random.Generator
+        self, tuned: Trial[_Fit], pool: Units, classes: list[WeightedRows], rng: np.random.Generator
     ) -> tuple[Trial[_Fit], Units]:
         """Choose the penalty and the softmax again on held-out folds, and then add up all the moments."""
         scaler, size = tuned.model.scaler, sum(map(len, classes))

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from scipy.stats import norm
 
 from ratiokit._core import Array, InputError, Seed, generator
-from ratiokit._core.folds import N_FOLDS, deal
+from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.permutation import UPPER_LEVEL
 from ratiokit._display import Axes, Chart, Section, View, number, plots
 from ratiokit._tables import Table
@@ -40,7 +40,7 @@ class Coverage:
         y = read_response(response, len(X), numeric=True)
         parts: list[Array] = []
         rng = generator(random_state)
-        for fold in deal(len(X), N_FOLDS, rng):
+        for fold in assign_folds(len(X), N_FOLDS, rng):
             test = rng.permutation(np.flatnonzero(fold))[:_MOST_ROWS]
             rest = np.delete(np.arange(len(X)), test)
             try:

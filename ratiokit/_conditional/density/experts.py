@@ -143,7 +143,7 @@ def _expert_jobs(
 ) -> tuple[dict[str, Callable[[], tuple[Expert, Array]]], Array]:
     """By its name, the job that gives each expert and its held-out logs; and each input's relevance."""
     rows = tame(data.inputs)
-    others = [Examples.of_numbers(data.others[0], y) for y in data.others[1].T]
+    others = [Examples(data.others[0], weights=np.ones(len(y)), y=y) for y in data.others[1].T]
     fits = in_threads(
         lambda job: fit_standardiser(rows, data.shares, *job),
         zip(data.y.T, data.least, others, rng.spawn(len(others)), strict=True),

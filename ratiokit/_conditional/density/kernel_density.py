@@ -8,7 +8,7 @@ import numpy as np
 
 from ratiokit._core import TINIEST, Array, blocks
 from ratiokit._core.floats import log_sum_exp
-from ratiokit._core.folds import N_FOLDS, deal
+from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.kernels import GaussianKernel, kernel_overlaps
 from ratiokit._core.moments import Moments
 from ratiokit._core.selection import Trial, best_of, select, while_improving
@@ -101,7 +101,7 @@ class _Folds:
         self._means, self._n_own = centers[1], len(centers[1]) * (are_rows and len(centers[1]) > 1)
         self._logs = GaussianKernel(centers[0], bandwidth, double=True).exponents(inputs)
         self._values = np.exp(np.maximum(self._logs, -40))
-        self._tests = deal(len(y), min(N_FOLDS, len(y)), None)
+        self._tests = assign_folds(len(y), min(N_FOLDS, len(y)), None)
         own = [Moments.of(self._values[test], self._shares[test]).second for test in self._tests]
         self._seconds = [sum(own) - each for each in own]
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ratiokit._core import Array, InputError, check_limit
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.scaling import Scaler
 
 _MAX_RESPONSES = 10  # bumps cannot fill more dimensions
@@ -32,7 +32,7 @@ class Training:
         check_limit("y has", y.shape[1], "columns", _MAX_RESPONSES)
         if not np.ptp(y, axis=0).all():
             raise InputError("The response y is constant, so it has no density to estimate.")
-        pool = Pool.draw([Sample(np.hstack([X, y]))], limit, rng)
+        pool = Pool.draw([WeightedRows(np.hstack([X, y]))], limit, rng)
         order = rng.permutation(len(pool))
         inputs, response = np.split(pool.rows[order], [X.shape[1]], axis=1)
         scalers = Scaler.fit(inputs, standardize), Scaler.fit(response, standardize)

@@ -27,7 +27,8 @@ _MOST_BOOSTED = 7  # classes, each of which costs a tree in every round
 def grown(fitter: MemberFitter, stack: Stack, plain: list[Member], columns: Array, further: Further | None) -> Stack:
     """The stack with deep trees and a network on `columns`, if it gains much over its `plain` members alone.
 
-    The fitter's rows stay the judges, and the new members learn from ever more of the `further` ones.
+    The fitter's rows remain the validation set. The new members are trained on 1, 10 and then 40 times as many of the
+    `further` rows, for as long as each step gains.
     """
     n_rows, loss = len(fitter.rows), fitter.loss
     worth = max(_WORTH, _WORTH_A_ROW * loss.size)
@@ -54,8 +55,8 @@ def can_boost(loss: StackLoss) -> bool:
     return loss.n_classes <= _MOST_BOOSTED
 
 
-def _without_copies(others: Examples, judges: Array) -> Examples:
+def _without_copies(others: Examples, validation: Array) -> Examples:
     """A member would be rewarded for learning those by heart."""
-    mixture = np.random.default_rng(0).normal(size=judges.shape[1])
-    keys = ((rows * mixture).sum(axis=1) for rows in (others.rows, judges))
+    mixture = np.random.default_rng(0).normal(size=validation.shape[1])
+    keys = ((rows * mixture).sum(axis=1) for rows in (others.rows, validation))
     return others[~np.isin(*keys)]

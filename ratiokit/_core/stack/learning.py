@@ -11,7 +11,7 @@ import numpy as np
 from ratiokit._core.bases import Basis, Chain
 from ratiokit._core.losses import SquaredLoss, StackLoss, class_loss
 from ratiokit._core.parallel import blocks, in_threads
-from ratiokit._core.samples import Pool, Sample, effective_size
+from ratiokit._core.samples import Pool, WeightedRows, effective_size, group_codes
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.types import Array
 from .blending import Member, Stack
@@ -19,7 +19,8 @@ from .growth import Further, can_boost, grown
 from .members import MemberFitter
 from .models import Examples
 
-_JUDGES = 30_000  # rows that every member sees and is judged on; only the costly ones see more
+_VALIDATION_ROWS = 30_000  # rows that every member sees and is scored on; only the costly ones see more
+_SMALL_GROUP = 100  # rows on average. Of larger groups, too few would fit whole among the validation rows
 _KERNELS = [1, 0.5, 0.25], 150  # widths in median distances, and centres
 _MAX_CURVED, _MAX_INTERACTING = 100, 12  # columns of the additive member, and of the quadratic
 _MAX_FOREST_ROWS = 10_000  # past them, deep boosting does better in less time
@@ -74,43 +75,58 @@ class Learned:
         *,
         n_classes: int = 0,
         weights: Array | None = None,
+        groups: Array | None = None,
         first: Array | None = None,
     ) -> Self:
         """`y` holds numbers, or codes of `n_classes` classes, each of which must have a row. Weights are positive.
 
-        However long the table, the rows at the positions `first` are held out.
+        However long the table, the rows at the positions `first` are held out. Any `groups` are held out whole.
         """
         weights = np.ones(len(y)) if weights is None else weights
-        # The rarest classes go first, so that each is among the judges.
+        # The rarest classes go first, so that each is among the validation rows.
         waits = rng.random(len(y)) * (np.bincount(y)[y] ** 0.5 if n_classes else 1)
+        groups = group_codes([groups], [len(y)])
+        are_apart = groups is None or len(y) <= _SMALL_GROUP * (groups.max() + 1)
+        if groups is not None and are_apart:
+            np.minimum.at(earliest := np.full(len(y), np.inf), groups, waits)
+            waits = earliest[groups]
         waits[[] if first is None else first] = 0
         order = np.argsort(waits, kind="stable")
-        judges, others = np.sort(order[:_JUDGES]), order[_JUDGES:]
-        scaler = Scaler.fit(rows[judges])
-        pool = Pool.draw([Sample(np.c_[rows[judges], y[judges] * (not n_classes)], weights[judges])], _JUDGES, rng)
+        validation, others = np.sort(order[:_VALIDATION_ROWS]), order[_VALIDATION_ROWS:]
+        scaler = Scaler.fit(rows[validation])
+        keys = None if groups is None else groups[validation]
+        pool = Pool.draw(
+            [WeightedRows(np.c_[rows[validation], y[validation] * (not n_classes)], weights[validation], keys)],
+            _VALIDATION_ROWS,
+            rng,
+        )
         unit, mass = pool.units[0], pool.mass[0]
         link: Basis
         loss: StackLoss
         if n_classes:
             totals, shares = np.bincount(y, weights), np.zeros((len(pool), n_classes))
-            own = weights * (totals / np.bincount(y[judges], weights[judges]))[y] / totals.sum()
-            np.add.at(shares, (unit, y[judges]), own[judges])
+            own = weights * (totals / np.bincount(y[validation], weights[validation]))[y] / totals.sum()
+            np.add.at(shares, (unit, y[validation]), own[validation])
             loss = class_loss(shares * effective_size(shares.sum(axis=1)))
             link = loss.probabilities
         else:
-            units = Scaler.fit(y[judges, None])
+            units = Scaler.fit(y[validation, None])
             y = units(y[:, None])[:, 0]
             loss = SquaredLoss(units(pool.rows[:, -1:])[:, 0], mass, effective_size(mass))
             link = units.inverse
 
         def further(times: float) -> Examples | None:
-            at = others[: round(times * len(judges))]
-            return Examples(scaler(rows[at]), y[at], weights[at] / weights.mean(), n_classes) if len(at) else None
+            at = others[: round(times * len(validation))]
+            if not (len(at) and are_apart):
+                return None
+            return Examples(scaler(rows[at]), weights=weights[at] / weights.mean(), y=y[at], n_classes=n_classes)
 
-        stack = stacked(MemberFitter(scaler(pool.rows[:, :-1]), loss, rng), further)
+        stack = stacked(MemberFitter(scaler(pool.rows[:, :-1]), loss, rng, groups=pool.groups), further)
         found = cls(scaler, stack.pruned(), link, link(stack.held_out)[unit])
-        held_out = np.concatenate([found.held_out, *(found(rows[others[at]]) for at in blocks(len(others), _JUDGES))])
-        return replace(found, held_out=held_out[np.argsort(np.r_[judges, others])])
+        held_out = np.concatenate(
+            [found.held_out, *(found(rows[others[at]]) for at in blocks(len(others), _VALIDATION_ROWS))]
+        )
+        return replace(found, held_out=held_out[np.argsort(np.r_[validation, others])])
 
     def __call__(self, rows: Array) -> Array:
         return self.link(self.stack(self.scaler(rows)))

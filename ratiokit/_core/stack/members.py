@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ratiokit._core.bases import Basis, Beside, Chain, Quadratic, pairs, plus, projected, taken
 from ratiokit._core.floats import TINY
-from ratiokit._core.folds import deal, in_row_order
+from ratiokit._core.folds import assign_folds
+from ratiokit._core.held_out import CrossFit, cross_fit, splits_of
 from ratiokit._core.kernels import KernelBasis, median_distance
 from ratiokit._core.losses import LogisticLoss, SquaredLoss, StackLoss
 from ratiokit._core.newton import tuned_fit
 from ratiokit._core.ranks import Binner, NormalScores, Ranker, rank_basis
 from ratiokit._core.ridge import RidgePath
-from ratiokit._core.samples import draw, drawn_centers, first_distinct, group_sums
+from ratiokit._core.samples import design_effects, draw, drawn_centers, first_distinct, group_sums
 from ratiokit._core.scaling import tame, two_valued
 from ratiokit._core.selection import Trial, best_of, while_improving
 from ratiokit._core.types import Array
@@ -52,10 +54,17 @@ class _Mean:
 class MemberFitter:
     """Fits members to standardised rows, and holds what they have in common.
 
-    `chances` are the rows' own, of being a kernel's centre.
+    `chances` are the rows' own, of being a kernel's centre. Every member holds any `groups` out whole.
     """
 
-    def __init__(self, rows: Array, loss: StackLoss, rng: np.random.Generator, chances: Array | None = None) -> None:
+    def __init__(
+        self,
+        rows: Array,
+        loss: StackLoss,
+        rng: np.random.Generator,
+        chances: Array | None = None,
+        groups: Array | None = None,
+    ) -> None:
         self.rows, self.loss, self.every = rows, loss, np.arange(rows.shape[1])
         self.two_valued = two_valued(rows)
         self._scorer = NormalScores(Ranker.fit(rows), self.two_valued)
@@ -63,13 +72,20 @@ class MemberFitter:
         self.scores = self._scorer(rows, self.ranks)
         # Drawn here once, so that members can be fitted on threads in any order.
         self._unit, y, weights = loss.observed()
-        self.examples = Examples(self._unit, y, weights, loss.n_classes)  # with each row's number in place of the row
+        self.examples = Examples(
+            self._unit, weights=weights, y=y, n_classes=loss.n_classes
+        )  # a row's number stands for it
         self._centers = drawn_centers(
             self.scores, _CENTERS, rng, np.bincount(self._unit, weights) if chances is None else chances
         )
         strata = np.bincount(self._unit, y) / np.bincount(self._unit) if loss.n_classes else None
         self.can_fold = (np.sort(np.bincount(y))[-2] if loss.n_classes else len(y)) >= _MIN_ROWS
-        self._folds = deal(len(rows), min(_FOLDS, len(rows)), rng, strata)
+        self._folds = assign_folds(len(rows), min(_FOLDS, len(rows)), rng, strata, groups)
+        self.can_fold &= len(self._folds) > 1
+        self.groups, self.design_effect = groups, 1.0  # by which a choice made on held-out rows flatters them more
+        if groups is not None:
+            shares = np.bincount(self._unit, weights, len(rows)) / weights.sum()
+            self.design_effect = float(design_effects(self.scores, shares, groups).mean())
         self.seed = int(rng.integers(2**32))
 
     def linear(self, columns: Array) -> Member:
@@ -94,7 +110,13 @@ class MemberFitter:
         """Kernels at the best of `widths`, in median distances, tried from the widest down."""
         centers = first_distinct(self._centers[:, columns], n_centers)
         model, held_out = self.on_kernels(self.scores[:, columns], centers, widths)
-        return Member("kernel", columns, Chain(self._scorer.select(columns), model), held_out, KERNEL_OPTIMISM)
+        return Member(
+            "kernel",
+            columns,
+            Chain(self._scorer.select(columns), model),
+            held_out,
+            KERNEL_OPTIMISM * self.design_effect,
+        )
 
     def trees(self, columns: Array) -> Member:
         learner = partial(boosted_trees, _SHALLOW | _BOOSTING)
@@ -108,7 +130,10 @@ class MemberFitter:
         return self._stopped("network", network, columns, self._scorer.select(columns), further)
 
     def forest(self, columns: Array) -> Member:
-        """Extremely randomised trees, held out by their bags. Weights would put a heavy row in every bag."""
+        """Extremely randomised trees, held out by their bags or, with groups, by folds.
+
+        They take no weights, which would put a heavy row in every bag.
+        """
         from sklearn.ensemble import ExtraTreesRegressor  # a slow import
 
         examples, rows = self.examples, self.ranks[:, columns]
@@ -117,10 +142,21 @@ class MemberFitter:
         if examples.n_classes:
             y = group_sums(np.eye(examples.n_classes)[y], self._unit, len(rows), examples.weights) / weights[:, None]
             outputs = partial(_log_ratios, y.mean(axis=0))
-        model = ExtraTreesRegressor(**_FOREST, bootstrap=True, oob_score=True, random_state=self.seed)
-        model.fit(rows, y)
-        predict = Chain(self._scorer.ranker.select(columns), model.predict, outputs)
-        return Member("forest", columns, predict, outputs(model.oob_prediction_))
+
+        def fit(at: Array) -> Any:
+            model = ExtraTreesRegressor(
+                **_FOREST, bootstrap=True, oob_score=self.groups is None, random_state=self.seed
+            )
+            return model.fit(rows[at], y[at])
+
+        ranker = self._scorer.ranker.select(columns)
+        if self.groups is None:
+            model = fit(np.arange(len(rows)))
+            return Member("forest", columns, Chain(ranker, model.predict, outputs), outputs(model.oob_prediction_))
+        fits: CrossFit[Basis] = cross_fit(
+            np.arange(len(rows)), splits_of(self._folds), lambda at, _: Chain(fit(at).predict, outputs)
+        )
+        return Member("forest", columns, Chain(ranker, _Mean(fits.models)), fits.held_out(rows))
 
     def on_axes(self, rng: np.random.Generator) -> "tuple[Basis, MemberFitter] | None":
         """The leading principal axes, and a fitter on them, if they hold most of many columns' variance."""
@@ -133,7 +169,7 @@ class MemberFitter:
         if shares[kept].sum() < 0.5:
             return None
         basis = Chain(tame, projected(axes[kept].T / spreads[kept] * len(rows) ** 0.5))
-        return basis, MemberFitter(basis(self.rows), self.loss, rng)
+        return basis, MemberFitter(basis(self.rows), self.loss, rng, groups=self.groups)
 
     def on_kernels(self, rows: Array, centers: Array, widths: list[float]) -> tuple[Basis, Array]:
         yardstick = median_distance(centers)
@@ -158,10 +194,10 @@ class MemberFitter:
         loss, precision = self.loss, np.inf
         model: Basis
         if isinstance(loss, LogisticLoss):
-            best = tuned_fit(features, loss, loss.size, precisions)
+            best = tuned_fit(features, loss, loss.size, precisions, groups=self.groups)
             model, held_out, precision = best.model, best.model.held_out, best.regularization
         elif isinstance(loss, SquaredLoss):
-            path = RidgePath(features.astype(float), loss.shares)
+            path = RidgePath(features.astype(float), loss.shares, groups=self.groups)
             intercept, theta = path.solve(loss.y, penalty := path.best_penalty(loss.y, _RIDGES))
             model, held_out = Chain(projected(theta), plus(intercept)), path.held_out(loss.y, penalty)
         else:
@@ -171,23 +207,26 @@ class MemberFitter:
     def _stopped(self, name: str, learner: Learner, columns: Array, basis: Basis, further: Examples | None) -> Member:
         further = further and further.through(Chain(taken(columns), basis))
         model, held_out = self._by_folds(learner, basis(self.rows[:, columns]), further)
-        return Member(name, columns, Chain(basis, model), held_out, _STOPPING_OPTIMISM, is_slow=True)
+        return Member(
+            name, columns, Chain(basis, model), held_out, _STOPPING_OPTIMISM * self.design_effect, is_slow=True
+        )
 
     def _by_folds(self, learner: Learner, features: Array, further: Examples | None = None) -> tuple[Basis, Array]:
         """The mean of a fit without each fold, and its held-out values; or one fit, to enough `further` rows."""
         examples = replace(self.examples, rows=features[self._unit])
         is_enough = further is not None and (further.totals >= examples.totals / 2).all()
-        folds, models = [np.ones(len(features), bool)] if is_enough else self._folds, []
-        for fold in folds:
-            is_trained = ~fold[self._unit]
-            if examples.n_classes and not is_enough:  # every class must be known
-                is_trained |= ~np.isin(examples.y, examples.y[is_trained])
-            train = examples[is_trained] if further is None else examples[is_trained] + further
+        folds = [np.ones(len(features), bool)] if is_enough else self._folds
+
+        def fit(train: Examples, fold: Array) -> Basis:
             check = examples[fold[self._unit]]
-            models.append(train.as_output(learner(train, check if further is None else check.weighted_like(train))))
-        return _Mean(models), in_row_order(
-            folds, (model(features[fold]) for model, fold in zip(models, folds, strict=True))
-        )
+            if examples.n_classes and not is_enough:  # every class must be known
+                train += check[~np.isin(check.y, train.y)]
+            if further is not None:
+                train += further
+            return train.as_output(learner(train, check if further is None else check.weighted_like(train)))
+
+        fits = cross_fit(examples, [(~fold[self._unit], fold) for fold in folds], fit)
+        return _Mean(fits.models), fits.held_out(features)
 
 
 def _fading_waves(ranks: Array) -> Array:

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ratiokit._core.bases import Basis, Chain, plus, projected
 from ratiokit._core.floats import log_sum_exp
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.selection import Trial, best_of, while_improving
 from ratiokit._core.types import Array
 
@@ -28,30 +29,20 @@ _LEAST_GAIN = 1e-4  # nats a row
 _PRECISIONS = 4.0 ** np.arange(3, -4, -1)  # of a multinomial model's prior
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Rows, each with a number or a class's code, and a weight. For numbers, `n_classes` is 0."""
+@dataclass(frozen=True, kw_only=True)
+class Examples(WeightedRows):
+    """Weighted rows, each with a number or a class's code. For numbers, `n_classes` is 0."""
 
-    rows: Array
-    y: Array
     weights: Array
-    n_classes: int
-
-    @classmethod
-    def of_numbers(cls, rows: Array, y: Array) -> Self:
-        return cls(rows, y, np.ones(len(y)), 0)
-
-    def __len__(self) -> int:
-        return len(self.y)
+    y: Array
+    n_classes: int = 0
 
     def __getitem__(self, at: Array | slice) -> Self:
-        return replace(self, rows=self.rows[at], y=self.y[at], weights=self.weights[at])
+        return replace(super().__getitem__(at), y=self.y[at])
 
     def __add__(self, other: "Examples") -> "Examples":
-        rows, y, weights = (
-            np.concatenate([getattr(self, each), getattr(other, each)]) for each in ("rows", "y", "weights")
-        )
-        return Examples(rows, y, weights, self.n_classes)
+        names = "rows", "y", "weights"
+        return replace(self, groups=None, **{name: np.r_[getattr(self, name), getattr(other, name)] for name in names})
 
     def through(self, basis: Basis) -> Self:
         return replace(self, rows=basis(self.rows))

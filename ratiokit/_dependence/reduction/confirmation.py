@@ -3,7 +3,7 @@
 import numpy as np
 
 from ratiokit._core import Array, warn
-from ratiokit._core.folds import deal
+from ratiokit._core.folds import assign_folds
 from ratiokit._dependence.information import IndependenceTest, independence_test
 from ratiokit._display import LEVEL
 from ratiokit._tables import Table, TableLike
@@ -14,7 +14,7 @@ LEAST_ROWS = 30  # a third of them must be enough for a test
 def held_out_third(response: Table) -> tuple[Array, Array]:
     """Rows to fit on, and rows to confirm on, evenly along a table's values. Its extremes are among the former."""
     order = np.lexsort([column.values for column in response.columns.values()])
-    test = np.sort(order[:-1][deal(len(order) - 1, 3, None)[1]])
+    test = np.sort(order[:-1][assign_folds(len(order) - 1, 3, None)[1]])
     return np.setdiff1d(order, test), test
 
 

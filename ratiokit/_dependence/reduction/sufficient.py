@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratiokit._core import Array
-from ratiokit._core.folds import deal
+from ratiokit._core.folds import assign_folds
 from ratiokit._core.kernels import KernelBasis, median_distance
 from ratiokit._core.manifold import maximize
 from ratiokit._core.projection import ProjectedFit
@@ -104,7 +104,7 @@ class Reducer:
         `lengths` are the squared lengths that the whitened axes have in standardised columns.
         """
         frame, n = found.point, len(self.rows)
-        smooth, folds = self.smooth(frame), deal(n, 3, None)
+        smooth, folds = self.smooth(frame), assign_folds(n, 3, None)
         parts = [replace(self, rows=self.rows[~fold], psi=self.psi[~fold]) for fold in folds]
         smooths = [replace(smooth, targets=smooth.targets[~fold]) for fold in folds]
         costs = (lengths - lengths.min()) * np.sum(smooth.targets**2) / n**2

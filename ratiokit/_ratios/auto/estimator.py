@@ -7,11 +7,11 @@ import numpy as np
 from ratiokit._core import Array, Seed, generator, with_options
 from ratiokit._core.floats import bounded_exp
 from ratiokit._core.losses import LogisticLoss
-from ratiokit._core.samples import Sample, draw_others, effective_size
+from ratiokit._core.samples import WeightedRows, draw_others, effective_size
 from ratiokit._core.scaling import canonical_order
 from ratiokit._core.stack.blending import Blend, Stack
 from ratiokit._core.stack.models import Examples
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut, between_groups
 from ratiokit._ratios.base.protocol import FITTING_ROWS
 from ratiokit._ratios.base.scaled import ScaledRatio
 from .members import ratio_stack
@@ -60,34 +60,32 @@ class AutoRatio(ScaledRatio):
     random_state: Seed = 0
     n_jobs: int | None = None
 
-    def _fit_growing(self, numerator: Sample, denominator: Sample) -> None:
-        """`fit_samples`, for a task's finite rows, of which it can supply more."""
+    def _fit_task_rows(self, numerator: WeightedRows, denominator: WeightedRows) -> None:
+        """`fit_samples`, for a task's finite rows, which may have groups, and of which it may supply more."""
         with self._afresh():
             self.n_features_in_, self._labels = numerator.rows.shape[1], [1, 0]
             self._fit(numerator, denominator, generator(self.random_state))
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], FITTING_ROWS, rng)
         order = canonical_order(pool.rows)
 
         def further(times: float) -> Examples | None:
             sides = zip((denominator, numerator), pool.members[::-1], strict=True)
             parts = [_others(sample, taken, round(times * FITTING_ROWS), rng) for sample, taken in sides]
-            if not any(parts):
+            if not any(parts) or pool.groups is not None:  # they would share groups with the validation rows
                 return None
             rows = self._scaler(np.vstack([part.rows for part in parts]))[:, order]
             weights = np.concatenate([part.shares * effective_size(part.shares) for part in parts if part])
-            return Examples(rows, np.repeat([0, 1], list(map(len, parts))), weights, 2)
+            return Examples(rows, weights=weights, y=np.repeat([0, 1], list(map(len, parts))), n_classes=2)
 
         stack, loss = ratio_stack(pool.with_rows(pool.rows[:, order]), further, rng), LogisticLoss.on(pool)
-        members, self.evidence_ = (
-            [replace(each, columns=order[each.columns]) for each in stack.members],
-            stack.blend.gain,
+        members = [replace(each, columns=order[each.columns]) for each in stack.members]
+        self.evidence_, exponent = (
+            (stack.blend.gain, 1.0) if pool.groups is None else between_groups(pool, stack.held_out)
         )
-        is_shifted = self.evidence_ >= MIN_EVIDENCE
-        stack = Stack(
-            members, Blend(is_shifted * stack.blend.intercept, is_shifted * stack.blend.weights, self.evidence_)
-        )
+        exponent *= self.evidence_ >= MIN_EVIDENCE
+        stack = Stack(members, Blend(exponent * stack.blend.intercept, exponent * stack.blend.weights, self.evidence_))
         self.candidates_ = [
             {
                 "model": each.name,
@@ -105,7 +103,7 @@ class AutoRatio(ScaledRatio):
         return bounded_exp(np.clip(self._stack(rows), *self._range))
 
 
-def _others(sample: Sample, taken: Array, limit: int, rng: np.random.Generator) -> Sample:
+def _others(sample: WeightedRows, taken: Array, limit: int, rng: np.random.Generator) -> WeightedRows:
     """Some rows with weight, beyond those that were `taken`."""
     found = sample.others(limit) if sample.others else sample[draw_others(len(sample), taken, limit, rng)]
     return found if found.weights is None else found[found.weights > 0]

@@ -29,7 +29,7 @@ _SEARCH_STEPS = 20  # the frame is near its optimum already
 
 
 def ratio_stack(pool: Pool, further: Further, rng: np.random.Generator) -> Stack:
-    fitter = MemberFitter(pool.rows, loss := LogisticLoss.on(pool), rng, pool.mass.sum(axis=0))
+    fitter = MemberFitter(pool.rows, loss := LogisticLoss.on(pool), rng, pool.mass.sum(axis=0), pool.groups)
     screen = Screen(fitter, loss)
     leading, curved = screen.leading, np.sort(screen.leading[:_MAX_CURVED])
     # The first three follow any function of many columns. Where they add nothing, neither would costlier ones.
@@ -71,15 +71,14 @@ def _on_subspace(fitter: MemberFitter, whole: Pool, columns: Array) -> list[Memb
     rng, pool = np.random.default_rng(fitter.seed), whole.with_rows(whole.rows[:, columns])
     if len(pool) > _SEARCH_ROWS:  # the larger sample is thinned the more
         chance = (pool.mass > 0).T @ (_SEARCH_ROWS / 2 / (pool.mass > 0).sum(axis=1))
-        pool = pool.part(rng.random(len(pool)) < chance)
+        pool = pool[rng.random(len(pool)) < chance]
     pool, matrix = whitened(pool)
     found = choose_dimension(pool, pool.folds(_SEARCH_FOLDS, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
-    if found.gain < MIN_EVIDENCE:
+    if found.gain < MIN_EVIDENCE * fitter.design_effect:
         return []
     projection = matrix @ Search(pool, rng).refine([found.frame], _SEARCH_STEPS).point
     within, (widths, n_centers) = whole.with_rows(whole.rows[:, columns] @ projection), _ON_PROJECTION
     model, held_out = fitter.on_kernels(within.rows, within.centers(n_centers, rng), widths)
     # The directions saw the held-out rows, which is worth about a nat for each of their parameters.
-    return [
-        Member("subspace", columns, Chain(projected(projection), model), held_out, KERNEL_OPTIMISM + found.frame.size)
-    ]
+    optimism = (KERNEL_OPTIMISM + found.frame.size) * fitter.design_effect
+    return [Member("subspace", columns, Chain(projected(projection), model), held_out, optimism)]

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ratiokit._core import Array, Seed, Tunable, check_choice, check_count, check_number, with_options
 from ratiokit._core.kernels import KernelBasis, KernelMatrix, gram_matrix
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.solvers import Objective, Solution, conjugate_gradients, descend
 from ratiokit._core.spectrum import ridge_solve
 from .protocol import TUNING_ROWS
@@ -67,7 +67,7 @@ class RepresenterRatio(KernelTuning, ScaledRatio):
 
     max_task_rows = TUNING_ROWS
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         solver = check_choice("solver", self.solver, ("auto", "direct", "cg", "bfgs", "gradient"))
         check_number("tol", self.tol, 0, 1, "()")
         check_count("max_iter", self.max_iter, 1, 10**7)

@@ -1,19 +1,18 @@
-"""Ratios at rows that their fit did not see, and the loss that judges them."""
+"""Ratios at rows that their fit did not see, and the loss that scores them."""
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import expit
 from sklearn.base import clone
 
-from ratiokit._core import TINY, Array, generator
-from ratiokit._core.folds import N_FOLDS, deal, in_row_order
+from ratiokit._core import Array, generator
+from ratiokit._core.folds import N_FOLDS
+from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.losses import LogisticLoss
-from ratiokit._core.samples import Pool, Sample, distinct_rows, effective_size
-from ratiokit._core.selection import cross_fitted
+from ratiokit._core.samples import Pool, WeightedRows, design_effects, distinct_rows
 from ratiokit._core.stack.blending import blend
 from .protocol import RatioEstimator, fit_to, ratio_at
 
@@ -36,47 +35,37 @@ class HeldOut:
     exponent: float = 1.0
 
     @classmethod
-    def of(cls, pool: Pool, ratio: Array, evidence: float) -> Self:
+    def of(cls, pool: Pool, ratio: Array, evidence: float, exponent: float = 1.0) -> Self:
         """From the ratio of each unit. Equal rows of one sample get equal values."""
         top, bottom = (_tied(pool.rows[units], ratio[units]) for units in pool.units)
-        return cls(top, bottom, evidence)
+        return cls(top, bottom, evidence, exponent)
 
 
-def cross_fit(estimator: RatioEstimator, numerator: Sample, denominator: Sample) -> HeldOut:
-    """Fit to samples of at most `max_task_rows` rows with positive weights, and hold out each row."""
+def held_out_ratio(estimator: RatioEstimator, numerator: WeightedRows, denominator: WeightedRows) -> HeldOut:
+    """Fit to samples of at most `max_task_rows` rows with positive weights, and hold out each row, or each group."""
     fit_to(estimator, numerator, denominator)
-    rng = generator(getattr(estimator, "random_state", 0))
-    if numerator.groups is not None or denominator.groups is not None:
-        return _by_groups(estimator, [numerator, denominator], rng)
     if isinstance(own := getattr(estimator, "_held_out", None), HeldOut):  # a stack has them from its fit
         return own
+    rng = generator(getattr(estimator, "random_state", 0))
     pool = Pool.draw([numerator, denominator], max(len(numerator), len(denominator)), rng)
     ratio = cross_fitted(
         pool, pool.folds(N_FOLDS, rng), lambda part: partial(ratio_at, fit_to(clone(estimator), *part.samples()))
     )
-    return HeldOut.of(pool, ratio, blend([floored_log(ratio)], LogisticLoss.on(pool)).gain)
+    if pool.groups is None:
+        return HeldOut.of(pool, ratio, blend([floored_log(ratio)], LogisticLoss.on(pool)).gain)
+    evidence, exponent = between_groups(pool, floored_log(ratio))
+    return HeldOut.of(pool, np.exp(exponent * floored_log(ratio)), evidence, exponent)
 
 
-def _by_groups(estimator: RatioEstimator, samples: list[Sample], rng: np.random.Generator) -> HeldOut:
-    """Hold out whole groups. The estimator takes rows as independent, and so also learns the groups' own quirks.
+def between_groups(pool: Pool, log_ratio: Array) -> tuple[float, float]:
+    """The evidence of a held-out log-ratio, discounted by its design effect; and the exponent that suits it best.
 
-    Its ratio is therefore flattened by the exponent that suits held-out groups best.
+    A fit takes rows as independent, and so also learns the groups' own quirks, which an exponent below 1 flattens.
     """
-    groups = [Pool.draw([each], len(each), rng).units[0] if each.groups is None else each.groups for each in samples]
-    n_folds = min(N_FOLDS, *(len(np.unique(each)) for each in groups))
-    folds = [deal(len(each), n_folds, rng, groups=each) for each in groups]
-    fits = [fit_to(clone(estimator), samples[0][~top], samples[1][~bottom]) for top, bottom in zip(*folds, strict=True)]
-    logs, counts = [], []
-    for sample, group, own in zip(samples, groups, folds, strict=True):
-        ratio = in_row_order(own, (ratio_at(fit, sample.rows[fold]) for fit, fold in zip(fits, own, strict=True)))
-        logs.append(floored_log(_tied(sample.rows, ratio)))
-        # The sample counts as the independent rows that would give its mean log-ratio as precisely.
-        centred = logs[-1] - sample.shares @ logs[-1]
-        size = (sample.shares @ centred**2 + TINY) / (np.sum(np.bincount(group, sample.shares * centred) ** 2) + TINY)
-        counts.append(sample.shares * np.clip(size, effective_size(np.bincount(group, sample.shares)), len(sample)))
-    line = blend([np.concatenate(logs)], LogisticLoss.between(*block_diag(*counts)))
-    exponent = min(float(line.weights[0]), 1.0)
-    return HeldOut(np.exp(exponent * logs[0]), np.exp(exponent * logs[1]), line.gain, exponent)
+    groups = np.asarray(pool.groups)
+    counts = pool.counts / [design_effects(log_ratio[:, None], mass, groups) for mass in pool.mass]
+    line = blend([log_ratio], LogisticLoss.between(*counts))
+    return line.gain, min(float(line.weights[0]), 1.0)
 
 
 def _tied(rows: Array, values: Array) -> Array:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_X_y, validate_data
 from ratiokit._core import Array, InputError, check_number, lazy
 from ratiokit._core.lazy import is_lazy
 from ratiokit._core.losses import squared_loss
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 
 TUNING_ROWS = 5000  # of each sample; more hardly move a chosen bandwidth
 FITTING_ROWS = 20_000  # of each sample, which keeps an iterative fit to seconds
@@ -97,11 +97,12 @@ class RatioEstimator(TwoSampleEstimator):
 Estimator = TypeVar("Estimator", bound=TwoSampleEstimator)
 
 
-def fit_to(estimator: Estimator, numerator: Sample, denominator: Sample) -> Estimator:
+def fit_to(estimator: Estimator, numerator: WeightedRows, denominator: WeightedRows) -> Estimator:
     """`fit_samples`, with the samples' weights in whichever way the estimator can take them."""
     fit: Callable[..., object] = estimator.fit_samples
-    if (numerator.others or denominator.others) and hasattr(estimator, "_fit_growing"):
-        estimator._fit_growing(numerator, denominator)
+    is_plain = not any(each.others or each.groups is not None for each in (numerator, denominator))
+    if not is_plain and hasattr(estimator, "_fit_task_rows"):
+        estimator._fit_task_rows(numerator, denominator)
     elif {"numerator_weight", "denominator_weight"} <= set(inspect.signature(fit).parameters):
         fit(
             numerator.rows, denominator.rows, numerator_weight=numerator.weights, denominator_weight=denominator.weights
@@ -131,21 +132,21 @@ def relative(ratio: Array, mixing: float) -> Array:
     return ratio / (mixing * ratio + 1 - mixing)
 
 
-def ratio_score(top: Sample, bottom: Sample, mixing: float = 0.0) -> float:
+def ratio_score(top: WeightedRows, bottom: WeightedRows, mixing: float = 0.0) -> float:
     """`RatioEstimator.score`, from each sample's ratios."""
     ratio, numerator = np.r_[top.rows, bottom.rows], np.r_[top.shares, np.zeros(len(bottom))]
     return -float(squared_loss(ratio, numerator, np.r_[mixing * top.shares, (1 - mixing) * bottom.shares]))
 
 
-def values_by_label(values: Array, y: Any, sample_weight: Any) -> dict[Any, Sample]:
+def values_by_label(values: Array, y: Any, sample_weight: Any) -> dict[Any, WeightedRows]:
     """`by_label`, for a fitted function's values at labelled rows."""
     column, labels = check_X_y(np.asarray(values)[:, None], y)
     return by_label(column[:, 0], labels, sample_weight)
 
 
-def by_label(rows: Array, y: Array, sample_weight: Any, at_least: int = 2) -> dict[Any, Sample]:
+def by_label(rows: Array, y: Array, sample_weight: Any, at_least: int = 2) -> dict[Any, WeightedRows]:
     """Each label's rows, from the greatest label down. A label without any weight is absent."""
-    whole = Sample.checked(rows, sample_weight, "sample_weight")
+    whole = WeightedRows.checked(rows, sample_weight, "sample_weight")
     y = lazy.beside("y", rows, y) if is_lazy(rows) else y
     labels = np.asarray(np.unique(y if whole.weights is None else y[whole.weights > 0]))
     if len(labels) < at_least:
@@ -154,11 +155,11 @@ def by_label(rows: Array, y: Array, sample_weight: Any, at_least: int = 2) -> di
             "In cross-validation, use stratified folds such as StratifiedKFold(shuffle=True)."
         )
     if is_lazy(rows):
-        return {each: Sample(*lazy.selected(y == each, rows, whole.weights)) for each in labels[::-1].tolist()}
+        return {each: WeightedRows(*lazy.selected(y == each, rows, whole.weights)) for each in labels[::-1].tolist()}
     return {label: whole[y == label] for label in labels[::-1].tolist()}
 
 
-def pair(samples: dict[Any, Sample]) -> tuple[Sample, Sample]:
+def pair(samples: dict[Any, WeightedRows]) -> tuple[WeightedRows, WeightedRows]:
     numerator, denominator, *others = samples.values()
     if others:
         raise InputError(f"y must hold two labels, the greater for the numerator, not {len(samples)}.")

@@ -23,7 +23,7 @@ from ratiokit._core import (
 )
 from ratiokit._core.kernels import Kernel
 from ratiokit._core.lazy import Parts, is_lazy
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.scaling import Scaler
 from .protocol import RatioEstimator, TwoSampleEstimator, by_label, pair
 from .tuning import given_centers
@@ -41,7 +41,7 @@ class ScaledEstimator(TwoSampleEstimator):
     _takes_dask = False
 
     @abstractmethod
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         """Fit to checked samples in the caller's units. Must set `_scaler`, as `_pool` does."""
 
     @abstractmethod
@@ -64,7 +64,7 @@ class ScaledEstimator(TwoSampleEstimator):
         denominator_weight: ArrayLike | None = None,
     ) -> Self:
         """Fit to two arrays with the same columns, and any sampling weights. A flat array is a single column."""
-        samples: list[Sample] = []
+        samples: list[WeightedRows] = []
         given = {"numerator": (numerator, numerator_weight), "denominator": (denominator, denominator_weight)}
         with self._afresh():
             for name, (rows, weights) in given.items():
@@ -73,7 +73,7 @@ class ScaledEstimator(TwoSampleEstimator):
                     table = self._checked(np.reshape(rows, (-1, 1)) if np.ndim(rows) == 1 else rows, reset=not samples)
                 except ValueError as error:
                     raise InputError(f"{name}: {error}") from None
-                samples.append(Sample.checked(table, weights, f"{name}_weight"))
+                samples.append(WeightedRows.checked(table, weights, f"{name}_weight"))
             self._labels = [1, 0]  # the numerator's and the denominator's
             self._fit(samples[0], samples[1], generator(self.random_state))
         return self
@@ -122,13 +122,13 @@ class ScaledEstimator(TwoSampleEstimator):
                 values[at] = part
         return values
 
-    def _by_label(self, X: Any, y: Any, weights: Any, *, reset: bool, at_least: int = 2) -> dict[Any, Sample]:
+    def _by_label(self, X: Any, y: Any, weights: Any, *, reset: bool, at_least: int = 2) -> dict[Any, WeightedRows]:
         if is_lazy(X):
             return by_label(self._checked(X, reset=reset), y, weights, at_least)
         rows, labels = validate_data(self, X, y, dtype=_FLOATS, reset=reset)
         return by_label(rows, labels, weights, at_least)
 
-    def _pool(self, samples: list[Sample], limit: int, rng: np.random.Generator) -> Pool:
+    def _pool(self, samples: list[WeightedRows], limit: int, rng: np.random.Generator) -> Pool:
         """Draw at most `limit` rows of each sample, fit the scaler to them, and scale them."""
         pool = Pool.draw(samples, limit, rng)
         self._scaler = Scaler.fit(pool.rows, self.standardize)
@@ -136,12 +136,12 @@ class ScaledEstimator(TwoSampleEstimator):
             self._scaler = Scaler(np.zeros_like(self._scaler.center), self._scaler.scale)
         return pool.with_rows(self._scaler(pool.rows))
 
-    def _scaled(self, sample: Sample) -> Sample:
+    def _scaled(self, sample: WeightedRows) -> WeightedRows:
         """All the rows of a sample that have any weight, scaled."""
         present = sample[sample.shares > 0]
-        return Sample(self._scaler(present.rows), present.weights)
+        return WeightedRows(self._scaler(present.rows), present.weights)
 
-    def _refuse_past(self, limit: int, *samples: Sample, what: str = "") -> None:
+    def _refuse_past(self, limit: int, *samples: WeightedRows, what: str = "") -> None:
         if (size := max(map(len, samples))) > limit:
             raise InputError(
                 f"{what or type(self).__name__} takes at most {limit:,} rows in a sample, not {size:,}, as its "

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils.validation import check_is_fitted
 
 from ratiokit._core import Array, InputError, Seed, check_choice, check_count, with_options
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._display import Axes, plots
 from ratiokit._ratios.base.protocol import TUNING_ROWS, RatioEstimator, fit_to, mixing_of, ratio_at
 from ratiokit._ratios.base.scaled import ScaledRatio
@@ -96,7 +96,7 @@ class SubspaceRatio(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ScaledRat
     def max_task_rows(self) -> int:  # type: ignore[override]
         return (self.estimator or ULSIF).max_task_rows
 
-    def _fit(self, numerator: Sample, denominator: Sample, rng: np.random.Generator) -> None:
+    def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         if not isinstance(self.estimator, RatioEstimator | None):
             raise InputError(f"estimator must be a ratio estimator, such as ULSIF(), not {self.estimator!r}.")
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
@@ -105,8 +105,8 @@ class SubspaceRatio(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ScaledRat
         self.components_ = (self._projection / self._scaler.scale[:, None]).T
         self.n_components_ = self._n_features_out = len(self.components_)
 
-        def within(sample: Sample) -> Sample:
-            return Sample(self._project(sample.rows), sample.weights)
+        def within(sample: WeightedRows) -> WeightedRows:
+            return WeightedRows(self._project(sample.rows), sample.weights)
 
         samples = [within(numerator), within(denominator)]
         inner = ULSIF(random_state=self.random_state) if self.estimator is None else clone(self.estimator)

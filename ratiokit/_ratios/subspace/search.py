@@ -85,7 +85,7 @@ def choose_dimension(
     pool: Pool, held_out: Array, rng: np.random.Generator, solver: str, most: int, patience: int
 ) -> Found:
     """Search outside the mask `held_out`, adding directions for as long as the rows inside it gain."""
-    search, test = Search(pool.part(~held_out), rng, solver), pool.part(held_out)
+    search, test = Search(pool[~held_out], rng, solver), pool[held_out]
     frame, loss, best = np.empty((pool.rows.shape[1], 0)), LogisticLoss.on(test), None
     for size in range(1, most + 1):
         frame = search.grow(frame).point

@@ -7,10 +7,10 @@ import numpy as np
 
 from ratiokit._core import Array, blocks, in_threads
 from ratiokit._core.bases import Basis, Chain, plus, projected
-from ratiokit._core.folds import deal
+from ratiokit._core.folds import assign_folds
 from ratiokit._core.losses import SquaredLoss
 from ratiokit._core.relevance import Relevance
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.scaling import Scaler, tame, two_valued
 from ratiokit._core.stack import Learned
 from ratiokit._core.stack.blending import Blend, blend
@@ -99,7 +99,7 @@ def _by_rows(arms: Arms, y: Array, wanted: list[int], rng: np.random.Generator) 
 
 def _by_folds(arms: Arms, y: Array, wanted: list[int], rng: np.random.Generator) -> tuple[list[Pair], Array]:
     """A fit without each fold. Groups stay whole: a model that had seen a row's group would hide how groups differ."""
-    folds = [fold for fold in deal(len(arms.rows), _FOLDS, rng, arms.side, arms.units) if fold.any()]
+    folds = [fold for fold in assign_folds(len(arms.rows), _FOLDS, rng, arms.side, arms.units) if fold.any()]
     fits, outputs = [], np.empty((len(wanted), 2, len(arms.rows)))
     for fold in folds:
         at = np.flatnonzero(~fold[: len(y)])
@@ -118,7 +118,7 @@ def _pair(rows: Array, y: Array, rng: np.random.Generator) -> tuple[Pair, Array]
     The process gives each column a bandwidth of its own, and so follows a smooth outcome much more closely.
     """
     stack = Learned.fit(rows, y, rng)
-    pool = Pool.draw([Sample(np.c_[tame(rows), y])], _PROCESS_ROWS, rng)
+    pool = Pool.draw([WeightedRows(np.c_[tame(rows), y])], _PROCESS_ROWS, rng)
     order = rng.permutation(len(pool))  # the first rows set the bandwidths, and are the centres
     seen, outcomes = pool.rows[order, :-1], pool.rows[order, -1]
     trend = Trend.smooth(seen, outcomes, pool.mass[0][order], Relevance.fit(seen, outcomes))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ratiokit._core import Array, warn
 from ratiokit._core.ranks import mid_ranks
-from ratiokit._core.samples import Pool, Sample
+from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._display import listing
 from .arms import Arms
 
@@ -25,7 +25,7 @@ def revealing(arms: Arms, subjects: tuple[str, str], advice: str, rng: np.random
     and neighbours from one group do not count.
     """
     at = rng.permutation(len(arms.y))[:_ROWS]
-    pool = Pool.draw([Sample(np.c_[arms.rows[at], arms.arm[at], arms.y[at]])], _ROWS, rng)
+    pool = Pool.draw([WeightedRows(np.c_[arms.rows[at], arms.arm[at], arms.y[at]])], _ROWS, rng)
     rows, units = pool.rows, np.empty(len(pool), int)
     units[pool.units[0]] = arms.units[at][pool.members[0]]
     orders = {name: np.lexsort(rows[:, own].T) for name, own in zip(arms.encoding.kinds, arms.positions, strict=True)}

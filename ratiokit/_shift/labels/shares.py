@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, InputError, Seed, check_limit, generator, threads, warn
-from ratiokit._core.samples import Sample, distinct_rows, draw, effective_size, group_sums
+from ratiokit._core.samples import WeightedRows, distinct_rows, draw, effective_size, group_sums
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, listing, plots, result
 from ratiokit._display.view import Tone, shorten
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator
@@ -197,11 +197,11 @@ def shares_in(
     mixture = Mixture.of(codes[at], _chances(rows[0], codes[at], rows[1], rng), rng)
     prior = counts / len(codes)
     weights = (mixture.shares / prior)[codes]
-    weighted = Sample(rows[0], (mixture.shares / np.bincount(codes[at]))[codes[at]])
+    weighted = WeightedRows(rows[0], (mixture.shares / np.bincount(codes[at]))[codes[at]])
     verdict, reason = precision(
         mixture, classes, weights, near_copies=has_near_copies(rows[0], weighted.shares, rows[1], rng)
     )
-    if unexplained := misfit(weighted, Sample(rows[1]), names, estimator, rng):
+    if unexplained := misfit(weighted, WeightedRows(rows[1]), names, estimator, rng):
         verdict, reason = "no mixture", unexplained
     return ClassShares(
         shares=dict(zip(classes, mixture.shares.tolist(), strict=True)),

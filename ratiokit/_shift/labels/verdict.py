@@ -7,9 +7,9 @@ import numpy as np
 
 from ratiokit._core import Array
 from ratiokit._core.ranks import mid_ranks
-from ratiokit._core.samples import Sample, draw, effective_size
+from ratiokit._core.samples import WeightedRows, draw, effective_size
 from ratiokit._display import listing
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, cross_fit
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio
 from ratiokit._ratios.base.protocol import RatioEstimator
 from .mixture import Mixture
 
@@ -25,14 +25,18 @@ _LEAST_ROWS = 30  # effective ones, below which a mean is far from normal
 
 
 def misfit(
-    source: Sample, target: Sample, names: Sequence[Hashable], estimator: RatioEstimator, rng: np.random.Generator
+    source: WeightedRows,
+    target: WeightedRows,
+    names: Sequence[Hashable],
+    estimator: RatioEstimator,
+    rng: np.random.Generator,
 ) -> str | None:
     """How the target differs from the source as weighted by class, if held-out rows show that it does.
 
     `names` has the column of each feature.
     """
     source, target = (each[draw(len(each), estimator.max_task_rows, rng)] for each in (source, target))
-    held_out = cross_fit(estimator, target, source)
+    held_out = held_out_ratio(estimator, target, source)
     if held_out.evidence < _MISFIT_EVIDENCE:
         return None
     # The target's greatest excess over the source in any region is their total variation.

@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing as take
 
 from ratiokit._core import TINIEST, TINY, Array, in_threads
-from ratiokit._core.folds import N_FOLDS, deal
+from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.kernels import KernelBasis, median_distance
 from ratiokit._core.ridge import RidgePath
 from ratiokit._core.samples import draw
@@ -58,7 +58,7 @@ class Lender:
 
     def best_rule(self) -> Rule:
         losses: dict[Rule, float] = {}
-        for fold in deal(len(self._y), N_FOLDS, self._rng, self._owns.argmax(axis=0)):
+        for fold in assign_folds(len(self._y), N_FOLDS, self._rng, self._owns.argmax(axis=0)):
             train, tests = np.flatnonzero(~fold), [np.flatnonzero(own & fold) for own in self._owns]
 
             def loss(weights: Array, train: Array = train, tests: list[Array] = tests) -> float:

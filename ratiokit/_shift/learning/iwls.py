@@ -16,7 +16,7 @@ from ratiokit._core.bases import Basis
 from ratiokit._core.checks import check_choice, check_count, check_limit, check_number, generator, refuse_options
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.ridge import RidgePath
-from ratiokit._core.samples import Pool, Sample, draw, effective_size
+from ratiokit._core.samples import Pool, WeightedRows, draw, effective_size
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.selection import Model, Trial, best_of, grid, select
 from ratiokit._ratios.base.protocol import TUNING_ROWS, RatioEstimator
@@ -100,12 +100,12 @@ class IWLS(KernelTuning, RegressorMixin, BaseEstimator):
         check_choice("criterion", self.criterion, ("iwcv", "iwaic", "iwsic"))
         powers, penalties = self._powers(), grid("regularization", self.regularization, _PENALTIES, may_be_zero=True)
         rows, response = validate_data(self, X, y, dtype=float, y_numeric=True)
-        known = Sample.checked(rows, sample_weight, "sample_weight")
+        known = WeightedRows.checked(rows, sample_weight, "sample_weight")
         weights = np.ones(len(rows)) if known.weights is None else known.weights
         target = known.repeated() if X_target is None else validate_data(self, X_target, dtype=float, reset=False)
         rng = generator(self.random_state)
         with threads(self.n_jobs):
-            pool = Pool.draw([Sample(target), Sample(rows)], TUNING_ROWS, rng)
+            pool = Pool.draw([WeightedRows(target), WeightedRows(rows)], TUNING_ROWS, rng)
             self._scaler = Scaler.fit(pool.rows, self.standardize)
             bases, bandwidths = self._bases(pool.with_rows(self._scaler(pool.rows)), rng)
             if X_target is not None:

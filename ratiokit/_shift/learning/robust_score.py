@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ratiokit._core import TINIEST, TINY, Array
-from ratiokit._core.folds import deal
+from ratiokit._core.folds import assign_folds
 from ratiokit._core.permutation import UPPER_LEVEL
 from ratiokit._core.samples import effective_size
 from ratiokit._shift.labels import ClassShares
@@ -53,7 +53,7 @@ class RobustScore:
         # A model without a mistake is credited with half of one, or the log would have no bound.
         self._least_distance = 0.5 / len(y) if metric.is_share else TINIEST
         sizes = [len(y)] if stand_ins is None else [len(y), stand_ins.target.rows[-1] + 1]
-        self._groups = [deal(size, _GROUPS, rng) for size in sizes]
+        self._groups = [assign_folds(size, _GROUPS, rng) for size in sizes]
 
     @classmethod
     def by_inputs(

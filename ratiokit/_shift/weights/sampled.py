@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, InputError
-from ratiokit._core.samples import Sample, draw, draw_others, effective_size, group_sums, systematic
+from ratiokit._core.samples import WeightedRows, draw, draw_others, effective_size, group_sums, systematic
 from ratiokit._ratios.base.protocol import FITTING_ROWS
 from ratiokit._shift.level_counts import Side
 from ratiokit._tables import MIN_ROWS, Table
@@ -89,12 +89,12 @@ class Sampled:
             at, weights = at[weights > 0], weights[weights > 0]  # `draw` cannot look through distributed weights
         return Drawn(at, self.table[at], weights, None if self.groups is None else self.groups[at])
 
-    def growing(self, drawn: "Drawn", features: Callable[[Table], Array], rng: np.random.Generator) -> Sample:
+    def growing(self, drawn: "Drawn", features: Callable[[Table], Array], rng: np.random.Generator) -> WeightedRows:
         """The drawn rows' features, as a sample that can supply more where rows are independent."""
 
-        def others(count: int) -> Sample:
+        def others(count: int) -> WeightedRows:
             at = draw_others(len(self.table), drawn.positions, count, rng)
-            return Sample(features(self.table[at]), None if self.design is None else np.asarray(self.design[at]))
+            return WeightedRows(features(self.table[at]), None if self.design is None else np.asarray(self.design[at]))
 
         return replace(drawn.sample(features), others=others if self.counts is None and self.groups is None else None)
 
@@ -132,5 +132,5 @@ class Drawn(NamedTuple):
     def side(self) -> Side:
         return Side(self.table, self.weights, self.groups)
 
-    def sample(self, features: Callable[[Table], Array]) -> Sample:
-        return Sample(features(self.table), self.weights, self.groups)
+    def sample(self, features: Callable[[Table], Array]) -> WeightedRows:
+        return WeightedRows(features(self.table), self.weights, self.groups)

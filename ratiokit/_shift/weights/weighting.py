@@ -13,7 +13,7 @@ from ratiokit._core.samples import effective_size
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.spectrum import Spectrum
 from ratiokit._display import listing, number
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, cross_fit
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio
 from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
 from ratiokit._ratios.overlap import uncovered_share
 from ratiokit._shift.codes import warn_of_codes
@@ -109,7 +109,7 @@ def fit_to_rows(
     filled = drawn._replace(table=donors.filled(drawn.table, rng))
     numerator = target.growing(wanted_rows, quantities, rng)
     denominator = source.growing(filled, lambda table: quantities(donors.filled(table, rng)), rng)
-    held_out = cross_fit(estimator, numerator, denominator)
+    held_out = held_out_ratio(estimator, numerator, denominator)
 
     begin("Weighting the rows")
     rule = Ratio(estimator, donors, held_out.exponent) if held_out.evidence >= MIN_EVIDENCE else None

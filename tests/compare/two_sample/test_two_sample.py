@@ -31,8 +31,10 @@ def test_one_matrix_product_equals_refitting_under_each_labelling(rng):
 
     rows, first = rng.normal(size=(50, 3)), np.arange(50) < 20
     (sums,) = permuted_sums(lambda block: [block], rows, first, Units.of_rows(first, rng), 30, np.random.default_rng(1))
-    (deal,) = relabellings(first, [slice(0, 50)], 30, np.random.default_rng(1))
-    explained = [np.var(np.c_[rows, first | True] @ np.linalg.lstsq(np.c_[rows, first | True], y)[0]) for y in deal()]
+    (assign_folds,) = relabellings(first, [slice(0, 50)], 30, np.random.default_rng(1))
+    explained = [
+        np.var(np.c_[rows, first | True] @ np.linalg.lstsq(np.c_[rows, first | True], y)[0]) for y in assign_folds()
+    ]
     assert_allclose(combined_surprise(members, sums), combine(surprise(np.array(explained)[:, None])), rtol=1e-3)
 
 

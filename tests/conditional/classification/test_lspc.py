@@ -9,7 +9,7 @@ from ratiokit import LSPC, ULSIF, ImportanceWeighted, classify
 from ratiokit._conditional.classification.class_fits import ClassMoments, Expansion
 from ratiokit._core.kernels import GaussianKernel, KernelBasis
 from ratiokit._core.ridge import kernel_ridge
-from ratiokit._core.samples import Sample
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.scaling import Scaler
 
 MEANS = np.array([[2, 0, 0, 0], [-1, 1.7, 0, 0], [-1, -1.7, 0, 0]])
@@ -46,7 +46,7 @@ def test_leave_one_out_equals_refits():
 def test_the_two_solvers_agree():
     basis, scaler = KernelBasis.on(ROWS, 1.2), Scaler(np.zeros(4), np.ones(4))
     parts = [
-        ClassMoments.of(basis, scaler, [Sample(ROWS, SHARES)[part & (Y[:30] == k)] for k in range(3)])
+        ClassMoments.of(basis, scaler, [WeightedRows(ROWS, SHARES)[part & (Y[:30] == k)] for k in range(3)])
         for part in (np.arange(30) < 2, np.arange(30) >= 2)
     ]
     assert_allclose(Expansion.from_moments(basis, parts, 0.01)(X), solve(slice(None))[0](X), atol=1e-4)
