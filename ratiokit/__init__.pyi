@@ -1,11 +1,13 @@
 from . import datasets
 from ._compare.changes import Changes, detect_changes
+from ._compare.density_ratio import DensityRatio, density_ratio
 from ._compare.divergence import Divergence, divergence
 from ._compare.outliers import Outliers, RatioOutlierDetector, detect_outliers
 from ._compare.two_sample import TwoSampleTest, two_sample_test
 from ._conditional.classification import LSPC, Classification, classify
 from ._conditional.density import LSCDE, ConditionalDensity, conditional_density
-from ._core.checks import InputError, RatioWarning
+from ._core.checks import InputError
+from ._core.diagnostics import Diagnostic, RatioWarning
 from ._dependence.information import IndependenceTest, MutualInformation, independence_test, mutual_information
 from ._dependence.ranking import FeatureRanking, rank_features, smi_score
 from ._dependence.reduction import LSCDA, LSDR, CanonicalDependency, Reduction, canonical_dependency, reduce_dimension
@@ -27,7 +29,6 @@ from ._ratios.auto import AutoRatio
 from ._ratios.base.protocol import RatioEstimator
 from ._ratios.bregman import BregmanRatio
 from ._ratios.classifier import ClassifierRatio
-from ._ratios.density_ratio import DensityRatio, density_ratio
 from ._ratios.kde import KDERatio
 from ._ratios.kl import KLRatio
 from ._ratios.kliep import KLIEP
@@ -37,21 +38,13 @@ from ._ratios.lsdd import LSDD
 from ._ratios.lsif import LSIF
 from ._ratios.subspace import SubspaceRatio
 from ._ratios.ulsif import ULSIF, RuLSIF
+from ._shift.conformal import PredictionIntervals, prediction_intervals
 from ._shift.effects import ExplainedChange, TreatmentEffect, explain_change, treatment_effect
-from ._shift.intervals import PredictionIntervals, prediction_intervals
-from ._shift.labels import ClassShares, class_shares
-from ._shift.learning import (
-    IWLS,
-    Adaptation,
-    ImportanceWeighted,
-    IWSearchCV,
-    MultiTask,
-    TargetScore,
-    adapt,
-    logged_score,
-    target_score,
-)
+from ._shift.scores import Adaptation, TargetScore, adapt, logged_score, target_score
+from ._shift.shares import ClassShares, class_shares
 from ._shift.weights import AppliedWeights, ImportanceWeights, Margins, TargetMean, TargetQuantile, importance_weights
+from ._shift.wrappers import IWLS, ImportanceWeighted, IWSearchCV, MultiTask
+from ._tables import Sample
 from ._tables.encoder import TableEncoder
 
 __all__ = [
@@ -81,6 +74,7 @@ __all__ = [
     "Clustering",
     "ConditionalDensity",
     "DensityRatio",
+    "Diagnostic",
     "Divergence",
     "ExplainedChange",
     "FeatureRanking",
@@ -104,6 +98,7 @@ __all__ = [
     "RatioWarning",
     "Reduction",
     "RuLSIF",
+    "Sample",
     "Sources",
     "SubspaceRatio",
     "TableEncoder",

@@ -1,12 +1,13 @@
-"""Programs rely on every public name, so a change to one must be a decision.
+"""A program that follows a release's manual keeps working.
 
-After such a decision, `python tests/test_interface.py` rewrites the snapshot. Nothing rewrites `releases/`, which has
-the snapshot of each release, and the keys of its JSON: all of that must still hold.
+`releases/` has the signatures, result fields, flags and JSON keys that each release's reference shows. Names may be
+added freely. `python tests/test_interface.py` prints the present ones, from which the next release's file is made.
 """
 
 import ast
 import inspect
 import re
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -16,7 +17,6 @@ import ratiokit as rk
 from ratiokit._cli.main import app
 from ratiokit._display.result import Result
 
-SNAPSHOT = Path(__file__).with_name("interface.txt")
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.txt"))
 
 
@@ -34,7 +34,7 @@ def methods(cls):
 
 
 def interface():
-    public = {name: getattr(rk, name) for name in rk.__all__ if name not in ("datasets", "RatioWarning")}
+    public = {name: getattr(rk, name) for name in rk.__all__ if name not in ("datasets", "InputError", "RatioWarning")}
     public |= {f"datasets.{name}": getattr(rk.datasets, name) for name in rk.datasets.__all__}
     results = {
         name: public.pop(name)
@@ -90,10 +90,6 @@ def broken(released, current):
             yield from (f"{subject} now needs {each}" for each in sorted(now[subject][1] - needed))
 
 
-def test_signatures_result_fields_and_flags_match_the_snapshot():
-    assert list(interface()) == SNAPSHOT.read_text(encoding="utf-8").splitlines()
-
-
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 def test_all_of_a_release_still_holds(release):
     """`cli/test_every_command.py` checks the keys of its JSON."""
@@ -119,4 +115,4 @@ def test_an_addition_hides_no_removal(released, current, found):
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text("\n".join(interface()) + "\n", encoding="utf-8")
+    sys.stdout.writelines(f"{line}\n" for line in interface())

@@ -9,14 +9,17 @@ from contextlib import contextmanager
 
 from cyclopts import CycloptsError
 
-from ratiokit._core import InputError
+import ratiokit
 
 BAD_INPUT = 2
 FAULT = 70  # EX_SOFTWARE of sysexits.h
 SIGNALLED = 128  # plus the signal's number, as a shell reports it
 CLOSED_PIPE = 141  # likewise; 0 would hide a failed gate
-# These are about the input or the machine. Any other error is a fault of the program.
-REFUSALS = InputError, CycloptsError, OSError
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether an error is about the input or the machine, and is no fault of the program."""
+    return isinstance(error, ratiokit.InputError | CycloptsError | OSError)
 
 
 def report_fault(error: BaseException) -> None:

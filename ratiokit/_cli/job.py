@@ -21,16 +21,17 @@ from ratiokit._files.reading import File, read_all
 from ratiokit._files.spelling import names, spelled
 from ratiokit._files.writing import write
 from ratiokit._tables import Table
-from ratiokit._tables.response import complete, labels
+from ratiokit._tables.outcome import complete, labels
+from ratiokit._tables.sampling import read_listed
 from ratiokit._tables.screening import is_constant
 from ratiokit._tables.spelling import fold
 from ratiokit._tables.text import is_text
-from .options import Fitting, Outputs, Reading, Reports
+from .options import Fitting, Outputs, Reading, Reports, Sampling
 from .summary import described
 from .width import Width
 
 _OUTCOMES = ("--response", "--prediction")
-_IN_EVERY_FILE = (*_OUTCOMES, "--groups")  # flags whose columns are used wherever they are found
+_IN_EVERY_FILE = (*_OUTCOMES, "--weight", "--count", "--groups")  # flags whose columns are used wherever they are found
 
 
 class Job:
@@ -112,11 +113,29 @@ class Job:
                 error.args = (f"{error} Where the files differ, give {error.option}= once for each.",)
             raise
 
-    def sides(self, x: Iterable[str], y: Iterable[str]) -> tuple[Table, Table]:
+    def sampled(self, tables: Sequence[Table], sampling: Sampling) -> list[Table]:
+        """The tables of the first files, each under those of the flags whose columns it has."""
+        parts: list[dict[str, Any]] = [{} for _ in tables]
+        for part, typed in asdict(sampling).items():
+            if not typed:
+                continue
+            flag, files = f"--{part}", self.files[: len(tables)]
+            wanted = names(
+                typed if isinstance(typed, tuple) else [typed], [name for file in files for name in file.table.columns]
+            )
+            if not isinstance(typed, tuple) and len(wanted) > 1:
+                raise InputError(f"{flag} takes one column, not {typed!r}.")
+            holders = [at for at, file in enumerate(files) if not file.table.columns.keys().isdisjoint(wanted)]
+            for at in holders or [0]:  # with none, the first says what it lacks
+                self._choose(flag, wanted, at)
+                parts[at][part] = flag, wanted if isinstance(typed, tuple) else wanted[0]
+        return [read_listed(table, table.role, **own) for table, own in zip(tables, parts, strict=True)]
+
+    def sides(self, x: Iterable[str], y: Iterable[str], sampling: Sampling = Sampling()) -> tuple[Table, Table]:
         first, second = self.columns("--x", x), self.columns("--y", y)
         if shared := [name for name in first.columns if name in second.columns]:
             raise InputError(f"--x and --y both name {shared[0]!r}. A column always depends on itself.")
-        return first, second
+        return replace(first, design=self.sampled([self.files[0].table], sampling)[0].design), second
 
     def inputs(self, fitting: Fitting, *, shared: bool = True) -> tuple[list[Table], dict[str, Any]]:
         """The tables without any response or prediction named so far, and a task function's arguments.

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from cyclopts import App, Group, Parameter
 
 import ratiokit
-from .exits import BAD_INPUT, CLOSED_PIPE, FAULT, REFUSALS, SIGNALLED, noting_signals, report_fault
+from .exits import BAD_INPUT, CLOSED_PIPE, FAULT, SIGNALLED, is_refusal, noting_signals, report_fault
 
 # Each command, which is imported only when it is run, and the question that it answers.
 _FAMILIES = {
@@ -87,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has seen enough. Where that is of the help, rich tries to exit.
         if isinstance(error.__context__ if isinstance(error, SystemExit) else error, BrokenPipeError):
             return CLOSED_PIPE
-        status = BAD_INPUT if isinstance(error, REFUSALS) else FAULT
+        status = BAD_INPUT if is_refusal(error) else FAULT
         with suppress(OSError):  # standard error may be full or closed
             if status == BAD_INPUT:
                 _say("error", error, options)

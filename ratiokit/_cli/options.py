@@ -21,8 +21,9 @@ Responses = Annotated[
 OwnMethod = Annotated[
     str, Parameter(help="A ratio estimator to use in place of the task's own: a lower-case class name such as ulsif.")
 ]
-_RESULTS, _FITTING = Group("Results", sort_key=1), Group("Fitting", sort_key=2)
-_READING = Group("Reading files", "The first six may be given once, or once for each file in turn.", sort_key=3)
+_RESULTS, _FITTING = Group("Results", sort_key=1), Group("Fitting", sort_key=3)
+_SAMPLING = Group("How the rows were sampled", "Each applies to every file that has its column.", sort_key=2)
+_READING = Group("Reading files", "The first six may be given once, or once for each file in turn.", sort_key=4)
 
 
 @Parameter(name="*", group=_READING)
@@ -72,6 +73,19 @@ class Reports:
 class Outputs(Reports):
     output: Path | None = None
     "Write the result for each row to this CSV, TSV or Parquet file."
+
+
+@Parameter(name="*", group=_SAMPLING)
+@dataclass(frozen=True)
+class Sampling:
+    """The parts of a `Sample`."""
+
+    weight: str | None = None
+    "The column of design weights."
+    count: str | None = None
+    "The column of the observed rows for which each row stands, as in a census table."
+    groups: Repeated[str] = ()
+    "The column of clusters, whose rows are not independent. Several make a cluster together."
 
 
 # The fields of the next three are keyword arguments of the task functions.

@@ -1,30 +1,44 @@
 """How far apart two distributions are."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from sklearn.base import clone
 
-from ratiokit._core import TINIEST, TINY, Array, InputError, Seed, check_choice, check_number, generator, threads, warn
+from ratiokit._core import TINIEST, TINY, Array, InputError, Seed, check_choice, check_number, generator, threads
 from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.samples import Pool, WeightedRows
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, number, plots, result
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio, implied_divergence
+from ratiokit._display import (
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    design_facts,
+    diagnosed,
+    number,
+    plots,
+    result,
+)
+from ratiokit._inference import Estimate
+from ratiokit._inference.overlap import check_groups, check_overlap
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut, held_out_ratio, implied_divergence
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, fit_to, mixing_of, ratio_at, relative
 from ratiokit._ratios.lsdd import LSDD
 from ratiokit._ratios.methods import Components, Method, build
-from ratiokit._ratios.overlap import THIN_COVER, uncovered_share
-from ratiokit._tables import Encoding, Names, Table, TableLike, aligned
+from ratiokit._tables import Design, Encoding, Names, TableLike
+from ratiokit._tables.sampling import read_both
 
 _TITLES = {"pearson": "Pearson divergence", "kl": "Kullback-Leibler divergence", "l2": "L2 distance"}
-_STANDARD_ERRORS = 2.1  # a little over 1.96, as the terms' own error is estimated from heavy tails
 _LEAST_RATIO = 1e-3  # keeps log r finite
 _FOLDS = 10  # many, so that the refits are nearly the fit
 
 # A term for each row of p and of q. The two means add up to a lower bound on the divergence.
 Terms = tuple[Array, Array]
-Estimate = tuple[float, tuple[float, float]]
+Figures = tuple[float, tuple[float, float], float]  # the estimate, its interval and its standard error
 
 
 @result
@@ -36,21 +50,26 @@ class Divergence(Result):
     estimate : float
     interval : (float, float)
         A 95% interval. It cannot cover a difference that the fitted model is blind to.
+    standard_error : float
+        The one that the interval's width implies.
     kind : str
     mixing : float
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
     estimator
         The fitted ratio estimator, or `LSDD`, on the encoded columns.
+    diagnostics : list of Diagnostic
     """
 
     estimate: float
     interval: tuple[float, float]
+    standard_error: float
     kind: str
     mixing: float
     columns: dict[Hashable, str]
     left_out: dict[Hashable, str]
     estimator: RatioEstimator | LSDD
+    _facts: dict[str, str]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the estimate and its interval."""
@@ -66,11 +85,12 @@ class Divergence(Result):
             title,
             number(self.estimate),
             f"95% interval {number(self.interval[0])} to {number(self.interval[1])}.",
-            facts=column_facts(self.columns, self.left_out),
+            facts=self._facts | column_facts(self.columns, self.left_out),
             sections=[Section("The estimate", charts=[Chart(self.plot, (7.5, 1.3))])],
         )
 
 
+@diagnosed
 def divergence(
     p: TableLike,
     q: TableLike,
@@ -94,11 +114,11 @@ def divergence(
 
     Parameters
     ----------
-    p, q : tables or arrays
+    p, q : tables, arrays or Samples
         The ratio's numerator and denominator.
     kind : {"pearson", "kl", "l2"}
         ½ E_q[(r − 1)²]; E_p[log r], in nats; or ∫(p − q)², in the data's own units. The first is half of
-        the Pearson divergence in Sugiyama's lecture (2012). The last needs numeric columns without gaps, and
+        the Pearson divergence in Sugiyama's lecture (2012). The last needs numeric columns with no missing values, and
         takes no `mixing`, `method` or `n_components`.
     mixing : float in [0, 1)
         β: measure from p to βp + (1 − β)q in place of q. That is finite, and well estimated, even where q has
@@ -117,66 +137,72 @@ def divergence(
     mixing, rng = check_number("mixing", mixing, 0, 1, "[)"), generator(random_state)
     if kind == "l2" and (mixing or method != "auto" or n_components is not None):
         raise InputError("kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components.")
-    tables = aligned([Table.read(p, "p"), Table.read(q, "q")])
+    tables = read_both({"p": p, "q": q})
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
-    encoding = encoding.with_ranges(tables)
-
-    def samples(limit: int) -> list[WeightedRows]:
-        return [WeightedRows(encoding.sample(table, limit, rng)) for table in tables]
-
-    estimator: RatioEstimator | LSDD
+    encoding, found = (
+        encoding.with_ranges(tables),
+        [each for table in tables for each in check_groups(table, table.role)],
+    )
+    if kind == "l2" and (other := [name for name, label in encoding.labels if label or encoding.kinds[name] == "flag"]):
+        raise InputError(f"kind='l2' needs numbers with none missing, which column {other[0]!r} is not. Exclude it.")
+    estimator = LSDD(random_state=random_state) if kind == "l2" else build(method, random_state, n_components, mixing)
+    drawn = [table[table.draw(getattr(estimator, "max_task_rows", FITTING_ROWS), rng)] for table in tables]
+    samples = [table.design.on(encoding.encode(table)) for table in drawn]
+    design = Design.stacked([table.design for table in drawn], list(map(len, drawn)))
     with threads(n_jobs):
-        if kind == "l2":
-            if other := [name for name, label in encoding.labels if label or encoding.kinds[name] == "flag"]:
-                raise InputError(f"kind='l2' needs numbers without gaps, which column {other[0]!r} is not. Exclude it.")
-            estimator = LSDD(random_state=random_state)
-            found = _by_difference(estimator, samples(FITTING_ROWS), rng)
+        if isinstance(estimator, LSDD):
+            figures = _by_difference(estimator, samples, design, rng)
         else:
-            estimator = build(method, random_state, n_components, mixing)
-            found = _by_ratio(estimator, samples(estimator.max_task_rows), kind, mixing)
-    return Divergence(*found, kind, mixing, encoding.kinds, encoding.left_out, estimator)
+            held_out = held_out_ratio(estimator, *samples)
+            figures = _by_ratio(estimator, held_out, samples, design, kind, mixing)
+            advice = "The divergence may be far larger than estimated, or infinite. With mixing=0.5 it is bounded."
+            overlap = [] if mixing else check_overlap(held_out, samples[0], samples[1], encoding.labels, ("p", "q"))
+            found += [replace(each, message=f"{each.message} {advice}") for each in overlap]
+    facts = design_facts({table.role: table for table in tables})
+    return Divergence(*figures, kind, mixing, encoding.kinds, encoding.left_out, estimator, facts, diagnostics=found)
 
 
-def _bound(terms: Terms) -> float:
-    return float(sum(side.mean() for side in terms))
+def _bound(terms: Terms, design: Design) -> Estimate:
+    first, second = np.split(np.arange(sum(map(len, terms))), [len(terms[0])])
+    return Estimate.mean(terms[0], design, first) + Estimate.mean(terms[1], design, second)
 
 
-def _with_interval(estimate: float, own: Terms, held_out: Terms, unseen: float = 0.0) -> Estimate:
+def _with_interval(estimate: float, own: Estimate, held_out: Estimate, unseen: float = 0.0) -> Figures:
     """The interval is symmetric in the square root, since a divergence's variance grows with it.
 
-    Its top allows for the fit's own error, which the gap between the two bounds measures.
+    Its top allows for the fit's own error, which the distance between the bound on its own rows and on held-out ones
+    measures.
     """
-    error = np.sqrt(sum(np.var(side, ddof=1) / len(side) for side in held_out))
-    root = np.sqrt(estimate := max(estimate, 0))
-    half = _STANDARD_ERRORS * error / (2 * max(root, np.sqrt(error), TINIEST))
-    high = (root + half) ** 2 + max(_bound(own) - _bound(held_out), 0) / 2
-    return estimate, (float(max(root - half, 0) ** 2), float(max(high, unseen)))
+    root = np.sqrt(estimate := max(float(estimate), 0.0))
+    low, high = held_out.transformed(root, 1 / (2 * max(root, np.sqrt(held_out.standard_error), TINIEST))).interval(0)
+    low, high = low**2, float(max(high**2 + max(own.value - held_out.value, 0) / 2, unseen))
+    return estimate, (low, high), float(held_out.implied_error(low, high))
 
 
-def _by_ratio(estimator: RatioEstimator, samples: list[WeightedRows], kind: str, mixing: float) -> Estimate:
-    held_out, sizes = held_out_ratio(estimator, *samples), [len(sample) for sample in samples]
-    share = uncovered_share(held_out, *samples)
-    if not mixing and share > THIN_COVER and held_out.evidence >= MIN_EVIDENCE:
-        warn(
-            f"{share:.0%} of p lies where q has almost no rows, so the divergence may be far larger than "
-            "estimated, or infinite. With mixing=0.5 it is bounded."
-        )
-
-    def terms(*ratios: Array) -> Terms:
+def _by_ratio(
+    estimator: RatioEstimator, held_out: HeldOut, samples: list[WeightedRows], design: Design, kind: str, mixing: float
+) -> Figures:
+    def bound(*ratios: Array) -> Estimate:
         top, bottom = (np.maximum(relative(ratio, mixing - mixing_of(estimator)), _LEAST_RATIO) for ratio in ratios)
         if kind == "kl":  # E_p[log r] − E_mix[r] + 1
-            return np.log(top) - mixing * top + 1, -(1 - mixing) * bottom
-        return top - mixing * top**2 / 2 - 0.5, -(1 - mixing) * bottom**2 / 2  # E_p[r] − ½ E_mix[r²] − ½
+            return _bound((np.log(top) - mixing * top + 1, -(1 - mixing) * bottom), design)
+        return _bound(
+            (top - mixing * top**2 / 2 - 0.5, -(1 - mixing) * bottom**2 / 2), design
+        )  # E_p[r] − ½ E_mix[r²] − ½
 
     # A small divergence D yields D / (1/n_p + 1/n_q) nats of evidence, and may pass for none up to this.
-    unseen = 3 * MIN_EVIDENCE * (1 / sizes[0] + 1 / sizes[1]) * (1 - mixing) ** 2
-    own = terms(*(ratio_at(estimator, sample.rows) for sample in samples))
-    estimate = implied_divergence(held_out.numerator, held_out.denominator, mixing_of(estimator), kind, mixing)
+    unseen = 3 * MIN_EVIDENCE * sum(1 / each.effective_units for each in samples) * (1 - mixing) ** 2
+    own = bound(*(held_out.flattened(ratio_at(estimator, sample.rows)) for sample in samples))
+    top, bottom = (
+        replace(each, rows=ratio)
+        for each, ratio in zip(samples, (held_out.numerator, held_out.denominator), strict=True)
+    )
+    estimate = implied_divergence(top, bottom, mixing_of(estimator), kind, mixing)
     estimate = estimate if estimate > TINY else 0.0  # it has no units, so less is rounding
-    return _with_interval(estimate, own, terms(held_out.numerator, held_out.denominator), unseen)
+    return _with_interval(estimate, own, bound(top.rows, bottom.rows), unseen)
 
 
-def _by_difference(estimator: LSDD, samples: list[WeightedRows], rng: np.random.Generator) -> Estimate:
+def _by_difference(estimator: LSDD, samples: list[WeightedRows], design: Design, rng: np.random.Generator) -> Figures:
     """From the terms of 2 E_p[f] − 2 E_q[f] − ∫f²."""
     fit_to(estimator, *samples)
     pool = Pool.draw(samples, FITTING_ROWS, rng)
@@ -187,6 +213,7 @@ def _by_difference(estimator: LSDD, samples: list[WeightedRows], rng: np.random.
 
     refitted = cross_fitted(pool, pool.folds(_FOLDS, rng), lambda part: values(fit_to(clone(fixed), *part.samples())))
     own, held_out = (
-        (each[pool.units[0], 0], each[pool.units[1], 1]) for each in (values(estimator)(pool.rows), refitted)
+        _bound((each[pool.units[0], 0], each[pool.units[1], 1]), design)
+        for each in (values(estimator)(pool.rows), refitted)
     )
-    return _with_interval((_bound(own) + _bound(held_out)) / 2, own, held_out)
+    return _with_interval((own.value + held_out.value) / 2, own, held_out)

@@ -13,8 +13,8 @@ from .checks import (
     check_weights,
     generator,
     refuse_options,
-    warn,
 )
+from .diagnostics import Diagnostic, Verdict, note, verdict_of
 from .estimators import fitted_rows, with_options
 from .floats import TINIEST, TINY
 from .parallel import blocks, in_threads, threads

@@ -1,17 +1,12 @@
-"""Checks of users' options, and the warning for doubtful results."""
+"""Checks of users' options, and the error that refuses them."""
 
-import inspect
-import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .types import Array, Seed
-
-_PACKAGE = str(Path(__file__).parents[1])
 
 
 class InputError(ValueError, TypeError):
@@ -29,18 +24,6 @@ class InputError(ValueError, TypeError):
     def __init__(self, message: str, *, option: str | None = None) -> None:
         super().__init__(message)
         self.option = option
-
-
-class RatioWarning(UserWarning):
-    """A result was returned, but there is a reason to doubt it."""
-
-
-def warn(message: str) -> None:
-    """Issue a `RatioWarning` that points at the caller's own line."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, RatioWarning, stacklevel=level)
 
 
 def check_number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .checks import InputError, warn
+from .checks import InputError
+from .diagnostics import note
 from .parallel import threads
 
 _SHUFFLE = re.compile(r"shuffle|p2p|hash.?join", re.IGNORECASE)
@@ -70,9 +71,10 @@ class Parts:
 
         if _is_shuffled(data):
             data = data.persist()
-            warn(
+            note(
+                "shuffled_rows",
                 f"{role} comes from a shuffle, which orders its rows anew each time that it is computed, so a copy "
-                "was kept. To put values beside its rows, as with assign, call .persist() on it first."
+                "was kept. To put values beside its rows, as with assign, call .persist() on it first.",
             )
         found = cls.of(data) if hasattr(data, "chunks") else cls(data.to_delayed(), [])
         marks = found.map(_fingerprint)

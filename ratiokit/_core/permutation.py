@@ -50,18 +50,18 @@ def relabellings(
 ) -> Iterator[Callable[[], Array]]:
     """For each part of the rows, a function that gives its columns of the mask `first` and its permutations.
 
-    How many marked rows each part gets is drawn beforehand, so the parts can be dealt independently, and
+    How many marked rows each part gets is drawn beforehand, so the parts can be labelled independently, and
     the whole (1 + n_resamples, n_rows) mask is never held.
     """
     sizes = [at.stop - at.start for at in parts]
     counts = rng.multivariate_hypergeometric(sizes, int(first.sum()), size=n_resamples)
     for at, count, own in zip(parts, counts.T, rng.spawn(len(parts)), strict=True):
 
-        def assign_folds(at: slice = at, count: Array = count, own: np.random.Generator = own) -> Array:
+        def labels(at: slice = at, count: Array = count, own: np.random.Generator = own) -> Array:
             ordered = np.arange(at.stop - at.start) < count[:, None]
             return np.vstack([first[at], own.permuted(ordered, axis=1)])
 
-        yield assign_folds
+        yield labels
 
 
 def surprise(statistics: Array) -> Array:

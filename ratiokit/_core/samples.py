@@ -64,6 +64,19 @@ def group_codes(keys: Sequence[Array | None], sizes: Sequence[int]) -> Array | N
     return codes
 
 
+def merged(codes: Array, count: int, limit: int) -> Array:
+    """Codes of `count` independent units as those of at most `limit`, which is as good for a variance.
+
+    They are merged as if at random, by SplitMix's hash. Taken in turn, sorted rows would cancel each other's errors.
+    """
+    if count <= limit:
+        return codes
+    mixed = codes.astype(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return ((mixed ^ (mixed >> np.uint64(31))) % np.uint64(limit)).astype(int)
+
+
 def design_effects(values: Array, shares: Array, groups: Array) -> Array:
     """For each column, the factor by which the groups widen the variance of its weighted mean. It is at least 1."""
     influence = shares[:, None] * (values - shares @ values)
@@ -135,6 +148,14 @@ class WeightedRows:
     @property
     def shares(self) -> Array:
         return np.full(len(self), 1 / len(self)) if self.weights is None else self.weights / self.weights.sum()
+
+    @property
+    def effective_units(self) -> float:
+        """The effective sample size, counting each group as one row."""
+        shares = self.shares
+        return effective_size(
+            shares if self.groups is None else np.bincount(np.unique(self.groups, return_inverse=True)[1], shares)
+        )
 
 
 @dataclass(frozen=True)

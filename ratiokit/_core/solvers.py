@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .checks import warn
+from .diagnostics import note
 from .floats import TINY
 from .types import Array
 
@@ -27,7 +27,10 @@ class Solution:
     def checked(self, owner: object, remedy: str) -> Array:
         """The point, with a warning in the name of the estimator `owner` if it is not the optimum."""
         if not self.converged:
-            warn(f"{type(owner).__name__} stopped after {self.n_iter:,} steps, before it converged. {remedy}")
+            note(
+                "not_converged",
+                f"{type(owner).__name__} stopped after {self.n_iter:,} steps, before it converged. {remedy}",
+            )
         return self.point
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import clone
 
-from ratiokit._core import Array, permutation
+from ratiokit._core import Array, InputError, permutation
 from ratiokit._core.folds import assign_folds
 from ratiokit._core.samples import WeightedRows
 from ratiokit._ratios.base.held_out import implied_divergence
@@ -27,8 +27,20 @@ class JointRatio:
     mixing: float
 
     @classmethod
-    def fit(cls, estimator: RatioEstimator, x: Variable, y: Variable, n_folds: int, rng: np.random.Generator) -> Self:
+    def fit(
+        cls,
+        estimator: RatioEstimator,
+        x: Variable,
+        y: Variable,
+        n_folds: int,
+        rng: np.random.Generator,
+        groups: Array | None,
+    ) -> Self:
         """The estimator sees each number's normal scores, and each category's indicators."""
+        if groups is not None:
+            raise InputError(
+                "method= and n_components= pair rows anew, which cannot honour a Sample's weight or groups."
+            )
         if not (x.width and y.width):
             return cls([np.ones((1, 2, 2))], 0)
         left, right = (each.leading.astype(float) for each in (x, y))
@@ -51,7 +63,7 @@ class JointRatio:
         are_true = [np.eye(fold.shape[1], dtype=bool) for fold in self.folds]
         joint = np.concatenate([fold[:, mask].ravel() for fold, mask in zip(self.folds, are_true, strict=True)])
         product = np.concatenate([fold[:, ~mask].ravel() for fold, mask in zip(self.folds, are_true, strict=True)])
-        return implied_divergence(joint, product, self.mixing, kind)
+        return implied_divergence(WeightedRows(joint), WeightedRows(product), self.mixing, kind)
 
     def pvalue(self, n_resamples: int, rng: np.random.Generator) -> float:
         """Each fold's test is exact, since its rows were not fitted. Bonferroni's bound joins them."""

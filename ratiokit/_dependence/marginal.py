@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ratiokit._core import Array, permutation
-from .variables import Variable, cross_moments
+from .variables import Variable, cross_moments, moment_design_effects
 
 _RESAMPLES = 499  # for each column that has ties
 _SHARED_DRAWS = 10_000  # for all those that have none
@@ -15,7 +15,7 @@ _NO_STEP = 1e-6  # where the deviance is z² to rounding
 _ORDINARY_LUMPINESS = 150  # two variables without ties reach about 10 × 10, and need no tempering
 
 
-def tempered_squares(x: Array, y: Array) -> Array:
+def tempered_squares(x: Array, y: Array, groups: Array | None) -> Array:
     """The squared cross-moments z² of two sets of features, with tails about those of χ² even if values are rare.
 
     Between two rare classes, z is a standardised Poisson count, and one shared row makes it huge. So z² is
@@ -24,10 +24,11 @@ def tempered_squares(x: Array, y: Array) -> Array:
 
     `x` is (n_rows, n_features), or (n_rows, n_columns, n_features) for several columns at once.
     """
-    squares = (x.reshape(len(x), -1).T @ y).astype(float) ** 2 / len(x)
+    effects = moment_design_effects(flat := x.reshape(len(x), -1), y, groups)
+    squares = (flat.T @ y).astype(float) ** 2 / len(x) / effects
     left, right = _lumpiness(x), _lumpiness(y)
     left *= left.max(axis=-1, keepdims=True) * right.max() > _ORDINARY_LUMPINESS
-    u = np.maximum(np.sqrt(squares * np.outer(left, right) / len(x)), _NO_STEP)
+    u = np.maximum(np.sqrt(squares * np.outer(left, right) * effects / len(x)), _NO_STEP)
     return squares * 2 * ((1 + u) * np.log1p(u) - u) / u**2
 
 
@@ -61,24 +62,32 @@ def _batches(variables: Sequence[Variable], keys: Sequence[object]) -> list[list
     return [group[k : k + _BATCH_COLUMNS] for group in groups.values() for k in range(0, len(group), _BATCH_COLUMNS)]
 
 
-def marginal_evidence(variables: Sequence[Variable], y: Variable, *, tempered: bool = False) -> Array:
+def marginal_evidence(
+    variables: Sequence[Variable], y: Variable, groups: Array | None = None, *, tempered: bool = False
+) -> Array:
     """Each column's combined −log p: about n × SMI, less a charge for the basis that it takes to see it.
 
-    Only if `tempered` does exp(−evidence) hold as a p-value without permutations.
+    Only if `tempered` does exp(−evidence) hold as a p-value without permutations. With `groups`, each
+    cross-moment is scaled to the variance that it has among independent rows.
     """
     evidence, own = np.zeros(len(variables)), np.arange(len(y.features))[None]
     for batch in _batches(variables, [None] * len(variables)) if y.width else []:
         x, stacked = variables[batch[0]], np.hstack([variables[at].features for at in batch])
-        evidence[batch] = (
-            _evidence(x, y, tempered_squares(stacked.reshape(len(stacked), len(batch), -1), y.features)[None])
-            if tempered
-            else _permuted_evidence(x, stacked, y, own)
-        )[0]
+        if tempered:
+            squares = tempered_squares(stacked.reshape(len(stacked), len(batch), -1), y.features, groups)[None]
+        else:
+            squares = cross_moments(stacked, y.features, own) ** 2 / moment_design_effects(stacked, y.features, groups)
+        evidence[batch] = _evidence(x, y, squares)[0]
     return evidence
 
 
 def marginal_pvalues(
-    variables: Sequence[Variable], untied: Sequence[bool], y: Variable, evidence: Array, rng: np.random.Generator
+    variables: Sequence[Variable],
+    untied: Sequence[bool],
+    y: Variable,
+    groups: Array | None,
+    evidence: Array,
+    rng: np.random.Generator,
 ) -> Array:
     """Permutation p-values. Columns without ties have the same features in another order, so they share a null.
 
@@ -101,6 +110,6 @@ def marginal_pvalues(
             pvalues[batch] = permutation.tail_pvalues(evidence[batch], null.ravel())
         else:
             found = [permutation.tail_pvalues(evidence[at], own) for at, own in zip(batch, null.T, strict=True)]
-            bounds = np.exp(-marginal_evidence([variables[at] for at in batch], y, tempered=True))
+            bounds = np.exp(-marginal_evidence([variables[at] for at in batch], y, groups, tempered=True))
             pvalues[batch] = np.maximum(found, np.minimum(bounds, 1 / (1 + _RESAMPLES)))
     return pvalues

@@ -9,7 +9,7 @@ from ratiokit._core.ranks import mid_ranks, normal_score, orthonormalised, rank_
 from ratiokit._core.scaling import standardized
 from ratiokit._tables import Column, Names, Table, as_names
 from ratiokit._tables.identifiers import screened_out
-from ratiokit._tables.screening import check_finite, warn_of_stray_text
+from ratiokit._tables.screening import check_finite, note_stray_text
 from .variables import Variable
 
 ColumnBasis = Callable[[Column], Variable]
@@ -26,7 +26,7 @@ def column_variables(
     variables = []
     for name, column in table.columns.items():
         check_finite(name, column, table.role)
-        warn_of_stray_text(name, column, table.role)
+        note_stray_text(name, column, table.role)
         is_out = name not in keep and screened_out(name, [column], response)
         variables.append(basis(Column("number", np.zeros(len(table))) if is_out else column))
     return variables

@@ -16,7 +16,7 @@ from ratiokit._core import Array
 from ratiokit._core.bases import products
 from ratiokit._core.kernels import KernelBasis, median_distance
 from ratiokit._core.ranks import mid_ranks, orthonormalised, rank_basis
-from ratiokit._core.samples import first_distinct
+from ratiokit._core.samples import first_distinct, group_codes, group_sums
 from ratiokit._core.scaling import canonical_order, standardized
 from ratiokit._tables import Column
 from ratiokit._tables.text import is_text
@@ -139,3 +139,20 @@ def cross_moments(fixed: Array, moved: Array, orders: Array) -> Array:
     """√n E[φψᵀ] for each order of the rows of `moved`: (n_orders, n_fixed, n_moved). Each is near N(0, 1) by chance."""
     found = fixed.T @ moved.take(orders.T, axis=0).reshape(len(fixed), -1) / np.float32(len(fixed) ** 0.5)
     return found.reshape(fixed.shape[1], len(orders), -1).transpose(1, 0, 2)
+
+
+def moment_design_effects(x: Array, y: Array, groups: Array | None) -> Array:
+    """The factor by which groups widen the null variance of each cross-moment of two sets of features.
+
+    It is Moulton's, 1 + ρₓ ρᵧ Σ m (m − 1) / n, for the features' correlations ρ within groups of m rows. Unlike a
+    sandwich estimate it does not rest on the few rows that two rare features share.
+    """
+    codes = group_codes([groups], [len(x)])
+    if codes is None or not (pairs := np.sum(np.bincount(codes) ** 2.0) - len(codes)):
+        return np.ones((x.shape[1], y.shape[1]), np.float32)
+
+    def correlations(features: Array) -> Array:
+        between = np.sum(group_sums(features, codes, codes.max() + 1) ** 2, axis=0) - np.sum(features**2, axis=0)
+        return np.maximum(between / pairs, 0)
+
+    return 1 + np.outer(correlations(x), correlations(y)) * pairs / len(codes)

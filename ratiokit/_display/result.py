@@ -1,18 +1,22 @@
 """The base of every task function's result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, dataclass_transform
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
 
+from ratiokit._core.diagnostics import Diagnostic, collected, issue
 from ratiokit._core.lazy import is_lazy
 from .plots import Axes
 from .view import View
 
 Class = TypeVar("Class")
+Found = TypeVar("Found", bound="Result")
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
@@ -25,6 +29,8 @@ def result(cls: type[Class]) -> type[Class]:
 class Result(ABC):
     """A subclass gives its fields, a `View` and a plot, and gets text, JSON and HTML from them."""
 
+    diagnostics: list[Diagnostic] = field(default_factory=list, kw_only=True)
+
     @abstractmethod
     def _view(self) -> View: ...
 
@@ -35,7 +41,7 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """The fields as strict JSON data, with None for what is not finite. Fitted models are omitted."""
         names = [each.name for each in fields(self) if each.name[0] != "_" and each.name != "estimator"]
-        return {name: plain(getattr(self, name)) for name in names}
+        return {name: plain(getattr(self, name)) for name in [*names[1:], names[0]]}  # the diagnostics come last
 
     def __repr__(self) -> str:
         return self._view().text()
@@ -46,10 +52,26 @@ class Result(ABC):
         return fragment(self._view())
 
 
+def diagnosed(task: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
+    """Make a task's result carry the notes of its run, after its checks' diagnostics, and warn of them all."""
+
+    @wraps(task)
+    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Found:
+        with collected() as notes:
+            found = task(*arguments, **options)
+        found = replace(found, diagnostics=list(dict.fromkeys([*found.diagnostics, *notes])))
+        issue(found.diagnostics, getattr(found, "verdict", None))
+        return found
+
+    return run
+
+
 def plain(value: Any) -> Any:
     """Dicts, lists, text, finite numbers and None. A table becomes a list of its rows."""
     if is_lazy(value):
         value = np.asarray(value)
+    if isinstance(value, Diagnostic):
+        value = vars(value)
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("records")
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from ratiokit._core import Diagnostic
+from ratiokit._tables import Table
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -72,6 +75,15 @@ def number(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e12 else f"{value + 0.0:.4g}"
 
 
+def with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{number(value)} (95% interval {number(interval[0])} to {number(interval[1])})"
+
+
+def tone_of(diagnostics: Sequence[Diagnostic]) -> Tone:
+    severities = {each.severity for each in diagnostics}
+    return "bad" if "severe" in severities else "caution" if "warning" in severities else "good"
+
+
 def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]) -> dict[str, str]:
     """How each column was understood, or why it was not used."""
     facts = {}
@@ -81,6 +93,13 @@ def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]
     if left_out:
         facts["Left out"] = listing([f"{name} ({reason})" for name, reason in left_out.items()])
     return facts
+
+
+def design_facts(tables: Mapping[str, Table | None]) -> dict[str, str]:
+    """The groups of some tables, under the names by which the summary calls those."""
+    keys = {name: each.design.groups for name, each in tables.items() if each is not None}
+    groups = [f"{len(np.unique(each)):,} in {name}" for name, each in keys.items() if each is not None]
+    return {"Groups": ", ".join(groups)} if groups else {}
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import pandas as pd
 import pyarrow as pa
 
-from ratiokit._core import InputError, in_threads, warn
+from ratiokit._core import InputError, in_threads, note
 from ratiokit._tables import Column
 from ratiokit._tables.text import is_text
 from .cells import Cells, decimal_marks
@@ -79,9 +79,9 @@ class Parser:
 
     def accept(self, used: Iterable[Hashable], advice: str = "") -> None:
         """Refuse, or warn of, what is amiss in those of these columns that the file has. `advice` ends a refusal."""
-        for notes in (self._notes[name] for name in map(str, used) if name in self._notes):
+        for name, notes in ((name, self._notes[name]) for name in map(str, used) if name in self._notes):
             if notes.fault:
                 raise InputError(f"{notes.fault}{advice}", option=notes.fault.option)
             if notes.warning:
-                warn(notes.warning)
+                note("ambiguous_cells", notes.warning, name)
                 notes.warning = None

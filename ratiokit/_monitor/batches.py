@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ratiokit._core import TINY, Array, InputError, warn
+from ratiokit._core import TINY, Array, InputError, note
 from ratiokit._core.samples import draw
 from ratiokit._display import counted
 from ratiokit._tables import MIN_ROWS, Table
@@ -45,7 +45,10 @@ def reference_batches(table: Table, groups: Any, alpha: float, rng: np.random.Ge
             f"{len(large):,}{small}. Give a longer reference or other groups{looser}."
         )
     if len(large) < len(every):
-        warn(f"{counted(len(every) - len(large), 'group')} of under {MIN_ROWS} rows could not serve as a batch.")
+        note(
+            "small_batches",
+            f"{counted(len(every) - len(large), 'group')} of under {MIN_ROWS} rows could not serve as a batch.",
+        )
     return [large[at] for at in draw(len(large), most, rng)], len(large)
 
 

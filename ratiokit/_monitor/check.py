@@ -26,8 +26,8 @@ class BatchCheck(Result):
         What has happened to each column that is broken or unusual, in words, worst first.
     scores : dict
         Empty without a `response`. Otherwise the model's `scoring` on the `reference`; its `estimate` on the
-        batch, with a 95% `interval` and the weights' `verdict`; and its `actual` value on the batch's
-        `n_labelled` rows. A figure that cannot be had is NaN.
+        batch, with a 95% `interval`, a `standard_error` and the weights' `verdict`; its `actual` value on the batch's
+        `n_labelled` rows; and the `positive` one of two classes. A figure that cannot be had is NaN.
     broken : list
         The columns of `problems` that fail a batch whatever `alpha` is.
     pvalue : float
@@ -38,6 +38,7 @@ class BatchCheck(Result):
         The batch's rows.
     notes : list of str
         What else bears on the result.
+    diagnostics : list of Diagnostic
     """
 
     passed: bool
@@ -98,6 +99,8 @@ def score_facts(scores: Mapping[str, Any]) -> dict[str, str]:
     if not scores:
         return {}
     facts = {"Score": f"{scores['scoring']}, which is {number(scores['reference'])} on the reference"}
+    if scores["positive"] is not None:
+        facts["Positive class"] = scores["positive"]
     if np.isfinite(scores["estimate"]):
         low, high = map(number, scores["interval"])
         facts["Estimated"] = f"{number(scores['estimate'])} (95% interval {low} to {high})"

@@ -1,16 +1,18 @@
 """The monitor: fitted once, saved, and given a batch at a time."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from ratiokit._core import InputError, Seed, check_number, generator, threads, warn
-from ratiokit._display import listing
+from ratiokit._core import InputError, Seed, check_number, generator, note, threads
+from ratiokit._display import diagnosed, listing
 from ratiokit._ratios.methods import Components, Method
-from ratiokit._tables import MIN_ROWS, Names, Table, TableLike, is_name
+from ratiokit._tables import MIN_ROWS, Names, Sample, Table, TableLike, is_name
+from ratiokit._tables.design import is_given
 from . import storage
 from .batches import LEAST_ALPHA
 from .check import BatchCheck
@@ -34,7 +36,7 @@ class Monitor:
 
     Parameters
     ----------
-    reference : table or array
+    reference : table, array, or Sample with groups
         Ordinary rows. New values are expected in its dates, counters, identifiers and sentences.
     groups : column name, list of names, or one value for each row, optional
         The reference's batches, such as its days. There must be 1/alpha − 1 of them, with 10 rows or more each.
@@ -48,7 +50,7 @@ class Monitor:
     scoring : str, optional
         A scikit-learn scorer's name. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
     positive : str, optional
-        The positive one of two classes. By default the later in order.
+        The positive one of two classes. By default as for `logged_score`.
     method, n_components
         The ratio behind that estimate, as for `importance_weights`. Only a named method can be saved.
     columns, exclude : name or list of names, optional
@@ -87,6 +89,10 @@ class Monitor:
         n_jobs: int | None = None,
     ) -> None:
         alpha, rng = check_number("alpha", alpha, LEAST_ALPHA, 1, "[)"), generator(random_state)
+        if isinstance(reference, Sample) and reference.groups is not None:
+            if is_given(groups):
+                raise InputError("the reference is a Sample that has its own groups, so groups cannot be given too.")
+            reference, groups = replace(reference, groups=None), reference.groups
         table = _read(reference, "the reference", MIN_ROWS)
         model = _model_options(table, response, prediction, scoring, positive, method, n_components)
         with threads(n_jobs):
@@ -105,11 +111,13 @@ class Monitor:
         size = int(reference.history.rows[0])
         runs = (table[start : start + size] for start in np.linspace(0, len(table) - size, _RUNS).astype(int))
         if sum(inspect(run, reference, self._ranking).pvalue <= _ODD for run in runs) >= _ODD_RUNS:
-            warn(
+            note(
+                "dependent_rows",
                 "Neighbouring rows of the reference are too alike to be independent. Unless it was only sorted, most "
-                "ordinary batches will fail. Pass groups= with the column of its batches, such as its days."
+                "ordinary batches will fail. Pass groups= with the column of its batches, such as its days.",
             )
 
+    @diagnosed
     def check(self, batch: TableLike) -> BatchCheck:
         """Check one batch, whose columns are matched by name. It needs neither `groups` nor `response`."""
         state, table = self._state, self._aligned(_read(batch, "the batch", 1))
@@ -170,8 +178,8 @@ class Monitor:
             notes.append(
                 "The batch is far larger than any of the reference's, so spreads and correlations go unchecked."
             )
-        for note in notes:
-            warn(note)
+        for message in notes:
+            note("batch_size", message)
         if extra := [str(name) for name in table.columns if name not in self._state.layout]:
             notes.append(f"Columns that the reference lacks are not checked: {listing(extra, 6)}.")
         return notes

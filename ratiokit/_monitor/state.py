@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ratiokit._core import InputError, check_limit, warn
+from ratiokit._core import InputError, check_limit, note
 from ratiokit._tables import Names, Table, as_names
 from ratiokit._tables.groups import names_in
-from ratiokit._tables.screening import check_finite, warn_of_stray_text
+from ratiokit._tables.screening import check_finite, note_stray_text
 from .batches import reference_batches
 from .profiles import STEADY
 from .reference import Reference
@@ -48,9 +48,11 @@ class State:
         reference, scorer = Reference.fit(watched, batches, n_batches), None
         for profile in reference.profiles:
             if (code := own_sentinel(profile)) is not None:
-                warn(
+                note(
+                    "sentinel_value",
                     f"Column {profile.name!r} of the reference has {code:.10g}, which looks like a code for a missing "
-                    "value, and may let batches with it pass. If it is one, make those cells missing."
+                    "value, and may let batches with it pass. If it is one, make those cells missing.",
+                    profile.name,
                 )
         if model:
             inputs = [each.name for each in reference.profiles if each.kind in STEADY]
@@ -75,5 +77,5 @@ def _watched(
     check_limit(f"{table.role} has", len(watched), "columns", MAX_COLUMNS, "Choose fewer with columns= or exclude=.")
     for name, column in watched.items():
         check_finite(name, column, table.role)
-        warn_of_stray_text(name, column, table.role)
+        note_stray_text(name, column, table.role)
     return replace(table, columns=watched), left_out

@@ -18,7 +18,7 @@ from .batches import LEAST_ALPHA, batches_needed
 from .pairs import Pair, Variable
 from .profiles import MEASURED, MIX_BINS, STEADY, Figures, Kind, Profile
 from .reference import Reference, Summaries
-from .scores import Scorer
+from .scores import Scorer, sorted_event
 from .state import MAX_COLUMNS, State
 
 _NAME, _NONE = (str, int), type(None)
@@ -184,10 +184,11 @@ def _scorer(entry: _Entry, n_batches: int, watched: list[Hashable]) -> Scorer:
     _require(len(sizes) == 1 and prediction in columns and columns.keys() - watched == {response}, "sample")
     scores = entry.array("scores", (1 + n_batches,), (-np.inf, np.inf), gaps=True)
     scoring, positive, method = entry.get("scoring", str), entry.get("positive", str, _NONE), entry.get("method", str)
-    options = scoring, positive, method, entry.get("n_components", int, str, _NONE), entry.count("seed", 0)
+    options = method, entry.get("n_components", int, str, _NONE), entry.count("seed", 0)
     sample = Table(columns, sizes.pop(), "the reference")
     try:
-        return Scorer(response, prediction, *options, sample, float(scores[0]), scores[1:])
+        positive = positive or sorted_event(sample, response, scoring)
+        return Scorer(response, prediction, scoring, positive, *options, sample, float(scores[0]), scores[1:])
     except (ValueError, TypeError) as error:
         raise Damage(f"its model cannot be scored ({error})") from error
 

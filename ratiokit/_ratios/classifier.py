@@ -11,7 +11,7 @@ from scipy.special import log_expit
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from ratiokit._core import Array, InputError, Seed, Tunable, generator, refuse_options, warn, with_options
+from ratiokit._core import Array, InputError, Seed, Tunable, generator, note, refuse_options, with_options
 from ratiokit._core.estimators import class_labels
 from ratiokit._core.floats import bounded_exp
 from ratiokit._core.kernels import KernelBasis
@@ -143,7 +143,9 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
         self.bandwidth_, self.regularization_ = best.bandwidth, best.regularization
         self._basis, fits = best.model
         if not all(fit.converged for fit in fits):
-            warn("Kernel logistic regression stopped before it converged. Try a larger regularization.")
+            note(
+                "not_converged", "Kernel logistic regression stopped before it converged. Try a larger regularization."
+            )
         self._theta = np.column_stack([fit.coefficients for fit in fits])
         self._intercepts = np.array([fit.intercept + loss.offset for fit, loss in zip(fits, losses, strict=True)])
         self._log_sizes = np.log(counts.sum(axis=1))

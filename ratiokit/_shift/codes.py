@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ratiokit._core import warn
-from ratiokit._tables import Column, Encoding
+from ratiokit._core import note
+from ratiokit._tables import Column, Encoding, Table
 from ratiokit._tables.features import CategoryFeatures
-from .level_counts import Counts, Side
+from .level_counts import Counts
 
 _LEAST_VALUES = 10  # trees follow fewer one by one
 _VALUE_ROWS = 5  # on average, for values to count as recurring
@@ -16,16 +16,18 @@ _CLEAR = 8.0  # standard errors of the neighbours' products by which the squares
 _UNRELATED = 0.4  # the neighbours' correlation, which is about 1 for a measurement and 0 for codes
 
 
-def warn_of_codes(encoding: Encoding, first: Side, second: Side) -> None:
+def note_codes(encoding: Encoding, first: Table, second: Table) -> None:
     """Where the shares of a number's values differ between tables in memory, and those of neighbours do so unalike."""
     for name in (name for name, kind in encoding.kinds.items() if kind == "number"):
-        if not _recurs(first.table.columns[name]):
+        if not _recurs(first.columns[name]):
             continue
         counts = Counts.of(encoding.with_features([CategoryFeatures(name, [])]), first, second)
         if counts.spread() and _is_jagged(counts[np.argsort(counts.levels.astype(float))]):
-            warn(
+            note(
+                "possible_codes",
                 f"The shares of {name!r} differ value by value, as those of codes would, but it is read as a number. "
-                f"If it holds codes, make it a category: .astype('category') in pandas, or --categories {name}."
+                f"If it holds codes, make it a category: .astype('category') in pandas, or --categories {name}.",
+                name,
             )
 
 

@@ -1,7 +1,6 @@
 """How the levels of a column divide between two tables."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,15 +14,6 @@ _SURE = 0.005  # the chance of finding that levels differ, when they do not
 _EXACT_SIZE = 1e9  # rows, for which exact shares stand
 
 
-class Side(NamedTuple):
-    """A table, whose rows may have weights, and codes of clusters. A table of cells says what `size` they count."""
-
-    table: Table
-    weights: Array | None = None
-    groups: Array | None = None
-    size: float | None = None
-
-
 @dataclass(frozen=True)
 class Counts:
     """Each level's `rows` in either table, and the `sizes` of the whole tables, all in independent rows."""
@@ -33,7 +23,7 @@ class Counts:
     sizes: Array
 
     @classmethod
-    def of(cls, encoding: Encoding, first: Side, second: Side) -> "Counts":
+    def of(cls, encoding: Encoding, first: Table, second: Table) -> "Counts":
         """`encoding` has the one column, as a category."""
         (own, own_size), (other, other_size) = _tally(encoding, first), _tally(encoding, second)
         other = other.rename(respellings(other.index, own.index)).groupby(level=0).sum()
@@ -82,7 +72,7 @@ class Counts:
         return (count * (np.cumsum(mass) - mass / 2) / mass.sum()).astype(int)[grade]
 
 
-def _tally(encoding: Encoding, side: Side) -> tuple[pd.Series, float]:
+def _tally(encoding: Encoding, table: Table) -> tuple[pd.Series, float]:
     """Each level's rows and the table's, by Kish's effective size. A cluster's rows of one level count as one."""
 
     def of_part(part: Table, weights: Array | None, groups: Array | None) -> tuple[pd.Series, float, float]:
@@ -92,7 +82,7 @@ def _tally(encoding: Encoding, side: Side) -> tuple[pd.Series, float]:
         totals = np.bincount(column.values + 1, weights, len(column.levels) + 1)
         return pd.Series(totals[1:], pd.Index(column.levels, object)), totals.sum(), float(units @ units)
 
-    tallies, totals, squares = zip(*side.table.map(of_part, side.weights, side.groups), strict=True)
-    size = min(side.size or sum(totals) ** 2 / sum(squares), _EXACT_SIZE)
+    tallies, totals, squares = zip(*table.map(of_part, table.design.weights, table.design.groups), strict=True)
+    size = sum(totals) ** 2 / sum(squares) if table.design.counts is None else min(table.effective_size, _EXACT_SIZE)
     rows = pd.concat(tallies).groupby(level=0).sum() * (size / sum(totals))
     return rows[rows > 0], size

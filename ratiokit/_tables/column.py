@@ -43,6 +43,8 @@ class Column:
     """`values` are numbers with NaN for a gap, or for a category positions in `levels` with −1 for a gap.
 
     Flags are 0 and 1, and dates are days since 1970. A whole sparse `matrix` is one column, of positions in it.
+    `order` is that of the levels, if the user declared one. `origin` has each row's position as listed, if that
+    differs.
     """
 
     kind: Kind
@@ -50,6 +52,8 @@ class Column:
     levels: tuple[str, ...] = ()
     matrix: csr_array | None = None
     memo: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)  # which its slices share
+    order: tuple[str, ...] = ()
+    origin: Array | None = None
 
     @classmethod
     def read(cls, cells: Any) -> "Column":
@@ -72,6 +76,8 @@ class Column:
         except (TypeError, NotImplementedError):  # lists and other cells that cannot be hashed
             codes, distinct = pd.factorize(series.astype(object).map(str, na_action="ignore"))
         column = cls.of_labels(codes, [label(value) for value in distinct])
+        if found == "categorical" and series.cat.ordered:
+            return replace(column, order=tuple(map(label, series.cat.categories)))
         if found == "categorical" or not column.levels:
             return column
         if all(map(ISO_DATE.fullmatch, column.levels)):
@@ -117,7 +123,11 @@ class Column:
         return {each: first[fold(each)] for each in ranked if first.setdefault(fold(each), each) != each}
 
     def __getitem__(self, rows: slice | Array) -> "Column":
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], origin=None if self.origin is None else self.origin[rows])
+
+    def row_number(self, row: int | np.integer) -> int:
+        """As the user counts: from 1, among the listed rows."""
+        return int(row if self.origin is None else self.origin[row]) + 1
 
     @property
     def gaps(self) -> Array:
@@ -156,9 +166,9 @@ class Column:
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def first_text(self, kind: Kind) -> tuple[int, str] | None:
-        """The first row of a category whose cell is not of `kind`, and that cell."""
+        """The number of the first row of a category whose cell is not of `kind`, and that cell."""
         rows = np.flatnonzero(np.r_[np.isnan(self.levels_as(kind)), False][self.values])
-        return (int(rows[0]), self.levels[self.values[rows[0]]]) if len(rows) else None
+        return (self.row_number(rows[0]), self.levels[self.values[rows[0]]]) if len(rows) else None
 
     def as_category(self) -> "Column":
         if self.kind == "category":
@@ -210,3 +220,9 @@ def _iso_days(text: str) -> float:
     except ValueError:
         return np.nan
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
+
+
+def stacked_values(columns: Sequence[Column]) -> Array:
+    """One column of several tables, one below another, with equal numbers for equal cells."""
+    levels = sorted(set().union(*(column.levels for column in columns)))
+    return np.concatenate([each.codes_in(levels) if levels else each.values for each in columns])

@@ -10,11 +10,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ratiokit._core import Array, InputError, blocks, check_limit, in_threads
-from ratiokit._core.samples import WeightedRows, draw, draw_others
+from ratiokit._core.samples import WeightedRows, draw_others
+from .design import GROUPS, unwrapped
 from .features import CategoryFeatures, Features, fit_features, is_pooled, with_ranges
 from .identifiers import screened_out
-from .screening import check_finite, common_kind, convert, is_constant, warn_of_stray_text
-from .spelling import respellings, warn_of_respelling
+from .screening import check_finite, common_kind, convert, is_constant, note_stray_text
+from .spelling import note_respellings, respellings
 from .table import Names, Table, TableLike, as_names, hint, options_for_each
 from .text import is_text
 from .themes import THEMES, TextFeatures
@@ -50,7 +51,7 @@ class Encoding:
         """Encode the columns that `aligned` tables share.
 
         Columns named in `columns` or `keep` are used even if they look like identifiers. Those in
-        `reserved` have another role, which is given as the reason for leaving them out. With
+        `reserved`, or in a table's design, have another role, which is given as the reason for leaving them out. With
         `may_be_constant`, constant columns are kept if there are no others: "nothing changed" is an answer.
         A `response` to the first table's rows has a say on identifiers.
         """
@@ -66,7 +67,9 @@ class Encoding:
 
         roles = tables[0].role, tables[-1].role
         features: list[Features] = []
-        left_out = {aliases.get(name, name): role for name, role in (reserved or {}).items()}
+        left_out = {name: role for table in tables for name, role in table.design.roles.items()}
+        left_out = {name: role for name, role in left_out.items() if role != GROUPS or name not in keep}
+        left_out |= {aliases.get(name, name): role for name, role in (reserved or {}).items()}
         for name in (name for name in everywhere if name not in left_out):
             holders = [table.role for table in tables if name in table.columns]
             if len(holders) < len(tables):
@@ -81,9 +84,9 @@ class Encoding:
                 left_out[name] = reason
             else:
                 for table, column in zip(tables, cells, strict=True):
-                    warn_of_stray_text(name, column, table.role)
+                    note_stray_text(name, column, table.role)
                 levels = (table.columns[name].used_levels for table in (tables[-1], tables[0]))
-                warn_of_respelling(f"In {name!r},", respellings(*levels), roles)
+                note_respellings(name, respellings(*levels), roles)
                 features.append(fit_features(name, cells))
         if not features and may_be_constant:
             constants = [name for name, reason in left_out.items() if reason == "constant"]
@@ -138,14 +141,14 @@ class Encoding:
 
     def align(self, data: TableLike, role: str = "X") -> Table:
         """A further table, with its columns named as the fitted ones were."""
-        table = Table.read(data, role, min_rows=0)
+        table = Table.read(unwrapped(data), role, min_rows=0)
         if not (table.named and self.named):
             table = table.named_like(self.layout, "the fitted table")
         table = table.spelled_like(self.layout, "the fitted table")
         for each in self.features:
             if isinstance(each, CategoryFeatures) and each.name in table.columns:
                 found = respellings(table.columns[each.name].used_levels, each.spellings)
-                warn_of_respelling(f"In {each.name!r},", found, ("the fitted table", role))
+                note_respellings(each.name, found, ("the fitted table", role))
         return table
 
     def conform(self, table: Table, *, checked: bool = False) -> Table:
@@ -164,7 +167,7 @@ class Encoding:
             if isinstance(each, CategoryFeatures):
                 column = column.respelled(respellings(column.levels, each.spellings))
             columns[each.name] = column
-        return Table(columns, len(table), table.role, table.named)
+        return Table(columns, len(table), table.role, table.named, design=table.design)
 
     def __call__(self, table: Table) -> Array:
         """The (n_rows, n_features) matrix of a conforming table."""
@@ -177,18 +180,10 @@ class Encoding:
     def encode(self, data: TableLike, role: str = "X") -> Array:
         return self(self.conform(self.align(data, role)))
 
-    def sample(self, table: Table, limit: int, rng: np.random.Generator) -> Array:
-        """The features of at most `limit` random rows of an aligned table."""
-        return self(self.conform(table[draw(len(table), limit, rng)]))
-
-    def growing_sample(self, table: Table, limit: int, rng: np.random.Generator) -> WeightedRows:
-        """The same, as a sample that can supply more."""
-        at = draw(len(table), limit, rng)
-
-        def others(count: int) -> WeightedRows:
-            return WeightedRows(self(self.conform(table[draw_others(len(table), at, count, rng)])))
-
-        return WeightedRows(self(self.conform(table[at])), others=others)
+    def sample(self, table: Table, limit: int, rng: np.random.Generator) -> WeightedRows:
+        """The features and the design of at most `limit` random rows of an aligned table."""
+        drawn = table[table.draw(limit, rng)]
+        return drawn.design.on(self(self.conform(drawn)))
 
     def check(self, table: Table) -> None:
         """Raise for a cell that cannot be encoded, in any part of a table."""
@@ -222,6 +217,16 @@ class Encoding:
             return work(self(table[at]), *(None if each is None else each[at] for each in per_row))
 
         return in_threads(block, blocks(len(table), size))
+
+
+def growing_rows(table: Table, at: Array, features: Callable[[Table], Array], rng: np.random.Generator) -> WeightedRows:
+    """The `features` of the rows at these sorted positions, as a sample that can supply more."""
+
+    def rows(positions: Array) -> WeightedRows:
+        part = table[positions]
+        return part.design.on(features(part))
+
+    return replace(rows(at), others=lambda count: rows(draw_others(len(table), at, count, rng)))
 
 
 def _nothing_left(tables: Sequence[Table], left_out: dict[Hashable, str]) -> str:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, InputError, check_limit, warn
-from ratiokit._core.samples import effective_size
+from ratiokit._core import Array, check_limit
 from .column import GAP, Column
 from .screening import check_complete
 from .table import MIN_ROWS, Table, is_name
@@ -29,12 +28,9 @@ def group_keys(table: Table, groups: Any, option: str) -> Array:
     """A number for each row's group, which is the same in any table. Several columns make a group together."""
     if not (names := names_in(groups, table)):
         return _keys(option, Table({option: table.per_row(groups, option)}, len(table), table.role), [option])
-    return named_group_keys(table, names, option)
-
-
-def named_group_keys(table: Table, names: list[Hashable], option: str) -> Array:
     for name in names:
         table.column(name, option)
+    names = [table.aliases.get(name, name) for name in names]
     return np.asarray(table.derive(partial(_keys, option, names=names), dtype=np.uint64))
 
 
@@ -45,24 +41,6 @@ def _keys(option: str, table: Table, names: list[Hashable]) -> Array:
         column = table.columns[name].as_category()
         labels[at] = pd.Categorical.from_codes(column.values, pd.Index(column.levels, dtype=object))
     return pd.util.hash_pandas_object(pd.DataFrame(labels), index=False).to_numpy()
-
-
-def check_several(count: int, option: str, role: str) -> None:
-    if count < 2:
-        raise InputError(f"{option} puts all of {role} in one group, so nothing shows how much groups differ.")
-
-
-def check_group_count(codes: Array, weights: Array | None, option: str, role: str) -> float:
-    """Refuse a single group, and warn of a few. Return how many equal ones they are worth."""
-    totals = np.bincount(codes, weights)
-    check_several(count := int(np.count_nonzero(totals)), option, role)
-    if (worth := effective_size(totals)) < FEW_GROUPS - 0.5:
-        uneven = f", so uneven that they are worth {worth:.0f}" * (worth < count - 1)
-        warn(
-            f"{option} makes only {count:,} groups of {role}{uneven}. That is too few to judge chance by, so "
-            f"verdicts, intervals and p-values are rough. They need {FEW_GROUPS} or more."
-        )
-    return worth
 
 
 def batches_by(columns: Sequence[Column]) -> list[Array]:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 from scipy.special import fdtrc
 
-from ratiokit._core import TINY, Array, warn
+from ratiokit._core import TINY, Array, note
 from ratiokit._core.ranks import mid_ranks
 from .column import FEW_VALUES, Column
 from .table import Table
@@ -34,12 +34,18 @@ def screened_out(name: Hashable, columns: Sequence[Column], response: Table | No
         return None
     is_telling = response is not None and predicts(columns[0], response)
     if is_telling and columns[0].kind == "number" and not _ID_NAME.search(str(name)):
-        warn(
-            f"Column {name!r} counts upward, but predicts the response, so it is used. If it numbers rows, exclude it."
+        note(
+            "possible_identifier",
+            f"Column {name!r} counts upward, but predicts the response, so it is used. If it numbers rows, exclude it.",
+            name,
         )
         return None
     though = ", though it predicts the response" * is_telling
-    warn(f"Column {name!r} was left out ({reason}){though}. To use it, list it with the rest in columns.")
+    note(
+        "column_left_out",
+        f"Column {name!r} was left out ({reason}){though}. To use it, list it with the rest in columns.",
+        name,
+    )
     return reason
 
 

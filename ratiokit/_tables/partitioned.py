@@ -57,7 +57,7 @@ class Partitioned(Table):
             low, high = np.searchsorted(wanted, [part.start, part.start + len(part)])
             return part[wanted[low:high] - part.start]
 
-        return replace(_joined(self.map(pick)), role=self.role)
+        return replace(_joined(self.map(pick)), role=self.role, design=self.design[wanted])
 
     def per_row(self, values: Any, option: str) -> Column:
         """A named column in full. Its values are kept as `derive` keeps them."""

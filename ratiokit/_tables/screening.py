@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ratiokit._core import InputError, warn
+from ratiokit._core import InputError, note
 from .column import FEW_VALUES, MOSTLY, Column, Kind
 from .rounding import Rounding
 from .spelling import respellings
@@ -45,7 +45,7 @@ def convert(name: Hashable, column: Column, kind: Kind, role: str) -> Column:
     converted = column.as_kind(kind)
     if converted is None:
         text = column.first_text(kind) if column.kind == "category" else None
-        found = f"text ({text[1]!r} in row {text[0] + 1:,})" if text else f"{column.kind}s"
+        found = f"text ({text[1]!r} in row {text[0]:,})" if text else f"{column.kind}s"
         raise InputError(
             f"Column {name!r} holds {found} in {role}, but {kind}s elsewhere. "
             "Give it one type in both tables, or exclude it."
@@ -59,7 +59,7 @@ def check_finite(name: Hashable, column: Column, role: str) -> None:
         row = beyond.argmax()
         fault = "infinite" if np.isinf(values[row]) else f"too large ({values[row]:g})"
         raise InputError(
-            f"Column {name!r} of {role} is {fault} in row {row + 1:,}. "
+            f"Column {name!r} of {role} is {fault} in row {column.row_number(row):,}. "
             "Replace that value, make it missing, or exclude the column."
         )
 
@@ -69,20 +69,22 @@ def check_complete(subject: str, column: Column, role: str | None = None) -> Non
     if (gaps := column.gaps).any():
         table = f" of {role}" if role else ""
         raise InputError(
-            f"{subject} is missing in {gaps.sum():,} row(s){table}, first in row {gaps.argmax() + 1:,}. "
+            f"{subject} is missing in {gaps.sum():,} row(s){table}, first in row {column.row_number(gaps.argmax()):,}. "
             "Remove those rows, or fill them in."
         )
 
 
-def warn_of_stray_text(name: Hashable, column: Column, role: str) -> None:
+def note_stray_text(name: Hashable, column: Column, role: str) -> None:
     """Say so when a few text cells have turned a column of numbers or dates into categories."""
     kinds: list[Kind] = ["number", "date"] if column.kind == "category" else []
     for kind in kinds:
         counts, fits = column.counts, np.isfinite(column.levels_as(kind))
         if counts[fits].sum() >= MOSTLY * counts.sum() and (text := column.first_text(kind)):
-            warn(
-                f"Column {name!r} of {role} is mostly {kind}s, but {text[1]!r} in row {text[0] + 1:,} makes it "
-                "a category. If such cells are gaps, make them missing values."
+            note(
+                "stray_text",
+                f"Column {name!r} of {role} is mostly {kind}s, but {text[1]!r} in row {text[0]:,} makes it "
+                "a category. If such cells are gaps, make them missing values.",
+                name,
             )
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
-from ratiokit._core import warn
+from ratiokit._core import note
 
 MAX_FOLDED = 10_000  # more distinct texts are identifiers, whose case may matter
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")
@@ -33,11 +33,15 @@ def respellings(texts: Collection[Hashable], known: Collection[Hashable]) -> dic
     return {each: folded[fold(each)] for each in unmatched if fold(each) in folded}
 
 
-def warn_of_respelling(what: str, found: Mapping[Any, Any], roles: tuple[str, str]) -> None:
+def note_respellings(column: Hashable, found: Mapping[Any, Any], roles: tuple[str, str]) -> None:
+    """Of a column's levels or, if `column` is None, of the columns' names."""
     if found:
+        what = "The columns" if column is None else f"In {column!r},"
         (other, own), *rest = found.items()
-        warn(
+        note(
+            "merged_spellings",
             f"{what} {own!r} in {roles[0]} and {other!r} in {roles[1]} differ only in case or spacing, and count as one"
             + f", as do {len(rest):,} more pair(s)" * bool(rest)
-            + "."
+            + ".",
+            column,
         )

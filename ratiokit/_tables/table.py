@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import narwhals as nw
@@ -11,10 +12,12 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
-from ratiokit._core import Array, InputError, check_weights, warn
+from ratiokit._core import Array, InputError, check_weights, note
 from ratiokit._core.lazy import is_lazy
+from ratiokit._core.samples import draw
 from .column import EXACT, Column
-from .spelling import respellings, warn_of_respelling
+from .design import Design, Sample
+from .spelling import note_respellings, respellings
 from .text import is_text
 
 # An array, a list, a dict of columns, or a pandas, Polars or Arrow table or column.
@@ -37,9 +40,14 @@ class Table:
     start: int = 0  # of a part, within its whole table
     is_frame: bool = False  # whose columns keep their numbers when they are reordered
     aliases: Mapping[Hashable, Hashable] = field(default_factory=dict)  # the user's names for respelled columns
+    design: Design = field(default_factory=Design)
 
     @classmethod
     def read(cls, data: TableLike, role: str, min_rows: int = MIN_ROWS) -> "Table":
+        """For a table whose design cannot be honoured. `read_sample` takes one whose design can."""
+        if isinstance(data, Sample):
+            refuse_parts(data._parts, role)
+            data = data.table
         if isinstance(data, Table):
             table = replace(data, role=role)
         else:
@@ -64,7 +72,45 @@ class Table:
 
     def __getitem__(self, rows: slice | Array) -> "Table":
         size = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
-        return replace(self, columns={name: each[rows] for name, each in self.columns.items()}, n_rows=size)
+        columns = {name: each[rows] for name, each in self.columns.items()}
+        return replace(self, columns=columns, n_rows=size, design=self.design[rows])
+
+    @property
+    def n_listed(self) -> int:
+        """The rows that the user gave, which are others if some had a count, or no weight."""
+        return self.n_rows if self.design.origin is None else self.design.n_listed
+
+    @property
+    def n_observed(self) -> int:
+        """The rows, or the observations that they count."""
+        return self.n_rows if self.design.counts is None else round(self.design.counts.sum())
+
+    @property
+    def effective_size(self) -> float:
+        return self.design.effective_size(self.n_rows)
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """The design weights, or else ones."""
+        return self.derive(lambda part: np.ones(len(part))) if self.design.weights is None else self.design.weights
+
+    def draw(self, limit: int, rng: np.random.Generator) -> Array:
+        """The positions of at most `limit` random rows that have any weight."""
+        weights = self.design.weights
+        at = draw(len(self), limit, rng, weights)
+        return at[np.asarray(weights[at]) > 0] if is_lazy(weights) and weights is not None else at
+
+    def beside(self, data: TableLike, role: str) -> "Table":
+        """Another table, with a row for each listed row of this one, at this one's rows."""
+        other = Table.read(data, role, min_rows=0)
+        if len(other) != self.n_listed:
+            raise InputError(
+                f"{self.role} has {self.n_listed:,} rows and {role} has {len(other):,}, but they must pair up."
+            )
+        if (origin := self.design.origin) is None:
+            return other
+        columns = {name: replace(each[origin], origin=origin) for name, each in other.columns.items()}
+        return replace(other, columns=columns, n_rows=len(origin))
 
     def map(self, work: Callable[..., Answer], *per_row: Any) -> list[Answer]:
         """`work` on each part of the table and its piece of each array. A table in memory is one part."""
@@ -102,28 +148,31 @@ class Table:
                 f"{self.role} has {len(self.columns)} column(s) and {other} has {len(names)}. "
                 "Without names on both, columns are matched by position."
             )
-        return replace(self, columns=dict(zip(names, self.columns.values(), strict=True)))
+        return self._renamed(dict(zip(self.columns, names, strict=True)))
 
     def spelled_like(self, names: Collection[Hashable], other: str) -> "Table":
         """The table with each name that differs from one of `names` only in case or spacing spelled as there."""
         found = respellings(self.columns, [name for name in names if name not in self.columns])
         found = {own: name for name, own in {name: own for own, name in found.items()}.items()}  # one for each
-        warn_of_respelling("The columns", found, (other, self.role))
-        return replace(
-            self, columns={found.get(name, name): each for name, each in self.columns.items()}, aliases=found
-        )
+        note_respellings(None, found, (other, self.role))
+        return replace(self._renamed(found), aliases=found)
+
+    def _renamed(self, names: Mapping[Hashable, Hashable]) -> "Table":
+        columns = {names.get(name, name): each for name, each in self.columns.items()}
+        roles = {names.get(name, name): role for name, role in self.design.roles.items()}
+        return replace(self, columns=columns, design=replace(self.design, roles=roles))
 
     def per_row(self, values: Any, option: str) -> Column:
         """An option that is a column's name, or one value for each row."""
         if is_name(values):
             return self.column(values, option)
         found = Table.read(values, option, min_rows=0)
-        if len(found.columns) != 1 or SPARSE in found.columns or len(found) != len(self):
+        if len(found.columns) != 1 or SPARSE in found.columns or len(found) != self.n_listed:
             raise InputError(
-                f"{option} must be a column's name, or one value for each of the {len(self):,} rows of "
+                f"{option} must be a column's name, or one value for each of the {self.n_listed:,} rows of "
                 f"{self.role}. It has {len(found):,} row(s) and {len(found.columns)} column(s)."
             )
-        return next(iter(found.columns.values()))
+        return next(iter(self.beside(found, option).columns.values()))
 
     def weights(self, values: Any, option: str) -> Array | None:
         """Checked sampling weights, from an option as for `per_row`."""
@@ -134,6 +183,15 @@ class Table:
         if column is None:
             raise InputError(f"{name} must hold numbers.")
         return check_weights(name, column.values, len(self))
+
+
+def refuse_parts(parts: Collection[str], role: str) -> None:
+    if parts:
+        raise InputError(
+            f"{role} is a Sample with {' and '.join(f'{part}=' for part in parts)}, which this task cannot "
+            "honour there. "
+            "Give the table without that."
+        )
 
 
 def is_name(option: Any) -> bool:
@@ -241,9 +299,11 @@ def _read_column(name: Hashable, cells: Any, role: str) -> Column:
     ):
         return column
     other, own = next(iter(variants.items()))
-    warn(
+    note(
+        "merged_spellings",
         f"Column {name!r} of {role} has {own!r} and {other!r}, which differ only in case or spacing, and count as one. "
-        "To keep them apart, make the column categorical."
+        "To keep them apart, make the column categorical.",
+        name,
     )
     return column.respelled(variants)
 
@@ -260,17 +320,8 @@ def _is_long(series: nw.Series[Any]) -> bool:
 def _from_narwhals(series: nw.Series[Any]) -> Any:
     if series.dtype in (nw.Categorical, nw.Enum):
         # Straight to NumPy, Arrow would give a category's gaps a level.
-        return pd.Categorical(series.cast(nw.String).to_numpy())
+        levels = series.dtype.categories if isinstance(series.dtype, nw.Enum) else None
+        return pd.Categorical(series.cast(nw.String).to_numpy(), levels, ordered=levels is not None)
     if _is_long(series):
         return np.array(series.to_list(), object)
     return series.to_list() if series.dtype.is_nested() else series.to_numpy()
-
-
-def read_pair(x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y")) -> tuple[Table, Table]:
-    """Two tables whose rows belong together."""
-    first, second = Table.read(x, roles[0]), Table.read(y, roles[1])
-    if len(first) != len(second):
-        raise InputError(
-            f"{roles[0]} has {len(first):,} rows and {roles[1]} has {len(second):,}, but they must pair up."
-        )
-    return first, second

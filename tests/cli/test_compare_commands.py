@@ -86,7 +86,7 @@ def test_named_batches_keep_the_file_s_order_and_gaps_are_a_batch(capsys):
     SAME.assign(lot=np.repeat(["z", None, "b", "b"], 25)).to_csv("lots.csv", index=False)
     assert run("compare a.csv lots.csv --by lot --json --fail-below 0.01") == 0
     found = json.loads(capsys.readouterr().out)
-    assert list(found) == ["by", "batches", "n_a", "columns", "left_out", "failed", "broken_columns"]
+    assert list(found) == ["by", "batches", "n_a", "columns", "left_out", "diagnostics", "failed", "broken_columns"]
     sizes = [(each["batch"], each["rows"]) for each in found["batches"]]
     assert sizes == [("z", 25), ("(missing)", 25), ("b", 50)]
 

@@ -60,7 +60,7 @@ def test_effect_gives_what_python_gives(run, flags, options):
 def test_effect_s_summary_and_report_give_the_assumption(run):
     summary = run("effect old.csv --treatment mailed --outcome kept --positive left --columns age --report out.html")
     for text in (" ".join(summary.split()), Path("out.html").read_text(encoding="utf-8")):
-        assert "every common cause" in text
+        assert "every confounder" in text
         assert "the share of kept = left" in text
         assert "mailed = yes" in text
 
@@ -78,7 +78,7 @@ def test_explain_gives_what_python_gives(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("effect old.csv --treatment shop --outcome spent", "'shop' has 25 value(s)"),
+        ("effect old.csv --treatment shop --outcome spent", "--treatment shop has 25 value(s)"),
         ("effect old.csv --treatment maild --outcome spent", "Did you mean 'mailed'"),
         (f"{EFFECT} --treated maybe", "--treated names 'maybe'"),
         ("explain old.csv ages.csv --values spent", "'spent'"),

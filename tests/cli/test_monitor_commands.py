@@ -58,6 +58,7 @@ def test_the_commands_give_what_python_gives(capsys):
         "left_out",
         "scoring",
         "score",
+        "diagnostics",
     ]
     assert Path("own.monitor").read_bytes() == Path("sales.monitor").read_bytes()
     assert run("check own.monitor good.csv bad.csv --json") == 1

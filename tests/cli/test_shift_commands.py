@@ -148,7 +148,10 @@ def test_each_model_predicts_the_files_own_labels(run, model):
         ("adapt source.csv inputs.csv --response cost --output o.csv --prediction-name X", "already has"),
         ("adapt source.csv inputs.csv --response cost --output o.csv --probabilities", "classes"),
         ("adapt source.csv inputs.csv --response bought --scoring r2", "is for numbers"),
-        ("adapt source.csv inputs.csv --response bought --positive maybe", "no class"),
+        (
+            "adapt source.csv inputs.csv --response bought --positive maybe",
+            "--positive names 'maybe', but the values are",
+        ),
         ("score source.csv inputs.csv --response cost --prediction guess --output o.csv", "--output"),
         ("score source.csv inputs.csv --response cost --prediction cost", "different columns"),
         ("score source.csv inputs.csv --response cost --prediction label", "holds labels"),

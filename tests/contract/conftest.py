@@ -78,6 +78,10 @@ class Task:
     def answer(self, a=A, b=B, **options):
         return np.asarray(self.read(self(a, b, **options), a), dtype=float)
 
+    @property
+    def options(self):
+        return self.function.__wrapped__.__kwdefaults__
+
     @cached_property
     def result(self):
         return self()
@@ -142,7 +146,7 @@ def pytest_generate_tests(metafunc):
     """A test that asks for `task` runs on each, or on those that have the option in its `with_option` mark."""
     if "task" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("with_option")
-        tasks = [each for each in TASKS if not mark or mark.args[0] in each.function.__kwdefaults__]
+        tasks = [each for each in TASKS if not mark or mark.args[0] in each.options]
         metafunc.parametrize("task", tasks, ids=[each.function.__name__ for each in tasks])
 
 

@@ -30,11 +30,11 @@ def test_no_public_function_is_missing_from_these_tests(all_tasks):
 
 
 def test_options_are_keyword_only_and_have_their_common_defaults(task):
-    options = task.function.__kwdefaults__
+    options = task.options
     common = {"method": "auto", "columns": None, "exclude": None, "n_resamples": 999, "alpha": 0.05}
     if task.function is rk.prediction_intervals:
         common["alpha"] = 0.1  # the share of misses that conformal prediction usually allows
-    assert task.function.__defaults__ == ((None,) if task.function is rk.logged_score else None)
+    assert task.function.__wrapped__.__defaults__ == ((None,) if task.function is rk.logged_score else None)
     assert (options["random_state"], options["n_jobs"]) == (0, None)
     assert all(options.get(name, default) == default for name, default in common.items())
 
@@ -112,7 +112,7 @@ def test_a_method_is_a_name_or_an_instance_and_takes_a_subspace(task):
 
 
 def test_every_option_refuses_nonsense_by_name(task):
-    for option in task.function.__kwdefaults__:
+    for option in task.options:
         with pytest.raises((ValueError, TypeError), match=option):
             task(**{option: -2.5})
 

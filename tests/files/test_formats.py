@@ -78,9 +78,9 @@ def test_a_file_that_was_cut_short_is_called_damaged(name, kept):
     ("name", "content", "message"),
     [
         ("t.json", b'[{"a": 1, "b": 2}]', "unknown format"),
-        ("t.json.gz", gzip.compress(b"{}"), "unknown format"),
+        ("t.json.gz", gzip.compress(b"{}", mtime=0), "unknown format"),
         ("t.bin", bytes(range(256)), "its format is unknown"),
-        ("t.csv", gzip.compress(b"a,b\n1,2\n"), "not text, but compressed with gzip"),
+        ("t.csv", gzip.compress(b"a,b\n1,2\n", mtime=0), "not text, but compressed with gzip"),
         ("t.csv", b"PK\x03\x04", "not text, but a ZIP archive or a workbook"),
         ("t.xlsx", b"a,b\n1,2\n", "is no workbook"),
     ],

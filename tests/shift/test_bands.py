@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from ratiokit import RatioWarning, divergence, explain_change, importance_weights, treatment_effect, two_sample_test
 from ratiokit._shift.bands import banded
-from ratiokit._shift.level_counts import Counts, Side
-from ratiokit._tables import Encoding, Table
+from ratiokit._shift.level_counts import Counts
+from ratiokit._tables import Encoding, Sample, Table, read_sample
 
 TRAITS = np.random.default_rng(0).normal(size=2000)
 
@@ -21,7 +21,7 @@ def people(n_rows, n_counties, lean, seed):
 
 
 def labels(*sides):
-    encoding = Encoding.fit([side.table for side in sides], columns="county")
+    encoding = Encoding.fit(sides, columns="county")
     return [label for _, label in banded(encoding, *sides)[0].labels]
 
 
@@ -51,7 +51,7 @@ def test_levels_too_rare_for_a_band_make_the_weights_fragile():
 
 def test_the_spread_is_that_of_the_true_log_ratios():
     tables = [Table.read(people(*each), "table") for each in ((20_000, 1000, 0.3, 1), (50_000, 1000, 0, 2))]
-    counts = Counts.of(Encoding.fit(tables, columns="county"), *map(Side, tables))
+    counts = Counts.of(Encoding.fit(tables, columns="county"), *tables)
     assert counts.spread() == pytest.approx(0.3, abs=0.03)
 
 
@@ -60,14 +60,16 @@ def test_chance_makes_no_bands_though_rows_are_weighted_or_clustered(seed):
     first, second = people(1500, 300, 0, seed), Table.read(people(4000, 300, 0, seed + 10), "second")
     weights = np.random.default_rng(seed).exponential(size=1500)
     households = Table.read(first.loc[first.index.repeat(4)], "first")
-    assert "(other, band 1)" not in labels(Side(Table.read(first, "first"), weights), Side(second))
-    assert "(other, band 1)" not in labels(Side(households, groups=np.arange(6000) // 4), Side(second))
-    assert "(other, band 1)" in labels(Side(households), Side(second))
+    assert "(other, band 1)" not in labels(read_sample(Sample(first, weight=weights), "first"), second)
+    assert "(other, band 1)" not in labels(
+        read_sample(Sample(households, groups=np.arange(6000) // 4), "first"), second
+    )
+    assert "(other, band 1)" in labels(households, second)
 
 
 def test_bands_make_a_table_no_wider():
     tables = [Table.read(people(*each), "table") for each in ((20_000, 300, 0.5, 1), (30_000, 300, 0, 2))]
-    assert len(labels(*map(Side, tables))) == 100
+    assert len(labels(*tables)) == 100
 
 
 def shops(n_rows, n_shops, lean):

@@ -1,17 +1,16 @@
 """`ratiokit adapt`."""
 
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from ratiokit._cli.job import Job
 from ratiokit._cli.models import ModelName, named_model
-from ratiokit._cli.options import Outputs, RatioFitting, Reading
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._core import InputError
-from ratiokit._shift.learning import Response
-from ratiokit._shift.learning import adapt as adapt_model
-from ratiokit._tables.response import labels
+from ratiokit._shift.scores import adapt as adapt_model
+from ratiokit._shift.scores import scored_outcome
+from ratiokit._tables.outcome import complete
 
 
 def adapt(
@@ -27,6 +26,7 @@ def adapt(
     prediction_name: str = "prediction",
     probabilities: bool = False,
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -45,7 +45,7 @@ def adapt(
     scoring
         A scikit-learn scorer's name. By default r2, or accuracy for classes.
     positive
-        The class that f1, precision and recall are about. By default, the later of the two in order.
+        The class that f1, precision and recall are about. By default true or 1, or the label that the other negates.
     cv
         The number of folds.
     prediction_name
@@ -55,20 +55,22 @@ def adapt(
     """
     job = Job([train, target], reading, outputs, width=Width(fitting))
     labelled = job.files[0].table
-    truth = Response.read(labelled, job.name("--response", response), scoring, positive)
-    if probabilities and not (outputs.output and truth.classes):
+    response = job.name("--response", response)
+    truth = scored_outcome(complete(labelled, response, "response"), response, scoring, positive)
+    if probabilities and not (outputs.output and truth.names):
         raise InputError("--probabilities needs --output, and a response of classes.")
-    chance_names = [f"{prediction_name}_{each}" for each in truth.classes or [] if probabilities]
-    job.add_columns(job.files[1], [prediction_name, *chance_names], "--prediction-name")
+    probability_names = [f"{prediction_name}_{each}" for each in truth.names if probabilities]
+    job.add_columns(job.files[1], [prediction_name, *probability_names], "--prediction-name")
 
-    (X, X_target), arguments = job.inputs(fitting)
+    tables, arguments = job.inputs(fitting)
+    X, X_target = job.sampled(tables, sampling)
     estimator, grid = named_model(model, truth.classes is not None, len(X), fitting.random_state)
-    found = adapt_model(estimator, X, truth.y, X_target, param_grid=grid, scoring=scoring, cv=cv, **arguments)
+    found = adapt_model(estimator, X, truth.values, X_target, param_grid=grid, scoring=scoring, cv=cv, **arguments)
+    found = replace(found, positive=truth.positive)
     rows = [found.predict(X_target)] if outputs.output else []
-    if rows and truth.classes:
-        examples = np.unique(truth.y, return_index=True)[1]  # a labelled row of each class
-        rows[0] = labels(labelled.columns[truth.name][examples])[rows[0]]
+    if rows and truth.classes is not None:
+        rows[0] = truth.classes[rows[0]]
     if probabilities:
         rows += list(found.predict_proba(X_target).T)
     facts = {"Response": truth.describe(), "Model": model}
-    job.deliver(found, rows, facts=facts, keys={"model": model, "classes": truth.classes})
+    job.deliver(found, rows, facts=facts, keys={"model": model, "classes": truth.names or None})

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, Reading, Running, Side
+from ratiokit._cli.options import Outputs, Reading, Running, Sampling, Side
 from ratiokit._core import check_count
 from ratiokit._dependence.reduction import MAX_PAIRS, canonical_dependency
 
@@ -20,6 +20,7 @@ def canonical(
     n_components: int = 1,
     prefix: str = "canonical_",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     running: Running = Running(),
     reading: Reading = Reading(),
 ) -> None:
@@ -37,7 +38,7 @@ def canonical(
     pairs = range(check_count("--n-components", n_components, 1, MAX_PAIRS))
     job = Job([file], reading, outputs)
     job.add_columns(job.files[0], [f"{prefix}{side}{k + 1}" for side in "xy" for k in pairs], "--prefix")
-    first, second = job.sides(x, y)
+    first, second = job.sides(x, y, sampling)
     columns = [*first.columns, *second.columns]
     found = canonical_dependency(first, second, n_components=n_components, columns=columns, **asdict(running))
     job.deliver(found, np.hstack(found.transform(first, second)).T)

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Fitting, Outputs, Reading
+from ratiokit._cli.options import Fitting, Outputs, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._conditional.classification import classify as fit_classifier
-from ratiokit._tables.response import labels
+from ratiokit._tables.outcome import labels
 
 
 def classify(
@@ -23,6 +23,7 @@ def classify(
     class_weight: Literal["balanced"] | None = None,
     prefix: str = "",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: Fitting = Fitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -48,6 +49,7 @@ def classify(
     added = [f"{prefix}prediction", *(f"{prefix}probability_{each}" for each in np.unique(y))]
     job.add_columns(wanted, added, "--prefix")
     (X, X_new), arguments = job.inputs(fitting)
+    (X,) = job.sampled([X], sampling)
     found = fit_classifier(
         X,
         y,

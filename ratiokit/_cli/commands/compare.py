@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._compare.two_sample import (
     Batches,
@@ -35,9 +35,9 @@ def compare(
     fail_below: float | None = None,
     fail_above: float | None = None,
     by: str | None = None,
-    groups: Repeated[str] = (),
     n_resamples: int | None = None,
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> int:
@@ -58,8 +58,6 @@ def compare(
         Exit with status 1 if the effect size, from 0 to 1, is above this.
     by
         Compare each day or batch in this column of B with all of A, correcting for their number.
-    groups
-        The column of clusters, whose rows are not independent. Several make a cluster together.
     n_resamples
         Permutations. By default 999, and more where those are too few to decide.
     """
@@ -68,15 +66,15 @@ def compare(
         None if fail_above is None else check_number("--fail-above", fail_above, 0, 1, "[)"),
     )
     job = Job([a, b], reading, outputs, width=Width(fitting))
-    clusters = list(job.columns("--groups", groups).columns)
-    (reference, new), arguments = job.inputs(fitting)
-    arguments["groups"] = clusters
+    tables, arguments = job.inputs(fitting)
+    reference, new = job.sampled(tables, sampling)
+    design = [*reference.design.roles, *new.design.roles]
     batch = None if by is None else job.name("--by", by, file=1)
-    watched = set(arguments["columns"] or reference.columns) - {*arguments["exclude"], *clusters, batch}
+    watched = set(arguments["columns"] or reference.columns) - {*arguments["exclude"], *design, batch}
     broken = broken_columns(reference, new, watched) if gate.is_set else {}
     arguments = _leaving_out(broken, arguments)
     found: Untested | TwoSampleTest | Batches
-    if broken and not _has_test(reference, new, arguments, [*clusters, batch]):
+    if broken and not _has_test(reference, new, arguments, [*design, batch]):
         found, drift = Untested(len(reference), len(new), {}, {}), False
         table = pd.DataFrame({"column": list(broken), "effect_size": np.nan, "pvalue": np.nan})
     elif batch is None:

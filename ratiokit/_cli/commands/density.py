@@ -1,18 +1,19 @@
 """`ratiokit density`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Fitting, Outputs, Reading, Repeated
+from ratiokit._cli.options import Fitting, Outputs, Reading, Repeated, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._conditional.density import JUDGED_ROWS, Coverage, conditional_density
 from ratiokit._conditional.density.density import MAX_DENSITY_FEATURES
 from ratiokit._core import InputError, check_limit
-from ratiokit._tables import Table
+from ratiokit._tables.sampling import observed
 
 _QUANTILES = ("0.05,0.5,0.95",)
 _MAX_QUANTILES = 99  # each is a search for a root
@@ -27,6 +28,7 @@ def density(
     quantiles: Repeated[str] = (),
     prefix: str = "quantile_",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: Fitting = Fitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -53,9 +55,11 @@ def density(
         raise InputError("Quantiles need somewhere to go: pass --output FILE, or --apply FILE with --json.")
     job = Job([file], reading, outputs, apply, width=Width(fitting, MAX_DENSITY_FEATURES))
     job.add_columns(job.applied, [f"{prefix}{level}" for level in levels], "--prefix")
-    table = Table.read(job.files[0].table, str(file), JUDGED_ROWS)
-    y = table.select([job.name("--response", response)], None)
+    (table,) = job.sampled([job.files[0].table], sampling)
+    observed(table, JUDGED_ROWS)
+    y = job.files[0].table.select([job.name("--response", response)], None)
     (X,), arguments = job.inputs(fitting)
+    X = replace(X, design=table.design)
     found = conditional_density(X, y, progress=sys.stderr.isatty(), **arguments)
     values = found.quantile(job.applied.table, levels).T if has_rows else np.empty((0, 0))
     coverage = Coverage.of(found, X, y, random_state=fitting.random_state, n_jobs=fitting.n_jobs)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._shift.effects import treatment_effect
 
@@ -17,11 +17,11 @@ def effect(
     outcome: str,
     estimand: Literal["ate", "att"] = "ate",
     target: Path | None = None,
-    groups: Repeated[str] = (),
     treated: str | None = None,
     positive: str | None = None,
     prefix: str = "",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -39,10 +39,8 @@ def effect(
         The average effect on all rows (ate), or on the treated (att).
     target
         A table of another population, whose average effect is wanted.
-    groups
-        The column of clusters, whose rows are not independent. Several make a cluster together.
     treated
-        The treatment's value that counts as treated. By default the later in order, such as 1, true or yes.
+        The treatment's value that counts as treated. By default true or 1, or the label that the other negates.
     positive
         The outcome's answer whose share is wanted, likewise.
     prefix
@@ -51,15 +49,14 @@ def effect(
     job = Job([table, target] if target else [table], reading, outputs, width=Width(fitting))
     job.add_columns(job.files[0], [f"{prefix}weight", f"{prefix}overlap"], "--prefix")
     treatment, outcome = job.name("--treatment", treatment), job.name("--outcome", outcome)
-    clusters = list(job.columns("--groups", groups).columns)
-    (rows, *wanted), arguments = job.inputs(fitting)
+    tables, arguments = job.inputs(fitting)
+    rows, *wanted = job.sampled(tables, sampling)
     found = treatment_effect(
         rows,
         treatment,
         outcome,
         estimand=estimand,
         target=wanted[0] if wanted else None,
-        groups=clusters or None,
         treated=treated,
         positive=positive,
         **arguments,

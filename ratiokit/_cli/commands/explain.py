@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._shift.effects import explain_change
 
@@ -14,10 +14,10 @@ def explain(
     /,
     *,
     values: str,
-    groups: Repeated[str] = (),
     positive: str | None = None,
     weight_name: str = "weight",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -31,10 +31,8 @@ def explain(
         The later table.
     values
         The column of numbers, or of two answers, whose mean has moved.
-    groups
-        The column of clusters, whose rows are not independent, in one table or in both.
     positive
-        The answer whose share is wanted. By default the later in order, such as true or yes.
+        The answer whose share is wanted. By default true or 1, or the label that the other negates.
     weight_name
         The name of the column that --output adds to the earlier rows: weights that give them the later mix.
     """
@@ -42,7 +40,7 @@ def explain(
     job.add_columns(job.files[0], [weight_name], "--weight-name")
     values = job.name("--values", values)
     job.use([values])
-    clusters = list(job.columns("--groups", groups).columns)
-    (earlier, later), arguments = job.inputs(fitting)
-    found = explain_change(earlier, later, values, groups=clusters or None, positive=positive, **arguments)
+    tables, arguments = job.inputs(fitting)
+    earlier, later = job.sampled(tables, sampling)
+    found = explain_change(earlier, later, values, positive=positive, **arguments)
     job.deliver(found, [found.weights])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, OwnMethod, Reading, Running, Side
+from ratiokit._cli.options import Outputs, OwnMethod, Reading, Running, Sampling, Side
 from ratiokit._dependence.information import independence_test
 
 
@@ -19,6 +19,7 @@ def independence(
     n_resamples: int = 999,
     method: OwnMethod = "auto",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     running: Running = Running(),
     reading: Reading = Reading(),
 ) -> None:
@@ -29,10 +30,10 @@ def independence(
     Parameters
     ----------
     file
-        A table of independent rows.
+        The table.
     n_resamples
         Permutations. The least p-value is one over their number plus one.
     """
     job = Job([file], reading, outputs)
-    found = independence_test(*job.sides(x, y), n_resamples=n_resamples, method=method, **asdict(running))
-    job.deliver(found, pd.DataFrame([found.to_dict()]))
+    found = independence_test(*job.sides(x, y, sampling), n_resamples=n_resamples, method=method, **asdict(running))
+    job.deliver(found, pd.DataFrame([found.to_dict()]).drop(columns="diagnostics"))

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._core import Array, InputError
-from ratiokit._shift.intervals import intervals_around
+from ratiokit._shift.conformal import intervals_around
 from ratiokit._tables import Table
-from ratiokit._tables.response import complete
+from ratiokit._tables.outcome import complete
 
 
 def intervals(
@@ -21,6 +21,7 @@ def intervals(
     alpha: float = 0.1,
     prefix: str = "",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -49,7 +50,8 @@ def intervals(
     y = _numbers(known, response, "response")
     predictions = _numbers(known, prediction, "prediction"), _numbers(wanted, prediction, "prediction")
     job.add_columns(job.files[1], [f"{prefix}low", f"{prefix}high"], "--prefix")
-    (X, X_target), arguments = job.inputs(fitting)
+    tables, arguments = job.inputs(fitting)
+    X, X_target = job.sampled(tables, sampling)
     found = intervals_around(predictions, X, y, X_target, alpha, **arguments)
     job.deliver(found, [found.low, found.high])
 

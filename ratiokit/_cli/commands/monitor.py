@@ -1,6 +1,5 @@
 """`ratiokit monitor fit` and `ratiokit monitor check`."""
 
-import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,8 @@ from cyclopts import App
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated, Reports
 from ratiokit._cli.width import Width
-from ratiokit._core import InputError, warn
+from ratiokit._core import InputError, note
+from ratiokit._core.diagnostics import collected, issue
 from ratiokit._files.destinations import check_destinations, written
 from ratiokit._files.reading import File
 from ratiokit._files.spelling import spelled
@@ -56,7 +56,7 @@ def fit(
     scoring
         A scikit-learn scorer's name. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
     positive
-        The positive one of two classes. By default the later in order, such as 1, true or yes.
+        The positive one of two classes. By default true or 1, or the label that the other negates.
     """
     check_destinations(output, outputs.report, [reference], is_table=False)
     job = Job([reference], reading, outputs, width=Width(fitting, MAX_COLUMNS))
@@ -103,12 +103,11 @@ def check(
     # Spelled like the first file, a batch could hide its own fault, or catch another's.
     job = Job(list(dict.fromkeys(batches)), reading, outputs, apart=True)
     checks: dict[str, BatchCheck] = {}
-    with warnings.catch_warnings(record=True) as raised:
+    with collected() as notes:
         for at in range(len(job.files)):
             checks |= _checks(job, at, fitted, by)
-    for message in dict.fromkeys(str(each.message) for each in raised):  # once, however many batches raise it
-        warn(message)
-    series = CheckSeries(checks)
+    issue(notes)  # each once, however many batches have it
+    series = CheckSeries(checks, diagnostics=list(dict.fromkeys(notes)))
     job.deliver(series, series.table())
     return int(not series.passed)
 
@@ -125,7 +124,11 @@ def _checks(job: Job, at: int, fitted: Monitor, by: str | None) -> dict[str, Bat
     checks = {label: fitted.check(part) for label, part in parts.items()}
     broken = {name for each in checks.values() for name in each.broken}
     if by in broken:
-        warn(f"The monitor watches {by!r}, so batches by it may fail for that alone. Fit it with --groups {by}.")
+        note(
+            "watched_batch_column",
+            f"The monitor watches {by!r}, so batches by it may fail for that alone. Fit it with --groups {by}.",
+            by,
+        )
     _accept(job, file, fitted, broken)
     return checks
 
@@ -138,4 +141,4 @@ def _accept(job: Job, file: File, fitted: Monitor, broken: set[Hashable]) -> Non
         except InputError as fault:
             if name not in broken:
                 raise
-            warn(str(fault))
+            note("unreadable_column", str(fault), name)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._compare.outliers import detect_outliers
 
@@ -18,6 +18,7 @@ def outliers(
     correction: Literal["fdr"] | None = None,
     prefix: str = "outlier_",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -39,5 +40,6 @@ def outliers(
     job = Job([reference, new], reading, outputs, width=Width(fitting))
     job.add_columns(job.files[1], [prefix + each for each in ("score", "pvalue", "flag")], "--prefix")
     (known, judged), arguments = job.inputs(fitting)
+    (known,) = job.sampled([known], sampling)
     found = detect_outliers(known, judged, alpha=alpha, correction=correction, **arguments)
     job.deliver(found, [found.scores, found.pvalues, found.flags])

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading, Responses
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Responses, Sampling
 from ratiokit._dependence.ranking import rank_features
 
 
@@ -15,6 +15,7 @@ def rank(
     response: Responses,
     strategy: Literal["marginal", "joint"] = "marginal",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -31,6 +32,7 @@ def rank(
     """
     job = Job([file], reading, outputs)
     y = job.columns("--response", response)
-    (X,), arguments = job.inputs(fitting)
+    tables, arguments = job.inputs(fitting)
+    (X,) = job.sampled(tables, sampling)
     found = rank_features(X, y, strategy=strategy, **arguments)
     job.deliver(found, found._table().set_axis(["column", "score", "pvalue", "adjusted_pvalue"], axis=1))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Fitting, Outputs, Reading, Responses
+from ratiokit._cli.options import Fitting, Outputs, Reading, Responses, Sampling
 from ratiokit._core import InputError
 from ratiokit._dependence.reduction import MAX_COMPONENTS, reduce_dimension
 
@@ -19,6 +19,7 @@ def reduce(
     apply: Path | None = None,
     prefix: str = "component_",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: Fitting = Fitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -44,6 +45,7 @@ def reduce(
     job = Job([file], reading, outputs, apply)
     job.add_columns(job.applied, [f"{prefix}{k + 1}" for k in range(MAX_COMPONENTS)], "--prefix")
     y = job.columns("--response", response)
-    (X,), arguments = job.inputs(fitting)
+    tables, arguments = job.inputs(fitting)
+    (X,) = job.sampled(tables, sampling)
     found = reduce_dimension(X, y, n_components=n_components, solver=solver, **arguments)
     job.deliver(found, found.transform(job.applied.table).T if outputs.output else ())

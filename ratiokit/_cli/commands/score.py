@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import RatioFitting, Reading, Reports
+from ratiokit._cli.options import RatioFitting, Reading, Reports, Sampling
 from ratiokit._cli.width import Width
-from ratiokit._shift.learning import Logged, Shift
+from ratiokit._display import diagnosed
+from ratiokit._shift.scores import Logged, Shift
 
 
 def score(
@@ -20,6 +21,7 @@ def score(
     positive: str | None = None,
     shift: Shift = "covariate",
     outputs: Reports = Reports(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -38,20 +40,21 @@ def score(
     scoring
         A scikit-learn scorer's name. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
     positive
-        The positive one of two classes. By default the later in order, such as 1, true or yes.
+        The positive one of two classes. By default true or 1, or the label that the other negates.
     shift
         What has changed: the inputs (covariate), or only the shares of the classes (label).
     """
     job = Job([labelled, target], reading, outputs, width=Width(fitting))
     response, prediction = job.name("--response", response), job.name("--prediction", prediction)
     tables = [file.table for file in job.files]
-    logged = Logged.read(tables, response, prediction, scoring, positive, coded=shift == "label")
-    (X, X_target), arguments = job.inputs(fitting)
-    found = logged.score(X, X_target, shift=shift, **arguments)
-    view, on_target = found._view(), logged.on_target is not None
+    logged = Logged.named(tables, response, prediction, scoring, positive, coded=shift == "label")
+    tables, arguments = job.inputs(fitting)
+    X, X_target = job.sampled(tables, sampling)
+    found = diagnosed(logged.score)(X, X_target, shift=shift, **arguments)
+    view, on_target = found._view(), len(logged.records) > 1
     if not on_target:
         note = f"{target} has no predictions in {prediction!r}, so this is the plain weighted score."
         view = replace(view, explanation=f"{note} {view.explanation}")
     facts = {"Response": logged.truth.describe(), "Prediction": f"{prediction}, as {logged.kind}"}
-    keys = {"classes": logged.truth.classes, "prediction_kind": logged.kind, "target_predictions": on_target}
+    keys = {"classes": logged.truth.names or None, "prediction_kind": logged.kind, "target_predictions": on_target}
     job.deliver(found, view=view, facts=facts, keys=keys)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
-from ratiokit._shift.labels import class_shares
+from ratiokit._shift.shares import class_shares
 
 
 def shares(
@@ -16,6 +16,7 @@ def shares(
     response: str,
     weight_name: str = "weight",
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -35,6 +36,7 @@ def shares(
     job = Job([labelled, target], reading, outputs, width=Width(fitting))
     y = job.classes(response)
     job.add_columns(job.files[0], [weight_name], "--weight-name")
-    (X, X_target), arguments = job.inputs(fitting)
+    tables, arguments = job.inputs(fitting)
+    X, X_target = job.sampled(tables, sampling)
     found = class_shares(X, y, X_target, **arguments)
     job.deliver(found, [found.weights])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated, Sampling
 from ratiokit._cli.scheduler import connected
 from ratiokit._cli.width import Width
 from ratiokit._core import InputError, check_count
@@ -43,6 +43,7 @@ def weights(
     weight_name: str = "weight",
     scheduler: str | None = None,
     outputs: Outputs = Outputs(),
+    sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
@@ -119,9 +120,10 @@ def weights(
         (biased, wanted), arguments = job.inputs(fitting)
         calibrated = names(calibrate, list(biased.columns))
         job.use(calibrated)
+        tables = job.sampled([place(biased)] if margins else [place(biased), place(wanted)], sampling)
         found = importance_weights(
-            place(biased),
-            _margins(job, margins_size) if margins else place(wanted),
+            tables[0],
+            _margins(job, margins_size) if margins else tables[1],
             source_weight=source_weight and job.name("--source-weight", source_weight),
             target_weight=target_weight and job.name("--target-weight", target_weight, file=1),
             target_count=target_count and job.name("--target-count", target_count, file=1),

@@ -33,7 +33,7 @@ def compare_windows(estimator: RatioEstimator, rows: Array, window: int) -> tupl
         after, before = (ratio_at(fitted, side[1::2]) for side in sides)
         if not np.ptp(np.r_[after, before]):
             return 0, 1
-        divergence = implied_divergence(after, before, mixing_of(estimator), "pearson", 0.5)
+        divergence = implied_divergence(WeightedRows(after), WeightedRows(before), mixing_of(estimator), "pearson", 0.5)
         return divergence, mannwhitneyu(after, before, alternative="greater", method="asymptotic").pvalue
 
     divergences, pvalues = np.transpose(list(in_threads(compare, splits)))

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, check_count, check_number, generator, threads, warn
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, listing, plots, result
+from ratiokit._core import Array, Seed, check_count, check_number, generator, note, threads
+from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, listing, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import GAP, Column, Encoding, Names, Table, TableLike, as_names
@@ -46,6 +46,7 @@ class Changes(Result):
         The columns that trend or wander.
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
+    diagnostics : list of Diagnostic
     """
 
     locations: Array
@@ -105,6 +106,7 @@ class Changes(Result):
         return View("Changes", f"{count or 'none'} found", explanation, facts=facts, sections=[section])
 
 
+@diagnosed
 def detect_changes(
     series: TableLike,
     *,
@@ -157,7 +159,7 @@ def detect_changes(
         length = length or default_window(n)
     time_name, labels = time_labels(series, table, time, as_names(columns))
     if n < _FEW_ROWS:
-        warn(f"A series of {n} rows is too short to judge well: only a very large change can show.")
+        note("few_rows", f"A series of {n} rows is too short to judge well: only a very large change can show.")
     # A count that only grows looks like a row number, but here it is a series like any other.
     numbers = [name for name, column in table.columns.items() if column.kind == "number"]
     reserved: dict[Hashable, str] = {} if time_name is None else {time_name: "time"}

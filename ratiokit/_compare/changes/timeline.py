@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import warn
+from ratiokit._core import note
 from ratiokit._tables import Column, Table, TableLike, is_name
 from ratiokit._tables.identifiers import TIME_NAME
 
@@ -28,7 +28,7 @@ def time_labels(
     else:
         return None, None
     if (labels.kind == "date" or (time is not None and labels.kind == "number")) and not is_ordered(labels):
-        warn("The rows are not in order of time, and are taken in the order given. Sort them first.")
+        note("unordered_rows", "The rows are not in order of time, and are taken in the order given. Sort them first.")
     if isinstance(getattr(cells, "dtype", None), pd.DatetimeTZDtype):  # as the user's own clock reads
         labels = Column.read(pd.DatetimeIndex(cells).tz_localize(None))
     return name, labels

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 from sklearn.base import clone
 
-from ratiokit._core import TINY, Array, Seed, blocks, check_choice, check_number, generator, in_threads, threads, warn
+from ratiokit._core import TINY, Array, Seed, blocks, check_choice, check_number, generator, in_threads, note, threads
 from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.samples import WeightedRows, draw
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, plots, result
+from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import GAP, Encoding, Names, Table, TableLike, aligned
+from ratiokit._tables import GAP, Encoding, Names, Table, TableLike, aligned, read_sample
+from ratiokit._tables.sampling import equally_weighted
 from .summary_ratio import SummaryRatio
 
 REFERENCE_ROWS = 2500  # every row's distance to each is computed
@@ -39,6 +40,7 @@ class Outliers(Result):
     n_reference : int
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
+    diagnostics : list of Diagnostic
     """
 
     scores: Array
@@ -81,6 +83,7 @@ class Outliers(Result):
         return View("Outliers", f"{count:,} of {size:,} rows flagged", explanation, facts=facts, sections=sections)
 
 
+@diagnosed
 def detect_outliers(
     reference: TableLike,
     new: TableLike,
@@ -133,11 +136,15 @@ def detect_outliers(
     if correction is not None:
         check_choice("correction", correction, ["fdr"])
     estimator = build_unless_default(method, random_state, n_components)
-    tables = aligned([Table.read(reference, "reference"), Table.read(new, "new", min_rows=1)])
+    tables = aligned([equally_weighted(read_sample(reference, "reference")), Table.read(new, "new", min_rows=1)])
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
-    known = rng.permutation(encoding.sample(tables[0], REFERENCE_ROWS + _HIDDEN_ROWS, rng))
+    drawn = encoding.sample(tables[0], REFERENCE_ROWS + _HIDDEN_ROWS, rng)
+    known, groups = (drawn := drawn[rng.permutation(len(drawn))]).rows, drawn.groups
     rows, is_large = encoding.encode(tables[1]), len(known) > 2 * REFERENCE_ROWS
-    hidings = [np.arange(len(known)) >= REFERENCE_ROWS] if is_large else assign_folds(len(known), N_FOLDS, None)
+    if groups is None:
+        hidings = [np.arange(len(known)) >= REFERENCE_ROWS] if is_large else assign_folds(len(known), N_FOLDS, None)
+    else:  # a row whose group stayed would look more ordinary than a new one does
+        hidings = assign_folds(len(known), 2 if is_large else N_FOLDS, rng, groups=groups)[: 1 if is_large else None]
 
     def hide(job: tuple[Array, np.random.Generator]) -> tuple[Array, Array]:
         hidden, own = job
@@ -149,14 +156,17 @@ def detect_outliers(
         scores, beaten = zip(*in_threads(hide, zip(hidings, rng.spawn(len(hidings)), strict=True)), strict=True)
     pvalues = (1 + np.sum(beaten, axis=0)) / (1 + np.sum(hidings))
     if (least := 1 / (1 + np.sum(hidings))) > alpha:
-        warn(
+        note(
+            "few_rows",
             f"With {len(known)} reference rows no p-value is below {least:.3g}, "
-            f"so none can be flagged at alpha={alpha:g}."
+            f"so none can be flagged at alpha={alpha:g}.",
         )
     flags = (false_discovery_control(pvalues) if correction else pvalues) <= alpha
     score = np.mean(scores, axis=0)
     oddest = _oddest(np.argsort(-score)[:_LISTED], pvalues, flags, known, rows, encoding, encoding.conform(tables[1]))
-    return Outliers(score, pvalues, flags, alpha, correction, len(tables[0]), encoding.kinds, encoding.left_out, oddest)
+    return Outliers(
+        score, pvalues, flags, alpha, correction, tables[0].n_listed, encoding.kinds, encoding.left_out, oddest
+    )
 
 
 def _scores(estimator: RatioEstimator | None, reference: Array, mixed: Array, rng: np.random.Generator) -> Array:

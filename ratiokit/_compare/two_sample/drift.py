@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from ratiokit._core import Array, InputError, warn
+from ratiokit._core import Array, InputError, note
 from ratiokit._core.permutation import MAX_RESAMPLES, check_resamples
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, listing, plots, result
+from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, diagnosed, listing, plots, result
 from ratiokit._tables import MIN_ROWS, Column, Encoding, Table, as_names
 from ratiokit._tables.groups import labelled_batches
 from .two_sample import TwoSampleTest, two_sample_test
@@ -159,24 +159,25 @@ def decisive_tests(
             tests[at] = two_sample_test(reference, batches[at], n_resamples=count, **options)
 
 
+@diagnosed
 def compare_batches(
     reference: Table, new: Table, by: Hashable, gate: Gate, n_resamples: int | None, options: Mapping[str, Any]
 ) -> Batches:
     """Test the rows of `new` that share a value of the column `by` against the whole reference."""
     column = new.column(by, "by=")
     groups = labelled_batches(Column("date", np.floor(column.values)) if column.kind == "date" else column, by)
-    large = {label: rows for label, rows in groups.items() if len(rows) >= MIN_ROWS}
+    large = {label: rows for label, rows in groups.items() if new[rows].n_observed >= MIN_ROWS}
     if not large:
         raise InputError(f"No batch of by={by} has the {MIN_ROWS} rows that a test needs. Use a coarser column.")
     if small := [label for label in groups if label not in large]:
-        warn(f"Batches of under {MIN_ROWS} rows were not tested: {listing(small, 6)}.")
+        note("small_batches", f"Batches of under {MIN_ROWS} rows were not tested: {listing(small, 6)}.", by)
     if by in as_names(options["columns"]):
         raise InputError(f"by={by} makes the batches, so it cannot be one of columns= too.")
     encoding = Encoding.fit(
         [reference, new],
         columns=options["columns"],
         exclude=options["exclude"],
-        reserved={by: "the batches"} | dict.fromkeys(as_names(options["groups"]), "groups"),
+        reserved={by: "the batches"},
         may_be_constant=True,
     )
     # What the whole tables leave out is left out of every batch, however few its rows.
@@ -192,7 +193,7 @@ def compare_batches(
         }
         for test, pvalue in zip(tests, adjusted, strict=True)
     ]
-    table = pd.DataFrame({"batch": list(groups), "rows": list(map(len, groups.values()))})
+    table = pd.DataFrame({"batch": list(groups), "rows": [new[rows].n_observed for rows in groups.values()]})
     table = table.join(pd.DataFrame(tested, index=list(large)), on="batch")
     table["drift"] = table.drift.eq(True)
-    return Batches(by, table, len(reference), encoding.kinds, encoding.left_out, gate)
+    return Batches(by, table, reference.n_observed, encoding.kinds, encoding.left_out, gate)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ratiokit._core import TINY, Array
+from ratiokit._core import TINIEST, TINY, Array
 from ratiokit._core.permutation import combine, surprise
 from ratiokit._core.ranks import orthonormaliser
 from ratiokit._core.spectrum import Spectrum, ridge_solve
@@ -57,7 +57,23 @@ def local(differences: Array, covariance: Array) -> tuple[Array, Array]:
 def combined_surprise(statistics: Statistics, sums: Sums) -> Array:
     """About −log p of one basis, under each labelling."""
     found, weights = statistics(sums.differences, sums.pooled.covariance)
+    found[0] *= studentising_factors(statistics, sums, found)
     return combine(surprise(found), weights)
+
+
+def studentising_factors(statistics: Statistics, sums: Sums, found: Array) -> Array | float:
+    """Each quadratic statistic's null mean under the permutations `found`, over that under the samples' own designs.
+
+    That is Rao and Scott's first-order correction. A rare feature may show no variance in one sample, so the least that
+    the weights allow stands in where it is larger.
+    """
+    if sums.noise is None:
+        return 1.0
+    (root, least), spectrum = sums.noise, Spectrum.of(covariance := sums.pooled.covariance)
+    own, plain = (
+        statistics(each, covariance)[0].sum(axis=0) for each in (root, (spectrum.vectors * spectrum.values**0.5).T)
+    )
+    return found[1:].mean(axis=0) / (np.maximum(own, least * plain) + TINIEST)
 
 
 def effect_size(sums: Sums, *, by_groups: bool = False) -> float:
@@ -70,7 +86,9 @@ def effect_size(sums: Sums, *, by_groups: bool = False) -> float:
     a, b = sums.a, sums.b
     covariance, difference = (a.with_weight(1) + b.with_weight(1)).covariance, a.mean - b.mean
     noise = a.covariance / a.weight + b.covariance / b.weight
-    if by_groups:
+    if sums.noise is not None:
+        noise = sums.noise[0].T @ sums.noise[0] * (sums.pooled.weight / b.weight) ** 2
+    elif by_groups:
         permuted = sums.differences[1:] * sums.pooled.weight / b.weight
         noise = permuted.T @ permuted / len(permuted)
     solved = ridge_solve(covariance, np.c_[difference, noise], _EFFECT_PENALTY * np.diag(covariance).mean() + TINY)

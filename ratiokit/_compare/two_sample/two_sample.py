@@ -7,18 +7,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Seed, check_count, generator, in_threads, permutation, threads, warn
+from ratiokit._core import Array, Seed, check_count, generator, in_threads, note, permutation, threads
 from ratiokit._core.folds import assign_folds
-from ratiokit._core.samples import WeightedRows, draw
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, listing, plots, result
+from ratiokit._core.samples import draw
+from ratiokit._display import (
+    LEVEL,
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    design_facts,
+    diagnosed,
+    listing,
+    plots,
+    result,
+)
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at, relative
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import Encoding, Names, Table, TableLike, aligned, as_names
-from ratiokit._tables.groups import FEW_GROUPS, check_several, named_group_keys
+from ratiokit._tables import Design, Encoding, Names, Table, TableLike
+from ratiokit._tables.groups import FEW_GROUPS
+from ratiokit._tables.sampling import equally_weighted, read_both
 from .bases import PooledBases, most_resamples
-from .permuted_sums import permuted_sums
-from .statistics import combined_surprise, effect_size, largest_effect
-from .units import Units
+from .permuted_sums import designed_sums
+from .statistics import combined_surprise, effect_size, largest_effect, studentising_factors
 from .words import moved_words
 
 
@@ -46,6 +59,7 @@ class TwoSampleTest(Result):
     moved_words : dict
         For each text column that differs, up to ten words that moved most, each with the share of the texts in `a`
         and in `b` that have it. A sparse matrix's words are its columns' numbers.
+    diagnostics : list of Diagnostic
     """
 
     statistic: float
@@ -61,6 +75,7 @@ class TwoSampleTest(Result):
     moved_words: dict[Hashable, dict[str, tuple[float, float]]]
     _shown: list[Table]
     _most_resamples: int
+    _facts: dict[str, str]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the columns' effect sizes, largest first."""
@@ -87,7 +102,9 @@ class TwoSampleTest(Result):
         return table.column[table["p-value"] <= LEVEL].tolist()
 
     def _plot_column(self, name: Hashable, ax: Axes) -> None:
-        plots.overlay_columns(ax, name, {table.role: (table.columns[name], None) for table in self._shown})
+        plots.overlay_columns(
+            ax, name, {table.role: (table.columns[name], table.design.weights) for table in self._shown}
+        )
 
     def _view(self) -> View:
         table, differ = self._table().round({"effect": 3}), self.pvalue <= LEVEL
@@ -119,10 +136,11 @@ class TwoSampleTest(Result):
             ),
         ]
         headline = "the tables differ" if differ else "no difference found"
-        facts |= column_facts(self.columns, self.left_out)
+        facts |= self._facts | column_facts(self.columns, self.left_out)
         return View("Two-sample test", headline, explanation, "caution" if differ else "good", facts, sections)
 
 
+@diagnosed
 def two_sample_test(
     a: TableLike,
     b: TableLike,
@@ -141,14 +159,15 @@ def two_sample_test(
     This is a least-squares two-sample test (Sugiyama, Suzuki, Itoh, Kanamori and Kimura, 2011) over many
     bases at once: each column's ranks, linear and quadratic features, and kernels of several widths. They
     are combined inside each permutation, so the level holds although the test adapts. Rows must be
-    independent draws, unless `groups` is given. Time and memory are linear in their number.
+    independent draws, unless `groups` is given. Time and memory are linear in their number. Under design
+    weights, or groups in one table alone, the level holds only approximately.
 
     Parameters
     ----------
-    a, b : tables or arrays
-        At least 10 rows each; `a` is the ratio's numerator. Gaps and new categories count as differences.
+    a, b : tables, arrays or Samples
+        At least 10 rows each; `a` is the ratio's numerator. Missing values and new categories count as differences.
     groups : column name or list of names, optional
-        Clusters: rows that share these values are not independent, and are permuted together. A group that is
+        Short for the `groups` of a `Sample`, in both tables. They are permuted whole. A group that is
         in both tables, as with the same shops in two years, has its two parts swapped.
     n_resamples : int
         Permutations: at most 100,000, and fewer past 40 features, down to 6,800 for 2,000.
@@ -168,10 +187,9 @@ def two_sample_test(
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
-    tables = aligned([Table.read(a, "a"), Table.read(b, "b")])
-    keys = _group_keys(tables, groups)
-    reserved = dict.fromkeys(as_names(groups), "groups")
-    encoding = Encoding.fit(tables, columns=columns, exclude=exclude, reserved=reserved, may_be_constant=True)
+    tables = read_both({"a": a, "b": b}, groups)
+    design = Design.stacked([table.design for table in tables], list(map(len, tables)))
+    encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True)
     most = most_resamples(width := len(encoding.check_width().labels))
     check_count(f"n_resamples (for {width:,} features)", n_resamples, 1, most)
     encoding = encoding.with_ranges(tables)
@@ -179,21 +197,21 @@ def two_sample_test(
     with threads(n_jobs):
         rows = np.vstack([encoding(table) for table in tables])
         in_a, bases = np.arange(len(rows)) < len(tables[0]), PooledBases(rows, encoding.positions, rng)
-        units = Units.of_rows(in_a, rng) if keys is None else Units.of_groups(in_a, keys)
+        sums, units = designed_sums(bases, rows, in_a, design, n_resamples, rng)
         if units.n_compared < FEW_GROUPS:
-            warn(
+            note(
+                "few_groups",
                 f"groups leaves only {units.n_compared} groups to compare on one side, and a test needs {FEW_GROUPS}. "
-                "The p-value holds, but can miss even a large difference."
+                "The p-value holds, but can miss even a large difference.",
             )
-        sums = permuted_sums(bases, rows, in_a, units, n_resamples, rng)
         jobs = zip((each.statistics for each in bases.comparisons), sums, strict=True)
         surprises = np.column_stack(list(in_threads(lambda job: combined_surprise(*job), jobs)))
-        effects = list(in_threads(partial(effect_size, by_groups=keys is not None), sums))
+        effects = list(in_threads(partial(effect_size, by_groups=design.groups is not None), sums))
         if estimator is None:
             statistic = permutation.combine(surprises, bases.weights)
         else:
-            statistic = _held_out_statistic(estimator, rows, in_a, keys, n_resamples, rng)
-    names, shown = list(encoding.kinds), [table[draw(len(table), plots.SAMPLED_ROWS, rng)] for table in tables]
+            statistic = _held_out_statistic(estimator, rows, in_a, design, n_resamples, rng)
+    names, shown = list(encoding.kinds), [table[table.draw(plots.SAMPLED_ROWS, rng)] for table in tables]
     pvalues = dict(zip(names, permutation.stepdown_pvalues(surprises[:, : len(names)]).tolist(), strict=True))
     texts = [name for name in names if encoding.kinds[name] == "text" and pvalues[name] <= LEVEL]
     return TwoSampleTest(
@@ -202,14 +220,15 @@ def two_sample_test(
         effect_size=largest_effect(effects, surprises[0]),
         column_effects=dict(zip(names, effects, strict=False)),
         column_pvalues=pvalues,
-        n_a=len(tables[0]),
-        n_b=len(tables[1]),
+        n_a=tables[0].n_observed,
+        n_b=tables[1].n_observed,
         n_resamples=n_resamples,
         columns=encoding.kinds,
         left_out=encoding.left_out,
         _most_resamples=most,
-        moved_words={name: moved_words(*(table.columns[name] for table in shown)) for name in texts},
+        moved_words={name: moved_words(*(equally_weighted(table).columns[name] for table in shown)) for name in texts},
         _shown=shown,
+        _facts=design_facts({table.role: table for table in tables}),
     )
 
 
@@ -217,26 +236,22 @@ def _word_table(words: dict[str, tuple[float, float]]) -> pd.DataFrame:
     return pd.DataFrame([(word, *shares) for word, shares in words.items()], columns=["word", "in a", "in b"]).round(3)
 
 
-def _group_keys(tables: list[Table], groups: Names | None) -> Array | None:
-    if not (names := as_names(groups)):
-        return None
-    keys = [named_group_keys(table, names, "groups") for table in tables]
-    for table, own in zip(tables, keys, strict=True):
-        check_several(len(np.unique(own)), "groups", table.role)
-    return np.concatenate(keys)
-
-
 def _held_out_statistic(
-    estimator: RatioEstimator, rows: Array, in_a: Array, keys: Array | None, n_resamples: int, rng: np.random.Generator
+    estimator: RatioEstimator, rows: Array, in_a: Array, design: Design, n_resamples: int, rng: np.random.Generator
 ) -> Array:
     """The difference between the samples' means of the relative ratio, as fitted on the other half of the rows."""
-    half = assign_folds(len(rows), 2, rng, in_a, keys)[0]
+    half = assign_folds(len(rows), 2, rng, in_a, design.groups)[0]
     fitted = [
         side[draw(len(side), estimator.max_task_rows, rng)] for side in map(np.flatnonzero, (half & in_a, half & ~in_a))
     ]
-    fit_to(estimator, WeightedRows(rows[fitted[0]]), WeightedRows(rows[fitted[1]]))
-    tested = np.setdiff1d(np.arange(len(rows)), np.concatenate(fitted)) if keys is None else np.flatnonzero(~half)
+    fit_to(estimator, *(design[at].on(rows[at]) for at in fitted))
+    tested = (
+        np.setdiff1d(np.arange(len(rows)), np.concatenate(fitted)) if design.groups is None else np.flatnonzero(~half)
+    )
     values = relative(ratio_at(estimator, rows[tested]), 0.5)[:, None]
-    units = Units.of_rows(in_a[tested], rng) if keys is None else Units.of_groups(in_a[tested], keys[tested])
-    (sums,) = permuted_sums(lambda block: [block], values - values.mean(), in_a[tested], units, n_resamples, rng)
-    return sums.differences[:, 0] * sums.pooled.weight / sums.b.weight
+    (sums,), _ = designed_sums(
+        lambda block: [block], values - values.mean(), in_a[tested], design[tested], n_resamples, rng
+    )
+    found = sums.differences
+    found[0] *= np.sqrt(studentising_factors(lambda each, _: (each**2, np.ones(1)), sums, found**2))
+    return found[:, 0] * sums.pooled.weight / sums.b.weight

@@ -1,6 +1,6 @@
 """The classifier behind `classify`: LSPC, blended with the stack where there are rows enough."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax, xlogy
 
 from ratiokit._core import Array
-from ratiokit._core.samples import distinct_rows
+from ratiokit._core.samples import WeightedRows, distinct_rows
 from ratiokit._core.stack import Learned
 from .class_rows import Units
 from .lspc import LSPC
@@ -30,16 +30,22 @@ class BlendedClassifier:
     share: float = 1.0  # LSPC's, of the log-probabilities
 
     @classmethod
-    def of(cls, lspc: LSPC, rows: Array, labels: Array, weights: Array | None, rng: np.random.Generator) -> Self:
+    def of(cls, lspc: LSPC, sample: WeightedRows, labels: Array, rng: np.random.Generator) -> Self:
         """From LSPC, as it was fitted to the same rows."""
         units, codes = lspc._units, np.searchsorted(lspc.classes_, labels)
-        weights = lspc._weights(codes, np.ones(len(rows)) if weights is None else weights)
-        rows, codes, weights = (each[weights > 0] for each in (rows, np.searchsorted(lspc._present, codes), weights))
+        weights = lspc._weights(codes, np.ones(len(sample)) if sample.weights is None else sample.weights)
+        sample, codes = (
+            replace(sample, weights=weights)[weights > 0],
+            np.searchsorted(lspc._present, codes)[weights > 0],
+        )
+        rows = sample.rows
         if len(rows) < _STACKED_ROWS or len(units.priors) > _STACKED_CLASSES:
             return cls(lspc, units, lspc._held_out)
         first, same = distinct_rows(np.vstack([rows, units.rows]))
         at = first[same[len(rows) :]]
-        learned = Learned.fit(rows, codes, rng, n_classes=len(units.priors), weights=weights, first=at)
+        learned = Learned.fit(
+            rows, codes, rng, n_classes=len(units.priors), weights=sample.weights, groups=sample.groups, first=at
+        )
         mixed = partial(_mixed, lspc._held_out, learned.held_out[at])
         share = minimize_scalar(lambda each: -np.sum(units.shares @ xlogy(units.targets, mixed(each))), bounds=(0, 1)).x
         return cls(lspc, units, mixed(share), learned, share)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ratiokit._core import Array
 from ratiokit._core.folds import N_FOLDS, assign_folds
-from ratiokit._core.samples import Pool, WeightedRows
+from ratiokit._core.samples import Pool, WeightedRows, group_codes
 
 _CHECKING_ROWS = 3000  # enough to choose a penalty and three coefficients
 
@@ -20,6 +20,7 @@ class Units:
     shares: Array
     targets: Array
     priors: Array
+    groups: Array | None = None
 
     @classmethod
     def of(cls, classes: list[WeightedRows], priors: Array, limit: int, rng: np.random.Generator) -> Self:
@@ -28,7 +29,7 @@ class Units:
         caps = (limit - np.r_[0, np.cumsum(sizes)[:-1]]) // np.arange(len(sizes), 0, -1)
         pool = Pool.draw(classes, max(caps[np.argmax(caps <= sizes)] if sizes.sum() > limit else limit, 1), rng)
         mass = pool.mass.T * priors
-        return cls(pool.rows, mass.sum(axis=1), mass / mass.sum(axis=1, keepdims=True), priors)
+        return cls(pool.rows, mass.sum(axis=1), mass / mass.sum(axis=1, keepdims=True), priors, pool.groups)
 
     @classmethod
     def stacked(cls, folds: list[list[WeightedRows]], priors: Array) -> Self:
@@ -36,7 +37,7 @@ class Units:
         parts = [each for fold in folds for each in fold]
         codes = np.repeat(np.arange(len(parts)) % len(priors), [len(each) for each in parts])
         whole = joined(parts)
-        shares = whole.shares * (priors / np.bincount(codes, whole.shares))[codes]
+        shares = whole.shares * priors[codes] / np.bincount(codes, whole.shares)[codes]
         return cls(whole.rows, shares, np.eye(len(priors))[codes], priors)
 
 
@@ -44,8 +45,13 @@ def class_folds(classes: list[WeightedRows], rng: np.random.Generator) -> list[l
     """Each class's rows in each fold, and last in none. The folds hold all rows, or a few thousand."""
     size = sum(map(len, classes))
     count = min(N_FOLDS, -(-N_FOLDS * _CHECKING_ROWS // size))
-    # Each class is dealt by itself, so that the first fold has a row of the rarest.
-    masks = [assign_folds(len(each), max(N_FOLDS, -(-size // _CHECKING_ROWS)), rng)[:count] for each in classes]
+    n_folds, sizes = max(N_FOLDS, -(-size // _CHECKING_ROWS)), list(map(len, classes))
+    if (groups := group_codes([each.groups for each in classes], sizes)) is None:
+        # Each class has its folds by itself, so that the first has a row of the rarest.
+        masks = [np.array(assign_folds(len(each), n_folds, rng)[:count]) for each in classes]
+    else:
+        folds = assign_folds(size, n_folds, rng, np.repeat(np.arange(len(sizes)), sizes), groups)
+        masks = np.split(np.array(folds[:count]), np.cumsum(sizes)[:-1], axis=1)
     parts = [[each[mask] for mask in [*own, ~np.any(own, axis=0)]] for each, own in zip(classes, masks, strict=True)]
     return [list(fold) for fold in zip(*parts, strict=True)]
 

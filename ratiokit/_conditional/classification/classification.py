@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, Seed, generator, threads
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, plots, result
+from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, plots, result
 from ratiokit._display.progress import stages
-from ratiokit._tables import Encoding, Names, Table, TableLike, is_name
-from ratiokit._tables.response import read_response
+from ratiokit._inference.overlap import check_groups
+from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, read_sample
 from .blended import BlendedClassifier
 from .lspc import LSPC
 
@@ -31,6 +31,7 @@ class Classification(Result):
         Each used column's kind, and the reason why each other column was left out.
     estimator : LSPC
         Fitted on the encoded columns. From 1,000 rows on, it is one member of the blend that predicts.
+    diagnostics : list of Diagnostic
     """
 
     classes: Array
@@ -80,7 +81,7 @@ class Classification(Result):
             {
                 "class": self.classes[self.estimator._present].astype(str),
                 "share": prior,
-                "found": shares @ (targets * called) / prior,
+                "found": shares @ (targets * called) / np.where(prior > 0, prior, np.nan),
             }
         )
         return View(
@@ -97,6 +98,7 @@ class Classification(Result):
         )
 
 
+@diagnosed
 def classify(
     X: TableLike,
     y: Any,
@@ -116,11 +118,11 @@ def classify(
 
     Parameters
     ----------
-    X : table or array
+    X : table, array or Sample
     y : column
         From 2 to 500 classes, without gaps.
     sample_weight : column name, or one value for each row, optional
-        A column named here is never a feature.
+        Short for the `weight` of a `Sample`.
     class_weight
         As for `LSPC`.
     columns, exclude, random_state, n_jobs, progress
@@ -133,24 +135,27 @@ def classify(
     >>> classify(table, (["plum"] * 3 + ["melon"] * 3) * 5).predict({"size": [8], "skin": ["furry"]}).tolist()
     ['melon']
     """
-    table = Table.read(X, "X")
-    labels, weights = read_response(y, len(table), numeric=False), table.weights(sample_weight, "sample_weight")
-    reserved = {sample_weight: "sample weight"} if is_name(sample_weight) else {}
+    table = read_sample(X, "X", weight=("sample_weight", sample_weight))
+    labels = Outcome.given(y, table, as_classes=True).labels
     encoding = Encoding.fit(
-        [table], columns=columns, exclude=exclude, reserved=reserved, response=Table.read(pd.Categorical(labels), "y")
+        [table], columns=columns, exclude=exclude, response=Table.read(pd.Categorical(labels), "y")
     ).check_width()
-    rows, lspc = encoding.encode(table), LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs)
+    rows, lspc = (
+        table.design.on(encoding.encode(table)),
+        LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs),
+    )
     with threads(n_jobs), stages(progress, 2) as begin:
         begin("Fitting kernels")
-        lspc.fit(rows, labels, weights)
+        lspc._fit_groups(rows.rows, labels, rows.weights, rows.groups)
         begin("Blending")
-        model = BlendedClassifier.of(lspc, rows, labels, weights, generator(random_state))
+        model = BlendedClassifier.of(lspc, rows, labels, generator(random_state))
     chances, targets, shares = _held_out(model)
     return Classification(
         classes=lspc.classes_,
         accuracy=float(shares @ targets[np.arange(len(targets)), chances.argmax(axis=1)]),
         log_loss=float(-shares @ (targets * np.log(np.maximum(chances, np.finfo(float).eps))).sum(axis=1)),
-        n_rows=len(table),
+        n_rows=table.n_observed,
+        diagnostics=check_groups(table, "X"),
         columns=encoding.kinds,
         left_out=encoding.left_out,
         estimator=lspc,

@@ -107,6 +107,10 @@ class LSPC(ClassifierMixin, BaseEstimator):
     n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        return self._fit_groups(X, y, sample_weight, None)
+
+    def _fit_groups(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: Array | None) -> Self:
+        """`fit`, which tunes by leaving out whole groups."""
         rows, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
         labels = class_labels(labels)
         check_flag("calibration", self.calibration)
@@ -119,7 +123,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         if not 2 <= len(present) <= _MAX_CLASSES:
             found = "one class" if len(present) == 1 else f"{len(present):,} classes"
             raise InputError(f"y has {found} with any weight, and from 2 to {_MAX_CLASSES} are needed.")
-        classes = [WeightedRows(rows, weights)[(codes == code) & (weights > 0)] for code in present]
+        classes = [WeightedRows(rows, weights, groups)[(codes == code) & (weights > 0)] for code in present]
         priors = totals[present] / totals.sum()
         limit = check_centers(self.n_centers)
         rng = generator(self.random_state)
@@ -213,7 +217,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
             gram = kernel(rows)
 
             def trial(penalty: float) -> Trial[_Fit]:
-                intercept, alpha, held_out = kernel_ridge(gram, units.targets, units.shares, penalty)
+                intercept, alpha, held_out = kernel_ridge(gram, units.targets, units.shares, penalty, units.groups)
                 return self._trial(units, scaler, Expansion(kernel, intercept, alpha), held_out, penalty)
 
             return while_improving(map(trial, penalties.tolist()))
@@ -230,7 +234,8 @@ class LSPC(ClassifierMixin, BaseEstimator):
             stretched = Scaler(scaler.center, scaler.scale / tried)
             trial = select(partial(path, stretched, penalties[penalties <= 6 * best.regularization]), widths)
             # The stretch has seen the held-out rows, so it must gain more than that would give it.
-            if trial.loss > best.loss * (1 - min(len(stretch) ** 0.5 * 3 / len(units.rows), _MOST_FLATTERY)):
+            size = len(units.rows) if units.groups is None else len(np.unique(units.groups))
+            if trial.loss > best.loss * (1 - min(len(stretch) ** 0.5 * 3 / size, _MOST_FLATTERY)):
                 break
             best, stretch = trial, tried
         return best, stretch

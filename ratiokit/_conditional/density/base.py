@@ -9,6 +9,8 @@ from sklearn.utils.validation import validate_data
 
 from ratiokit._core import Array, Seed, fitted_rows, generator, threads
 from ratiokit._core.estimators import NeedsResponses
+from ratiokit._core.samples import WeightedRows
+from ratiokit._tables import Design
 from .mixture import Mixture
 from .piles import PiledMixture
 from .training import Training
@@ -27,14 +29,17 @@ class DensityEstimator(NeedsResponses, ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """`y` has one column, or up to 10."""
+        return self._fit_design(X, y, Design())
+
+    def _fit_design(self, X: ArrayLike, y: ArrayLike, design: Design) -> Self:
         rows, response = validate_data(self, X, y, dtype=float, y_numeric=True, multi_output=True, ensure_min_samples=2)
         response = np.asarray(response, dtype=float).reshape(len(rows), -1)
         rng = generator(self.random_state)
         with threads(self.n_jobs):
-            self._mixture = self._fit_rows(rows, response, rng)
+            self._mixture = self._fit_rows(design.on(rows), response, rng)
         return self
 
-    def _fit_rows(self, rows: Array, response: Array, rng: np.random.Generator) -> Mixture | PiledMixture:
+    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | PiledMixture:
         return self._fit(Training.of(rows, response, self._fitting_rows, rng, self.standardize))
 
     def logpdf(self, X: ArrayLike, y: ArrayLike) -> Array:

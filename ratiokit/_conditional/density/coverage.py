@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from scipy.stats import norm
 
 from ratiokit._core import Array, InputError, Seed, generator
 from ratiokit._core.folds import N_FOLDS, assign_folds
-from ratiokit._core.permutation import UPPER_LEVEL
+from ratiokit._core.samples import effective_size
 from ratiokit._display import Axes, Chart, Section, View, number, plots
-from ratiokit._tables import Table
-from ratiokit._tables.response import read_response
+from ratiokit._inference.variance import critical_value
+from ratiokit._tables import Outcome, Table
+from ratiokit._tables.sampling import observed
 from .density import ConditionalDensity, conditional_density
 
 JUDGED_ROWS = 15  # a fold's complement must be enough for a fit
@@ -24,11 +24,12 @@ _LEVELS = np.array([0.5, 0.8, 0.9, 0.95])
 
 @dataclass(frozen=True)
 class Coverage:
-    """Each held-out row's log-density, that under a normal which ignores the inputs, and its cdf."""
+    """Each held-out row's log-density, that under a normal which ignores the inputs, its cdf and its weight."""
 
     logs: Array
     baseline_logs: Array
     ranks: Array
+    weights: Array
 
     @classmethod
     def of(
@@ -37,38 +38,40 @@ class Coverage:
         """Refit as `found` was fitted, without one fifth after another, until enough rows have been judged."""
         # Naming the columns keeps the refits from screening them, and warning, again.
         fit = partial(conditional_density, columns=list(found.columns), random_state=random_state, n_jobs=n_jobs)
-        y = read_response(response, len(X), numeric=True)
+        X = observed(X)
+        y = Outcome.given(response, X, as_classes=False).values
         parts: list[Array] = []
         rng = generator(random_state)
-        for fold in assign_folds(len(X), N_FOLDS, rng):
+        for fold in assign_folds(len(X), N_FOLDS, rng, groups=X.design.groups):
             test = rng.permutation(np.flatnonzero(fold))[:_MOST_ROWS]
-            rest = np.delete(np.arange(len(X)), test)
+            rest = np.delete(np.arange(len(X)), test if X.design.groups is None else fold)
             try:
                 refit = fit(X[rest], y[rest])
             except InputError as error:
                 raise InputError(f"Too little is left once rows are held out to judge the fit: {error}") from None
-            baseline = norm.logpdf(y[test], y[rest].mean(), y[rest].std())
+            mean = np.average(y[rest], weights=(weights := X.row_weights)[rest])
+            baseline = norm.logpdf(y[test], mean, np.average((y[rest] - mean) ** 2, weights=weights[rest]) ** 0.5)
             # A row on a pile is anywhere within the pile's step of the cdf.
             ranks = refit.cdf(X[test], y[test])
             logs = refit.logpdf(X[test], y[test])
             ranks -= np.isin(y[test], list(refit.piles)) * rng.random(len(test)) * np.exp(np.minimum(logs, 0))
-            parts.append(np.c_[logs, baseline, ranks])
+            parts.append(np.c_[logs, baseline, ranks, weights[test]])
             if sum(map(len, parts)) >= _ENOUGH_ROWS:
                 break
         return cls(*np.vstack(parts).T)
 
     def coverage(self, levels: Array = _LEVELS) -> Array:
         """The share of rows inside their central interval of each level."""
-        return (np.abs(2 * self.ranks - 1)[:, None] <= levels).mean(axis=0)
+        return np.average(np.abs(2 * self.ranks - 1)[:, None] <= levels, 0, self.weights)
 
     def table(self) -> pd.DataFrame:
         """`standard_error` is how far chance alone would move the share that a true interval covers."""
-        error = np.sqrt(_LEVELS * (1 - _LEVELS) / len(self.ranks))
+        error = np.sqrt(_LEVELS * (1 - _LEVELS) / effective_size(self.weights))
         return pd.DataFrame({"level": _LEVELS, "covered": self.coverage(), "standard_error": error})
 
     def plot(self, ax: Axes | None = None) -> Axes:
         ax, levels = plots.axes(ax, (4.6, 4.4)), np.linspace(0, 1, 51)
-        margin = ndtri(UPPER_LEVEL) * np.sqrt(levels * (1 - levels) / len(self.ranks))
+        margin = critical_value() * np.sqrt(levels * (1 - levels) / effective_size(self.weights))
         ax.fill_between(
             levels, levels - margin, levels + margin, color=plots.GREY, alpha=0.3, lw=0, label="within chance"
         )
@@ -78,7 +81,10 @@ class Coverage:
         return ax
 
     def to_dict(self) -> dict[str, Any]:
-        scores = {"log_likelihood": self.logs.mean(), "baseline_log_likelihood": self.baseline_logs.mean()}
+        scores = {
+            "log_likelihood": np.average(self.logs, weights=self.weights),
+            "baseline_log_likelihood": np.average(self.baseline_logs, weights=self.weights),
+        }
         return scores | {"n_held_out": len(self.logs), "coverage": self.table()}
 
     def view(self, fitted: View) -> View:
@@ -86,10 +92,12 @@ class Coverage:
         text = "The share of held-out rows whose response fell inside the interval of each level."
         table = self.table().round(3).rename(columns={"standard_error": "standard error"})
         section = Section("Coverage of central intervals", text, table, [Chart(self.plot, (4.6, 4.4))])
+        own, baseline = map(number, np.average([self.logs, self.baseline_logs], 1, self.weights))
         return replace(
             fitted,
             headline=f"90% intervals cover {self.coverage(np.array([0.9]))[0]:.1%} of held-out rows",
-            explanation=f"The log-likelihood of those {len(self.logs):,} rows is {number(self.logs.mean())} a row. "
-            f"A normal density that ignores the inputs gets {number(self.baseline_logs.mean())}; higher is better.",
+            explanation=f"The log-likelihood of those {len(self.logs):,} rows is {own} a row. "
+            "A normal density that ignores the inputs gets "
+            f"{baseline}; higher is better.",
             sections=[fitted.sections[0], section, *fitted.sections[1:]],
         )

@@ -10,10 +10,22 @@ import pandas as pd
 from ratiokit._core import Array, Seed, generator
 from ratiokit._core.samples import draw
 from ratiokit._core.stack.growth import MAX_CELLS
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, listing, number, plots, result
+from ratiokit._display import (
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    diagnosed,
+    listing,
+    number,
+    plots,
+    result,
+)
 from ratiokit._display.progress import stages
-from ratiokit._tables import Encoding, Names, Table, TableLike
-from ratiokit._tables.response import read_response
+from ratiokit._inference.overlap import check_groups
+from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, read_sample
 from .experts import BlendedDensity
 from .pictures import plot_samples, plot_slices
 
@@ -39,6 +51,7 @@ class ConditionalDensity(Result):
         Each used column's kind, and the reason why each other column was left out.
     estimator
         The fitted blend, with the methods of `LSCDE`, on the encoded columns.
+    diagnostics : list of Diagnostic
     """
 
     log_likelihood: float
@@ -107,7 +120,7 @@ class ConditionalDensity(Result):
         table = Table.read(y, "y", min_rows=0)
         if table.named and self._response.named:
             table = replace(table, columns={name: table.column(name, "The fit") for name in self._response.columns})
-        return _responses(table, len(table))
+        return _responses(table, table)
 
     def _view(self) -> View:
         table = pd.DataFrame({"model": list(self.experts), "weight": list(self.experts.values())}).round(2)
@@ -129,10 +142,13 @@ class ConditionalDensity(Result):
         )
 
 
-def _responses(table: Table, n_rows: int) -> Array:
-    return np.column_stack([read_response(table.select([name], None), n_rows, numeric=True) for name in table.columns])
+def _responses(response: Table, table: Table) -> Array:
+    return np.column_stack(
+        [Outcome.given(response.select([name], None), table, as_classes=False).values for name in response.columns]
+    )
 
 
+@diagnosed
 def conditional_density(
     X: TableLike,
     y: TableLike,
@@ -154,7 +170,7 @@ def conditional_density(
 
     Parameters
     ----------
-    X : table or array
+    X : table, array or Sample
         At least 10 rows, and at most 500 encoded features. Past 20,000 rows, only the trend learns more.
     y : column, or table of up to 10
         Numbers, without gaps.
@@ -166,11 +182,11 @@ def conditional_density(
     >>> import numpy as np
     >>> from ratiokit import conditional_density
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
-    >>> conditional_density(x, 10 * x + noise).quantile([1.0], [0.025, 0.975]).round()
+    >>> conditional_density(x, 10 * x + noise).quantile([1.0], [0.02, 0.98]).round()
     array([[ 8., 12.]])
     """
-    table, response, rng = Table.read(X, "X"), Table.read(y, "y"), generator(random_state)
-    values = _responses(response, len(table))
+    table, response, rng = read_sample(X, "X"), Table.read(y, "y", min_rows=0), generator(random_state)
+    values, response = _responses(response, table), table.beside(response, "y")
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response).check_width(
         MAX_DENSITY_FEATURES
     )
@@ -178,12 +194,13 @@ def conditional_density(
     rows, values = encoding.encode(table[at]), values[at]
     with stages(progress, 1) as begin:
         begin("Fitting the density")
-        model = BlendedDensity(random_state=random_state, n_jobs=n_jobs).fit(rows, values)
+        model = BlendedDensity(random_state=random_state, n_jobs=n_jobs)._fit_design(rows, values, table.design[at])
     return ConditionalDensity(
         log_likelihood=model._log_likelihood,
         experts=model._weights,
         piles=model._piles,
-        n_rows=len(table),
+        n_rows=table.n_observed,
+        diagnostics=check_groups(table, "X"),
         columns=encoding.kinds,
         left_out=encoding.left_out,
         estimator=model,

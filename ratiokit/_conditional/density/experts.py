@@ -9,13 +9,14 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from ratiokit._conditional.classification import classify
-from ratiokit._core import Array, Seed, generator, in_threads, warn, with_options
+from ratiokit._core import Array, Seed, generator, in_threads, note, with_options
 from ratiokit._core.bases import Chain, projected
 from ratiokit._core.floats import log_sum_exp
-from ratiokit._core.samples import draw
+from ratiokit._core.samples import WeightedRows, draw
 from ratiokit._core.scaling import tame
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
+from ratiokit._tables import Sample
 from .base import DensityEstimator
 from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
@@ -82,7 +83,14 @@ class _Residuals:
         """LSCDE, given the inputs in units of their own bandwidths."""
         inputs, widths = tame(self._data.inputs) * scales, np.unique(np.maximum(_WIDTHS, self._least))[::-1]
         found = KernelDensity.fit(
-            inputs, self._e, self._data.shares, _N_CENTERS, np.array(bandwidths), widths, _PENALTIES
+            inputs,
+            self._e,
+            self._data.shares,
+            _N_CENTERS,
+            np.array(bandwidths),
+            widths,
+            _PENALTIES,
+            groups=self._data.groups,
         )
         expert = Expert(_Placer(self._columns, found.gate, scales), self._shape, found.means, found.width)
         return expert, found.held_out - self._charge
@@ -98,34 +106,45 @@ class BlendedDensity(DensityEstimator):
     random_state: Seed = 0
     n_jobs: int | None = None
 
-    def _fit_rows(self, rows: Array, response: Array, rng: np.random.Generator) -> Mixture | PiledMixture:
+    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | PiledMixture:
         """Piles of equal values get their chances from a classifier, and the experts model the other rows."""
         piles, y, self._piles = piles_of(response[:, 0]), response[:, 0], dict[float, float]()
         if response.shape[1] > 1 and any(len(piles_of(each)) for each in response.T):
-            warn("A column of y has a pile of equal values, which a joint density smooths over. Fit it by itself.")
+            note(
+                "point_mass",
+                "A column of y has a pile of equal values, which a joint density smooths over. Fit it by itself.",
+            )
         if response.shape[1] > 1 or not len(piles):
             return super()._fit_rows(rows, response, rng)
         is_rest = ~np.isin(y, piles)
         labels = np.where(is_rest, len(piles), np.searchsorted(piles, y))
         at = np.union1d(draw(len(y), _CLASSIFIED_ROWS, rng), np.unique(labels, return_index=True)[1])
-        classifier = classify(rows[at], labels[at], columns=range(rows.shape[1]), random_state=rng)
+        part, width = rows[at], rows.rows.shape[1]
+        classifier = classify(
+            Sample(part.rows, weight=part.weights, groups=part.groups),
+            labels[at],
+            columns=range(width),
+            random_state=rng,
+        )
         chances = Chain(classifier.predict_proba, projected(np.eye(len(classifier.classes), len(piles) + 1)))
-        self._piles = {pile: float(np.mean(y == pile)) for pile in piles.tolist()}
+        self._piles = {pile: float(np.average(y == pile, weights=rows.weights)) for pile in piles.tolist()}
         if not is_rest.any():
-            self._weights, self._relevance = dict[str, float](), np.ones(rows.shape[1])
+            self._weights, self._relevance = dict[str, float](), np.ones(width)
             self._log_likelihood = -classifier.log_loss
             return PiledMixture(piles, chances, None, Support(-np.inf, np.inf), (np.nan, np.nan))
-        rows, y = rows[is_rest], y[is_rest]
+        share, rows, y = np.average(is_rest, weights=rows.weights), rows[is_rest], y[is_rest]
         support = Support(piles[piles < y.min()].max(initial=-np.inf), piles[piles > y.max()].min(initial=np.inf))
         rest = self._fit(Training.of(rows, support.to_line(y)[:, None], self._fitting_rows, rng))
         self._log_likelihood = float(
-            is_rest.mean() * (self._log_likelihood + support.log_slope(y).mean()) - classifier.log_loss
+            share * (self._log_likelihood + rows.shares @ support.log_slope(y)) - classifier.log_loss
         )
         at = draw(len(y), self._fitting_rows, rng)
         return PiledMixture(piles, chances, rest, support, (y.min(), y.max())).matched(rows[at], y[at])
 
     def _fit(self, data: Training) -> Mixture:
-        data = replace(data, y=tame(data.y, _WILD), others=(tame(data.others[0]), tame(data.others[1], _WILD)))
+        data = replace(
+            data, y=tame(data.y, _WILD), others=(tame(data.others[0]), tame(data.others[1], _WILD), data.others[2])
+        )
         jobs, self._relevance = _expert_jobs(data, generator(self.random_state))
         experts, logs = zip(*in_threads(call, jobs.values()), strict=True)
         held_out = np.transpose(logs)
@@ -143,16 +162,16 @@ def _expert_jobs(
 ) -> tuple[dict[str, Callable[[], tuple[Expert, Array]]], Array]:
     """By its name, the job that gives each expert and its held-out logs; and each input's relevance."""
     rows = tame(data.inputs)
-    others = [Examples(data.others[0], weights=np.ones(len(y)), y=y) for y in data.others[1].T]
+    others = [Examples(data.others[0], weights=data.others[2], y=y) for y in data.others[1].T]
     fits = in_threads(
-        lambda job: fit_standardiser(rows, data.shares, *job),
+        lambda job: fit_standardiser(rows, data.shares, data.groups, *job),
         zip(data.y.T, data.least, others, rng.spawn(len(others)), strict=True),
     )
     full, on_trend, on_spread = zip(*fits, strict=True)
     spread_scales = np.max(on_spread, axis=0)
     either = np.maximum(np.max(on_trend, axis=0), spread_scales)
     standard = _Residuals(data, list(full))
-    line = _Residuals(data, [Standardiser(Trend.linear(rows, y, data.shares)) for y in data.y.T])
+    line = _Residuals(data, [Standardiser(Trend.linear(rows, y, data.shares, data.groups)) for y in data.y.T])
     detrended = _Residuals(data, [replace(each, spread=None) for each in full])
     plain = _Residuals(data, [Standardiser()] * len(full))
     return {

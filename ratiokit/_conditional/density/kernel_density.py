@@ -55,6 +55,7 @@ class KernelDensity:
         widths: Array | None,
         penalties: Array,
         centers: Array | None = None,
+        groups: Array | None = None,
     ) -> Self:
         """Tune on the first rows, which must be in random order, by five-fold likelihood; then fit to all.
 
@@ -64,11 +65,13 @@ class KernelDensity:
         head = slice(TUNING_ROWS)
         u, v = (inputs[:n_centers], y[:n_centers]) if centers is None else np.hsplit(centers, [inputs.shape[1]])
 
+        tests = assign_folds(len(y[head]), min(N_FOLDS, len(y)), None, groups=None if groups is None else groups[head])
+
         def volume(bandwidth: float) -> float:
             return float(np.pi * bandwidth**2) ** (y.shape[1] / 2) if widths is None else 1.0
 
         def path(bandwidth: float) -> Iterator[Trial[tuple[float, Array]]]:
-            folds = _Folds(inputs[head], y[head], shares[head], (u, v), bandwidth, are_rows=centers is None)
+            folds = _Folds(inputs[head], y[head], shares[head], (u, v), bandwidth, tests, are_rows=centers is None)
             tried, relative = [bandwidth] if widths is None else widths, penalties / volume(bandwidth)
             return while_improving((best_of(folds.trials(width, relative)) for width in tried), patience=2)
 
@@ -95,13 +98,21 @@ class _Folds:
     """Each fold's sums that the response's bandwidth leaves alone. Centres that `are_rows` leave with their fold."""
 
     def __init__(
-        self, inputs: Array, y: Array, shares: Array, centers: tuple[Array, Array], bandwidth: float, *, are_rows: bool
+        self,
+        inputs: Array,
+        y: Array,
+        shares: Array,
+        centers: tuple[Array, Array],
+        bandwidth: float,
+        tests: list[Array],
+        *,
+        are_rows: bool,
     ) -> None:
         self._y, self._shares, self._bandwidth = y, shares / shares.sum(), bandwidth
         self._means, self._n_own = centers[1], len(centers[1]) * (are_rows and len(centers[1]) > 1)
         self._logs = GaussianKernel(centers[0], bandwidth, double=True).exponents(inputs)
         self._values = np.exp(np.maximum(self._logs, -40))
-        self._tests = assign_folds(len(y), min(N_FOLDS, len(y)), None)
+        self._tests = tests
         own = [Moments.of(self._values[test], self._shares[test]).second for test in self._tests]
         self._seconds = [sum(own) - each for each in own]
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from ratiokit._core import TINIEST, TINY, Array
+from ratiokit._core.samples import WeightedRows
 from ratiokit._tables import MIN_ROWS
 from .mixture import Mixture, checked_levels, paired
 
@@ -109,11 +110,11 @@ class PiledMixture:
         chances = self.chances(X)
         return chances[:, :-1] @ self.piles + chances[:, -1] * self._rest_mean(X)
 
-    def matched(self, X: Array, y: Array) -> "PiledMixture":
+    def matched(self, X: WeightedRows, y: Array) -> "PiledMixture":
         """With the stretch under which the rest's mean is right over these of its rows (after Duan, 1983)."""
         if (end := self.support.only_end) is None:
             return self
-        return replace(self, stretch=float(np.sum(y - end) / np.sum(self._rest_mean(X) - end)))
+        return replace(self, stretch=float(X.shares @ (y - end) / (X.shares @ (self._rest_mean(X.rows) - end))))
 
     def _rest_mean(self, X: Array) -> Array:
         if self.rest is None:

@@ -41,11 +41,11 @@ class Standardiser:
 
 
 def fit_standardiser(
-    rows: Array, shares: Array, y: Array, least: float, others: Examples, rng: np.random.Generator
+    rows: Array, shares: Array, groups: Array | None, y: Array, least: float, others: Examples, rng: np.random.Generator
 ) -> tuple[Standardiser, Array, Array]:
     """A column's trend and spread, and how much each input matters to either."""
     relevance = Relevance.fit(rows, tame(y))
-    trend = Trend.smooth(rows, y, shares, relevance)
+    trend = Trend.smooth(rows, y, shares, relevance, groups)
     on_spread = Relevance.fit(rows, np.sqrt(np.abs(y - trend.held_out)))
     # A spread's rows are the inputs, and then the trend.
     inputs, level = taken(slice(-1)), Chain(taken(slice(-1, None)), tame)
@@ -53,15 +53,15 @@ def fit_standardiser(
     bases: list[Basis] = [level, inputs, Chain(inputs, on_spread.basis(rows, _INPUT_CENTERS)), Chain(level, on_level)]
 
     def spread_of(fit: Trend) -> Spread:
-        return Spread.fit(bases, np.c_[rows, fit.held_out], (y - fit.held_out) / fit.held_out_inflation, shares)
+        return Spread.fit(bases, np.c_[rows, fit.held_out], (y - fit.held_out) / fit.held_out_inflation, shares, groups)
 
     # Refit with less weight on noisy rows and on far residuals, as a t likelihood would give them.
     spread = spread_of(trend)
     scale = np.maximum(spread.held_out, least)
     weights = shares / scale / np.maximum(np.abs(y - trend.held_out) / (3 * scale), 1)
-    trend = Trend.smooth(rows, y, weights / weights.sum(), relevance)
+    trend = Trend.smooth(rows, y, weights / weights.sum(), relevance, groups)
     if len(y) >= _STACKED_ROWS:
-        trend = trend.in_stack(rows, y, weights / weights.sum(), others, rng)
+        trend = trend.in_stack(rows, y, weights / weights.sum(), others, rng, groups)
     slopes = np.abs(trend.theta[: rows.shape[1]]) * relevance.linear**0.5
     optimism = (relevance.freedom + on_spread.freedom / 2) / max(len(y), 2 * rows.shape[1])
     trend_scales = relevance.scales * min(relevance.curved**0.5, 1) + slopes

@@ -6,8 +6,9 @@ from ratiokit._core import Array, Seed, generator, permutation, threads
 from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.table_variables import paired_variables
-from ratiokit._dependence.variables import Variable, cross_moments
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, number, result
+from ratiokit._dependence.variables import Variable, cross_moments, moment_design_effects
+from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, diagnosed, number, result
+from ratiokit._inference.overlap import check_groups
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Names, TableLike, read_pair
 from ratiokit._tables.table import select_each
@@ -29,6 +30,7 @@ class IndependenceTest(Result):
     smi : float
         How strong the dependence is: the estimate of `mutual_information`.
     n_rows, n_resamples : int
+    diagnostics : list of Diagnostic
     """
 
     statistic: float
@@ -54,6 +56,7 @@ class IndependenceTest(Result):
         )
 
 
+@diagnosed
 def independence_test(
     x: TableLike,
     y: TableLike,
@@ -70,12 +73,13 @@ def independence_test(
 
     This is a least-squares independence test (Sugiyama and Suzuki, 2011). Its members are the squared-loss
     mutual information on many pairs of bases, from trends to fine waves, and they are combined inside each
-    permutation. Rows must be independent draws. Time is linear in their number.
+    permutation. Time is linear in the rows. They must be independent draws, unless `x` is a `Sample`, under whose
+    weights or groups the level holds only approximately.
 
     Parameters
     ----------
     x, y : columns or tables
-        Paired rows of numbers or categories, each with up to 200 columns.
+        Paired rows of numbers or categories, each with up to 200 columns. `x` may be a `Sample`.
     n_resamples : int
         Permutations, at most 100,000.
     method, n_components
@@ -95,27 +99,31 @@ def independence_test(
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
     tables = select_each(read_pair(x, y), columns, exclude)
+    groups = tables[0].design.groups
     with threads(n_jobs):
         first, second = paired_variables(tables, columns)
         if estimator is None:
-            evidence = permuted_evidence(first, second, n_resamples, rng)
+            evidence = permuted_evidence(first, second, n_resamples, rng, groups)
             statistic, pvalue = evidence[0], permutation.pvalue(evidence)
-            smi = squared_information(*paired_variables(tables, columns, basis=squared_basis))
+            smi = squared_information(*paired_variables(tables, columns, basis=squared_basis), groups)
         else:
-            ratio = JointRatio.fit(estimator, first, second, 2, rng)
+            ratio = JointRatio.fit(estimator, first, second, 2, rng, groups)
             pvalue, smi = ratio.pvalue(n_resamples, rng), ratio.information("pearson")
             statistic = np.log(1 / pvalue)
         return IndependenceTest(
             statistic=float(statistic),
             pvalue=pvalue,
             smi=smi,
-            n_rows=len(tables[0]),
+            n_rows=tables[0].n_listed,
             n_resamples=n_resamples,
+            diagnostics=check_groups(tables[0], "x"),
             _scatter=Scatter.of(tables[0], tables[1], rng),
         )
 
 
-def permuted_evidence(x: Variable, y: Variable, n_resamples: int, rng: np.random.Generator) -> Array:
+def permuted_evidence(
+    x: Variable, y: Variable, n_resamples: int, rng: np.random.Generator, groups: Array | None = None
+) -> Array:
     """The combined evidence of dependence, for the rows as they are and for each permutation."""
     if not (x.width and y.width):
         return np.zeros(1 + n_resamples)
@@ -124,9 +132,13 @@ def permuted_evidence(x: Variable, y: Variable, n_resamples: int, rng: np.random
     kept = np.argsort(-priors, kind="stable")[: _MAX_MEMBER_VALUES // n_resamples]
     moved = np.ascontiguousarray(y.features)  # its rows are gathered once for each permutation
 
-    def members(orders: Array) -> Array:
-        return (x.bands @ cross_moments(x.features, moved, orders) ** 2 @ y.bands.T).reshape(len(orders), -1)[:, kept]
+    def members(orders: Array, effects: Array | int = 1) -> Array:
+        return (x.bands @ (cross_moments(x.features, moved, orders) ** 2 / effects) @ y.bands.T).reshape(
+            len(orders), -1
+        )[:, kept]
 
     n = len(x.features)
     found = permutation.permuted(members, n, n_resamples, rng, batch=2**21 // (max(n, x.width) * y.width))
+    if groups is not None:  # the observed moments are scaled to the variance that they have among independent rows
+        found[:1] = members(np.arange(n)[None], moment_design_effects(x.features, moved, groups))
     return permutation.combine(permutation.surprise(found), priors[kept])

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ratiokit._dependence.variables import Variable
+from ratiokit._core import Array
+from ratiokit._dependence.variables import Variable, moment_design_effects
 
 squared_basis = partial(Variable.of, tails=True)
 
@@ -12,12 +13,12 @@ _MAX_FEATURES = 150  # on each side; later ones are never worth their noise
 _CHARGE = 2.2  # leave-one-out would charge twice the noise; the rest allows for the choice among sizes
 
 
-def squared_information(x: Variable, y: Variable) -> float:
+def squared_information(x: Variable, y: Variable, groups: Array | None = None) -> float:
     """½ Σ (M² − its variance), over the leading features on each side that are worth their noise."""
     (phi, _), (psi, _) = x.nested(_MAX_FEATURES), y.nested(_MAX_FEATURES)
     n = len(phi)
     squares = (phi.T @ psi / n).astype(float) ** 2
-    noise = ((phi**2).T @ psi**2 / n - squares) / n
+    noise = ((phi**2).T @ psi**2 / n - squares) / n * moment_design_effects(phi, psi, groups)
     worth = (squares - _CHARGE * noise).cumsum(axis=0).cumsum(axis=1)
     if not worth.size or worth.max() <= 0:
         return 0.0

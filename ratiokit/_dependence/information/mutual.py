@@ -7,7 +7,7 @@ from ratiokit._core.folds import N_FOLDS
 from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.table_variables import ColumnBasis, paired_variables
-from ratiokit._display import Axes, Chart, Result, Section, View, number, result
+from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, result
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Names, TableLike, read_pair
 from ratiokit._tables.table import select_each
@@ -27,6 +27,7 @@ class MutualInformation(Result):
     ----------
     estimate : float
     kind : str
+    diagnostics : list of Diagnostic
     """
 
     estimate: float
@@ -42,6 +43,7 @@ class MutualInformation(Result):
         return View(_TITLES[self.kind], number(self.estimate), "It is 0 for independent variables.", sections=sections)
 
 
+@diagnosed
 def mutual_information(
     x: TableLike,
     y: TableLike,
@@ -62,7 +64,7 @@ def mutual_information(
     Parameters
     ----------
     x, y : columns or tables
-        Paired rows of numbers or categories, each with up to 200 columns.
+        Paired rows of numbers or categories, each with up to 200 columns. `x` may be a `Sample`.
     kind : {"squared", "shannon"}
         ½ E[(r − 1)²] under p(x)p(y), by least squares (LSMI; Suzuki, Sugiyama, Kanamori and Sese, 2009), which
         is half of the SMI in Sugiyama's lecture (2012). Or E[log r] in nats, by a log-linear fit under the KL loss
@@ -86,12 +88,13 @@ def mutual_information(
     check_choice("kind", kind, _TITLES)
     estimator = build_unless_default(method, random_state, n_components)
     tables, rng = select_each(read_pair(x, y), columns, exclude), generator(random_state)
+    groups = tables[0].design.groups
     with threads(n_jobs):
         first, second = paired_variables(tables, columns, basis=_BASES[kind])
         if estimator is not None:
-            estimate = JointRatio.fit(estimator, first, second, N_FOLDS, rng).information(_DIVERGENCES[kind])
+            estimate = JointRatio.fit(estimator, first, second, N_FOLDS, rng, groups).information(_DIVERGENCES[kind])
         elif kind == "squared":
-            estimate = squared_information(first, second)
+            estimate = squared_information(first, second, groups)
         else:
-            estimate = shannon_information(first, second, rng)
+            estimate = shannon_information(first, second, groups, rng)
         return MutualInformation(estimate, kind, Scatter.of(tables[0], tables[1], rng))

@@ -12,7 +12,7 @@ from ratiokit._core.newton import Local, damped_newton
 from ratiokit._core.samples import first_distinct
 from ratiokit._core.selection import Trial, best_of, while_improving
 from ratiokit._core.spectrum import ridge_solve
-from ratiokit._dependence.variables import Variable
+from ratiokit._dependence.variables import Variable, moment_design_effects
 from ratiokit._tables import Column
 
 _ORDERS = 12  # functions of a number's rank, at most. A likelihood can use more of them than a test
@@ -33,7 +33,7 @@ def shannon_basis(column: Column) -> Variable:
     return Variable.of(column, int(np.clip(np.sqrt(len(column.values) / 2), 2, _ORDERS)))
 
 
-def shannon_information(x: Variable, y: Variable, rng: np.random.Generator) -> float:
+def shannon_information(x: Variable, y: Variable, groups: Array | None, rng: np.random.Generator) -> float:
     """Both estimates err low, the smooth one where the relation is sharp. The local one is noisier.
 
     So it counts only as far as it exceeds the smooth one by more than its noise.
@@ -41,7 +41,9 @@ def shannon_information(x: Variable, y: Variable, rng: np.random.Generator) -> f
     if not (x.width and y.width):
         return 0.0
     rows = rng.permutation(len(x.features))[:_FITTING_ROWS]
-    smooth = _smooth_information(x, y, rows)
+    smooth = _smooth_information(x, y, rows, None if groups is None else groups[rows])
+    if groups is not None:  # a row's nearest neighbours would be those of its own group
+        return smooth
     gap = max(_local_information(x, y, rows, rng) - smooth, 0.0)
     return smooth + gap**3 / (gap**2 + _LOCAL_NOISE**2 / len(rows))
 
@@ -64,21 +66,22 @@ def _local_information(x: Variable, y: Variable, rows: Array, rng: np.random.Gen
     return float(digamma(_NEIGHBOURS) + digamma(len(joint)) - digamma(counts).sum(axis=0).mean())
 
 
-def _smooth_information(x: Variable, y: Variable, rows: Array) -> float:
+def _smooth_information(x: Variable, y: Variable, rows: Array, groups: Array | None) -> float:
     """The likelihood of log r = [1, φ]ᵀΘ[1, ψ], under the smoothness penalty that AIC favours, less its optimism."""
     limits = [_MAX_TERMS // min(other.width, int(_MAX_TERMS**0.5)) for other in (y, x)]
     (phi, left), (psi, right) = x.nested(limits[0]), y.nested(limits[1])
     sides = [np.c_[np.ones(len(rows)), each[rows]] for each in (phi, psi)]
     evaluate = partial(_loss, *sides)
     roughness = np.outer(np.r_[0, left], np.r_[0, right]).ravel()  # 0 for the margins' own terms
+    effects = np.pad(moment_design_effects(phi[rows], psi[rows], groups), (1, 0), constant_values=1).ravel()
     theta, local = np.zeros(len(roughness)), None
 
     def trial(decay: float, precision: float) -> Trial[float]:
         nonlocal theta, local  # each fit starts from the last
-        ridge = (precision * roughness**decay + _LEAST_PRECISION) / len(rows)
+        ridge = (precision * roughness**decay + _LEAST_PRECISION) * effects / len(rows)
         found, local = damped_newton(evaluate, theta, ridge, _TOLERANCE, local=local)
         theta, (loss, _, hessian) = found.point, local
-        cost = np.diag(ridge_solve(hessian, hessian, ridge))[roughness > 0].sum() / len(rows)
+        cost = (effects * np.diag(ridge_solve(hessian, hessian, ridge)))[roughness > 0].sum() / len(rows)
         return Trial(np.nan, precision, loss + cost, -loss - cost / 2)
 
     paths = (while_improving(trial(decay, precision) for precision in _PRECISIONS) for decay in _DECAYS)

@@ -29,7 +29,7 @@ class _Term:
     evidence: float
 
 
-def forward_selection(variables: Sequence[Variable], y: Variable) -> tuple[Array, Array]:
+def forward_selection(variables: Sequence[Variable], y: Variable, groups: Array | None) -> tuple[Array, Array]:
     """Each column's evidence (−log p, given the terms before it) and its p-value, corrected for its partners.
 
     Terms are added while one passes the Bonferroni bound for its search. A column that is already in
@@ -47,9 +47,9 @@ def forward_selection(variables: Sequence[Variable], y: Variable) -> tuple[Array
 
     for _ in range(min(_MAX_TERMS, n // 10)):
         target = _as_variable(residuals, y)
-        alone = marginal_evidence(variables, target, tempered=True)
+        alone = marginal_evidence(variables, target, groups, tempered=True)
         terms = [
-            _term(columns, raw, span, target, prior)
+            _term(columns, raw, span, target, groups, prior)
             for columns, raw, prior in _proposals(variables, target, alone, chosen)
         ]
         best = max(terms, key=lambda term: term.evidence - charge(term), default=None)
@@ -63,7 +63,7 @@ def forward_selection(variables: Sequence[Variable], y: Variable) -> tuple[Array
         span = np.c_[span, best.directions]
         residuals -= best.directions @ (best.directions.T @ residuals) / n
     rest = np.array([at not in chosen for at in range(count)])
-    alone = marginal_evidence(variables, _as_variable(residuals, y), tempered=True)
+    alone = marginal_evidence(variables, _as_variable(residuals, y), groups, tempered=True)
     evidence[rest], pvalues[rest] = alone[rest], np.exp(-alone[rest])
     return evidence, pvalues
 
@@ -77,13 +77,15 @@ def _as_variable(residuals: Array, y: Variable) -> Variable:
     return Variable(features, orders, bands, np.full(len(bands), 1 / max(len(bands), 1)))
 
 
-def _term(columns: tuple[int, ...], raw: Array, span: Array, target: Variable, log_prior: float) -> _Term:
+def _term(
+    columns: tuple[int, ...], raw: Array, span: Array, target: Variable, groups: Array | None, log_prior: float
+) -> _Term:
     n = len(raw)
     fresh = raw - span @ (span.T @ raw) / n
     directions = orthonormalised(fresh[:, fresh.var(axis=0) > _LEAST_NEW * raw.var(axis=0)])[0].astype(float)
     if not directions.shape[1]:
         return _Term(columns, directions, 0.0)
-    statistics = target.bands @ tempered_squares(directions, target.features).sum(axis=0)
+    statistics = target.bands @ tempered_squares(directions, target.features, groups).sum(axis=0)
     surprises = chi2_surprise(statistics, directions.shape[1] * target.bands.sum(axis=1)) + np.log(target.priors)
     return _Term(columns, directions, float(surprises.max()) + log_prior)
 

@@ -10,17 +10,19 @@ import pandas as pd
 from scipy.sparse import issparse
 from scipy.stats import false_discovery_control
 
-from ratiokit._core import Array, InputError, Seed, check_choice, check_limit, generator, threads, warn
+from ratiokit._core import Array, InputError, Seed, check_choice, check_limit, generator, note, threads
 from ratiokit._core.permutation import MAX_RESAMPLES
 from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.marginal import marginal_evidence, marginal_pvalues
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.table_variables import column_variables, whole_variable
-from ratiokit._dependence.variables import Variable
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, listing, plots, result
+from ratiokit._dependence.variables import Variable, moment_design_effects
+from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, diagnosed, listing, plots, result
+from ratiokit._inference.overlap import check_groups
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import Names, TableLike, as_names, read_pair
+from ratiokit._tables import Names, Sample, TableLike, as_names, read_pair
+from ratiokit._tables.design import unwrapped
 from .joint import forward_selection
 
 _MAX_CELLS = 2 * 10**8  # of a sparse matrix, which is 1.6 GB when dense
@@ -44,6 +46,7 @@ class FeatureRanking(Result):
         Raw, and after Benjamini and Hochberg's procedure. Marginal ones come from permutations, with an
         exponential tail past the largest. Joint ones are large-sample bounds, and only approximate.
     strategy : str
+    diagnostics : list of Diagnostic
     """
 
     ranking: list[Hashable]
@@ -95,6 +98,7 @@ class FeatureRanking(Result):
         )
 
 
+@diagnosed
 def rank_features(
     X: TableLike,
     y: TableLike,
@@ -111,7 +115,7 @@ def rank_features(
 
     Parameters
     ----------
-    X : table or array
+    X : table, array or Sample
         A text column is one feature, and a gap is a value like any other. An identifier scores 0.
     y : column or table
         Numbers or classes.
@@ -137,27 +141,34 @@ def rank_features(
     check_choice("strategy", strategy, ("marginal", "joint"))
     if (estimator := build_unless_default(method, random_state, n_components)) is not None and strategy == "joint":
         raise InputError("A named method judges each column alone, so strategy must be 'marginal'.")
-    if issparse(X):  # its columns are what is ranked
-        check_limit("X has", X.shape[0] * X.shape[1], "cells", _MAX_CELLS, "Keep its commonest columns, or fewer rows.")
-        X = X.toarray()
+    if issparse(cells := unwrapped(X)):  # its columns are what is ranked
+        check_limit(
+            "X has", cells.shape[0] * cells.shape[1], "cells", _MAX_CELLS, "Keep its commonest columns, or fewer rows."
+        )
+        X = replace(X, table=cells.toarray()) if isinstance(X, Sample) else cells.toarray()
     (table, response), rng = read_pair(X, y, ("X", "y")), generator(random_state)
-    table = table.select(columns, exclude)
+    table, groups = table.select(columns, exclude), table.design.groups
     with threads(n_jobs):
         variables, target = column_variables(table, as_names(columns), response), whole_variable(response)
         if not target.width:
-            warn("The response is constant, or has no class of several rows, so every column scores 0.")
+            note(
+                "constant_response",
+                "The response is constant, or has no class of several rows, so every column scores 0.",
+            )
         if estimator is not None:
-            evidence, pvalues = _by_method(estimator, variables, target, rng)
+            evidence, pvalues = _by_method(estimator, variables, target, groups, rng)
         elif strategy == "joint":
-            evidence, pvalues = forward_selection(variables, target)
+            evidence, pvalues = forward_selection(variables, target, groups)
         else:
             untied = [
                 each.kind != "category" and len(np.unique(each.values)) == len(table) for each in table.columns.values()
             ]
-            evidence = marginal_evidence(variables, target)
-            pvalues = marginal_pvalues(variables, untied, target, evidence, rng)
+            evidence = marginal_evidence(variables, target, groups)
+            pvalues = marginal_pvalues(variables, untied, target, groups, evidence, rng)
     pvalues = np.maximum(pvalues, np.finfo(float).tiny)  # underflow is not certainty
-    names, scores = list(table.columns), evidence / len(table)
+    leading = np.hstack([each.features[:, :1] for each in variables]), target.features[:, :1]
+    effect = np.median(moment_design_effects(*leading, groups)) if all(each.size for each in leading) else 1
+    names, scores = list(table.columns), evidence * effect / len(table)  # evidence grows with the effective sample size
     return FeatureRanking(
         ranking=[names[at] for at in np.argsort(-scores, kind="stable")],
         names=names,
@@ -165,16 +176,21 @@ def rank_features(
         pvalues=pvalues,
         adjusted_pvalues=false_discovery_control(pvalues),
         strategy=strategy,
+        diagnostics=check_groups(table, "X"),
         _scatter=Scatter.of(table, response, rng),
     )
 
 
 def _by_method(
-    estimator: RatioEstimator, variables: list[Variable], target: Variable, rng: np.random.Generator
+    estimator: RatioEstimator,
+    variables: list[Variable],
+    target: Variable,
+    groups: Array | None,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Each column's n × SMI, and its p-value."""
     n_resamples = int(np.clip(_RESAMPLES_PER_COLUMN * len(variables), *_RESAMPLES))
-    ratios = (JointRatio.fit(estimator, each, target, 2, rng) for each in variables)
+    ratios = (JointRatio.fit(estimator, each, target, 2, rng, groups) for each in variables)
     smi, pvalues = np.transpose([(each.information("pearson"), each.pvalue(n_resamples, rng)) for each in ratios])
     return len(target.features) * smi, pvalues
 

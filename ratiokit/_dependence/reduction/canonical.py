@@ -6,8 +6,21 @@ from sklearn.base import clone
 
 from ratiokit._core import Array, Seed, generator, threads
 from ratiokit._dependence.scatter import scatter
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, counted, number, plots, result
-from ratiokit._tables import Column, Encoding, Names, Table, TableLike, read_pair
+from ratiokit._display import (
+    LEVEL,
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    counted,
+    diagnosed,
+    number,
+    plots,
+    result,
+)
+from ratiokit._tables import Column, Encoding, Names, TableLike, read_pair
 from ratiokit._tables.encoding import encode_each
 from .confirmation import LEAST_ROWS, confirm_directions, held_out_third
 from .lscda import LSCDA, MAX_COLUMNS
@@ -29,6 +42,7 @@ class CanonicalDependency(Result):
         information, on a third of the rows that a second fit did not see.
     estimator : LSCDA
         Fitted on the encoded columns.
+    diagnostics : list of Diagnostic
     """
 
     x_components: Array
@@ -71,6 +85,7 @@ class CanonicalDependency(Result):
         )
 
 
+@diagnosed
 def canonical_dependency(
     x: TableLike,
     y: TableLike,
@@ -104,14 +119,16 @@ def canonical_dependency(
     >>> int(found.x_components.argmax()), int(found.y_components.argmax()), found.pvalue
     (2, 1, 0.001)
     """
-    tables, rng = list(read_pair(Table.read(x, "x", LEAST_ROWS), y)), generator(random_state)
+    tables, rng = list(read_pair(x, y, min_rows=LEAST_ROWS)), generator(random_state)
     encodings = encode_each(tables, columns, exclude, MAX_COLUMNS, paired=True)
     at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
     first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
     with threads(n_jobs):
         model = LSCDA(n_components, random_state=random_state).set_output(transform="default").fit(first, second)
-        held_out = _held_out(model, first, second, *held_out_third(encodings[1].conform(tables[1][at])))
-        check = confirm_directions(*held_out, rng)
+        design = tables[0].design[at]
+        train, test = held_out_third(encodings[1].conform(tables[1][at]), design.groups)
+        held_out = _held_out(model, first, second, train, test)
+        check = confirm_directions(*held_out, design[test].groups, rng)
     return CanonicalDependency(
         x_components=model.x_components_,
         y_components=model.y_components_,

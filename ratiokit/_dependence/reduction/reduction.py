@@ -10,7 +10,20 @@ from sklearn.base import clone
 from ratiokit._core import Array, Seed, generator, threads
 from ratiokit._core.spectrum import whitener
 from ratiokit._dependence.scatter import PLOTTED_ROWS, scatter
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, column_facts, counted, number, plots, result
+from ratiokit._display import (
+    LEVEL,
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    counted,
+    diagnosed,
+    number,
+    plots,
+    result,
+)
 from ratiokit._tables import Column, Encoding, Names, Table, TableLike, read_pair
 from .confirmation import LEAST_ROWS, confirm_directions, held_out_third
 from .lsdr import LSDR
@@ -37,6 +50,7 @@ class Reduction(Result):
         Each used column's kind, and the reason why each other column was left out.
     estimator : LSDR
         Fitted on the encoded columns of all rows.
+    diagnostics : list of Diagnostic
     """
 
     components: Array
@@ -103,6 +117,7 @@ class Reduction(Result):
         )
 
 
+@diagnosed
 def reduce_dimension(
     X: TableLike,
     y: TableLike,
@@ -138,19 +153,19 @@ def reduce_dimension(
     >>> reduce_dimension(X, X[:, 0] + X[:, 1] ** 2, n_components=2).transform(X).shape
     (400, 2)
     """
-    (table, response), rng = read_pair(Table.read(X, "X", LEAST_ROWS), y, ("X", "y")), generator(random_state)
+    (table, response), rng = read_pair(X, y, ("X", "y"), LEAST_ROWS), generator(random_state)
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response)
     at = rng.permutation(len(table))[: 3 * SEARCH_ROWS // 2]
-    rows, response = encoding.encode(table[at]), response[at]
+    rows, response, design = encoding.encode(table[at]), response[at], table.design[at]
     with threads(n_jobs):
         estimator = LSDR(n_components, solver=solver, random_state=random_state)
         estimator.set_output(transform="default").fit(rows, response)
-        train, test = held_out_third(response)
+        train, test = held_out_third(response, design.groups)
         # A direction along a rare category may have no rows left to vary on.
         size = whitener(estimator.transform(rows[train])).shape[1]
         second = clone(estimator).set_params(n_components=size).fit(rows[train], response[train])
         held_out = second.transform(rows[test])
-        check = confirm_directions(held_out, response[test], rng)
+        check = confirm_directions(held_out, response[test], design[test].groups, rng)
     # The second fit's axes are turned to face the reported ones.
     left, _, right = np.linalg.svd(held_out.T @ estimator.transform(rows[test]), full_matrices=False)
     return Reduction(

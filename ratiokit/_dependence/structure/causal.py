@@ -15,7 +15,7 @@ from ratiokit._core.trend import Spread, Trend
 from ratiokit._dependence.marginal import marginal_evidence
 from ratiokit._dependence.scatter import scatter
 from ratiokit._dependence.variables import Variable
-from ratiokit._display import Axes, Chart, Result, Section, View, plots, result
+from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, plots, result
 from ratiokit._tables import Column, Table, TableLike, read_pair
 from ratiokit._tables.screening import check_complete, check_finite
 
@@ -43,6 +43,7 @@ class CausalDirection(Result):
     dependence : dict
         For each direction, the evidence (about −log p) that its best residuals still depend on its cause. If
         both are large, the model fits neither way, and the answer is a guess.
+    diagnostics : list of Diagnostic
     """
 
     direction: Literal["x->y", "y->x", "undecided"]
@@ -90,6 +91,7 @@ class CausalDirection(Result):
         return ""
 
 
+@diagnosed
 def causal_direction(
     x: TableLike, y: TableLike, *, random_state: Seed = 0, n_jobs: int | None = None
 ) -> CausalDirection:
@@ -116,7 +118,7 @@ def causal_direction(
     >>> causal_direction(x**3 + noise, x).direction
     'y->x'
     """
-    tables, values, names = read_pair(x, y), [], []
+    tables, values, names = read_pair(Table.read(x, "x"), y), [], []
     rows = draw(len(tables[0]), _FITTING_ROWS, generator(random_state))
     for table in tables:
         name = next(iter(table.columns))

@@ -9,7 +9,19 @@ from ratiokit._core import Array, Seed, generator
 from ratiokit._core.samples import draw
 from ratiokit._core.scaling import Scaler, standardized
 from ratiokit._dependence.scatter import PLOTTED_ROWS
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, listing, plots, result
+from ratiokit._display import (
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    counted,
+    diagnosed,
+    listing,
+    plots,
+    result,
+)
 from ratiokit._tables import Encoding, Names, Table, TableLike
 from .smic import SMIC
 
@@ -32,6 +44,7 @@ class Clustering(Result):
         Each used column's kind, and the reason why each other column was left out.
     estimator : SMIC
         Fitted on the encoded columns.
+    diagnostics : list of Diagnostic
     """
 
     labels: Array
@@ -98,6 +111,7 @@ class Clustering(Result):
         )
 
 
+@diagnosed
 def cluster(
     X: TableLike,
     n_clusters: int,

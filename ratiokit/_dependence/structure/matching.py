@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from ratiokit._core import Array, InputError, Seed, generator, threads
 from ratiokit._dependence.scatter import Scatter
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, number, result
+from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, number, result
 from ratiokit._tables import Names, Table, TableLike
 from ratiokit._tables.encoding import encode_each
 from .assignment import best_matching
@@ -23,6 +23,7 @@ class Matching(Result):
     smi : float
         The squared-loss mutual information of the paired rows. It was maximised, so it is high even for
         unrelated tables, and is no evidence that the pairing is right.
+    diagnostics : list of Diagnostic
     """
 
     matching: Array
@@ -41,6 +42,7 @@ class Matching(Result):
         return View("Matching", f"{len(self.matching):,} pairs", text, facts=facts, sections=sections)
 
 
+@diagnosed
 def match_objects(
     a: TableLike,
     b: TableLike,

@@ -16,8 +16,8 @@ from ratiokit._core import (
     fitted_rows,
     generator,
     in_threads,
+    note,
     threads,
-    warn,
     with_options,
 )
 from ratiokit._core.kernels import KernelBasis
@@ -123,7 +123,7 @@ class SMIC(ClusterMixin, BaseEstimator):
             self.smi_, self._partition = max((each for found in tried for each in found), key=lambda each: each[0])
             labels = self._partition.predict(self._scaler(data))
         if (filled := len(np.unique(labels))) < count:
-            warn(f"Only {filled} of the {count} clusters got any rows. Ask for fewer.")
+            note("empty_clusters", f"Only {filled} of the {count} clusters got any rows. Ask for fewer.")
         self._names = np.argsort(np.argsort(-np.bincount(labels, minlength=count), kind="stable"))
         self.labels_, self.n_neighbors_ = self._names[labels], self._partition.index.n_neighbors
         return self

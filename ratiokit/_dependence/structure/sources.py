@@ -5,10 +5,10 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, InputError, Seed, warn
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, plots, result
+from ratiokit._core import Array, InputError, Seed, note
+from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, diagnosed, plots, result
 from ratiokit._tables import Encoding, Names, Table, TableLike, as_names
-from ratiokit._tables.screening import warn_of_stray_text
+from ratiokit._tables.screening import note_stray_text
 from .lica import LICA
 
 _PLOTTED_ROWS = 400  # more would blur into a band
@@ -29,6 +29,7 @@ class Sources(Result):
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
     estimator : LICA
+    diagnostics : list of Diagnostic
     """
 
     sources: Array
@@ -70,6 +71,7 @@ class Sources(Result):
         return View("Source separation", counted(len(self.unmixing), "source"), text, facts=facts, sections=sections)
 
 
+@diagnosed
 def separate_sources(
     X: TableLike,
     *,
@@ -101,14 +103,20 @@ def separate_sources(
     for name in table.select(columns, exclude).columns:
         if name in others and name in as_names(columns):
             raise InputError(f"columns names {name!r}, which does not hold numbers.")
-        warn_of_stray_text(name, table.columns[name], table.role)
+        note_stray_text(name, table.columns[name], table.role)
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, reserved=others)
     if gappy := [name for name, label in encoding.labels if label]:
         raise InputError(f"Column {gappy[0]!r} has gaps. Fill them in, remove their rows, or exclude it.")
     rows = encoding.encode(table)
     model = LICA(random_state=random_state, n_jobs=n_jobs).set_output(transform="default").fit(rows)
     if len(model.components_) < rows.shape[1]:
-        warn(f"The {rows.shape[1]} columns are collinear, and hold only {len(model.components_)} source(s).")
+        note(
+            "collinear_columns",
+            f"The {rows.shape[1]} columns are collinear, and hold only {len(model.components_)} source(s).",
+        )
     if (count := np.sum(model.non_gaussianity_ < max(_GAUSSIAN / len(rows), _LEAST_DIVERGENCE))) > 1:
-        warn(f"The last {count} sources look Gaussian on this many rows, so they may still be mixed together.")
+        note(
+            "gaussian_sources",
+            f"The last {count} sources look Gaussian on this many rows, so they may still be mixed together.",
+        )
     return Sources(model.transform(rows), model.components_, encoding.kinds, encoding.left_out, model, encoding)

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean, mode
 from typing import Any
 
-from ratiokit._core import InputError, warn
+from ratiokit._core import InputError, note
 from ratiokit._files.hints import NUMBER_GAPS, Hints
 from .headers import Row, count_lower_rows, joined
 
@@ -68,7 +68,10 @@ class Layout:
                 kept -= 1
             if label := next(filter(None, labels[kept:]), None):
                 file.truncate(file.tell() - sum(map(len, lines[kept:])))
-                warn(f"{path} is read only up to {label!r}, which looks like a total or a note below the table.")
+                note(
+                    "footer_dropped",
+                    f"{path} is read only up to {label!r}, which looks like a total or a note below the table.",
+                )
 
     def _is_note(self, row: Row, labels: list[str | None]) -> bool:
         """Or is blank. A label that recurs is a category."""
@@ -120,12 +123,16 @@ def _find_header(rows: list[Row], hints: Hints, path: Path) -> tuple[int, int]:
             option="header_rows",
         )
     if hints.skip and likeness > 0.5:
-        warn(f"The header of {path} starts with {start!r}. If that is a row, give skip= once for each file.")
+        note(
+            "ambiguous_header",
+            f"The header of {path} starts with {start!r}. If that is a row, give skip= once for each file.",
+        )
     count = hints.header_rows or 1
     if dropped := [row for row in rows[first + found : first + count] if _filled(row)]:
-        warn(
+        note(
+            "ambiguous_header",
             f"The header of {path} takes in {_start(dropped[0])!r}, which looks like a record. "
-            "If it is one, lower header_rows=, or give it once for each file."
+            "If it is one, lower header_rows=, or give it once for each file.",
         )
     return first, count
 

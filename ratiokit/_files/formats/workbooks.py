@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
-from ratiokit._core import InputError, warn
+from ratiokit._core import InputError, note
 from ratiokit._files.hints import Hints
 from ratiokit._files.spelling import spelled
 from ratiokit._tables import MIN_ROWS
@@ -37,7 +37,10 @@ def sheet_lines(path: Path, hints: Hints) -> tuple[str, Iterator[str]]:
             # A cover sheet has a column of text, or a few rows.
             name, *others = sorted(filled, key=lambda name: filled[name].width < 2 or filled[name].height <= MIN_ROWS)
             if others:
-                warn(f"Of {path}, the sheet {name!r} is read. Pass sheet= to choose it, or one of {_listed(others)}.")
+                note(
+                    "several_sheets",
+                    f"Of {path}, the sheet {name!r} is read. Pass sheet= to choose it, or one of {_listed(others)}.",
+                )
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     as_line = csv.writer(SimpleNamespace(write=str), lineterminator="\n").writerow  # it returns what `write` does
     return name, (as_line([_text(cell, hints.decimal or ".") for cell in row]) for row in rows)

@@ -26,19 +26,23 @@ _LEAST_SLACK = 0.02  # keeps the plain ratio behind a relative one finite
 class HeldOut:
     """Each row's ratio from a fit that did not see the row, and the nats that they gain over 1.
 
-    They have been raised to `exponent`, as the fit's other values should be.
+    They have been `flattened`, as the fit's other values should be.
     """
 
     numerator: Array
     denominator: Array
     evidence: float
     exponent: float = 1.0
+    factor: float = 1.0
 
     @classmethod
-    def of(cls, pool: Pool, ratio: Array, evidence: float, exponent: float = 1.0) -> Self:
+    def of(cls, pool: Pool, ratio: Array, evidence: float, exponent: float = 1.0, factor: float = 1.0) -> Self:
         """From the ratio of each unit. Equal rows of one sample get equal values."""
         top, bottom = (_tied(pool.rows[units], ratio[units]) for units in pool.units)
-        return cls(top, bottom, evidence, exponent)
+        return cls(top, bottom, evidence, exponent, factor)
+
+    def flattened(self, ratio: Array) -> Array:
+        return ratio if self.exponent == 1 else self.factor * np.exp(self.exponent * floored_log(ratio))
 
 
 def held_out_ratio(estimator: RatioEstimator, numerator: WeightedRows, denominator: WeightedRows) -> HeldOut:
@@ -54,7 +58,9 @@ def held_out_ratio(estimator: RatioEstimator, numerator: WeightedRows, denominat
     if pool.groups is None:
         return HeldOut.of(pool, ratio, blend([floored_log(ratio)], LogisticLoss.on(pool)).gain)
     evidence, exponent = between_groups(pool, floored_log(ratio))
-    return HeldOut.of(pool, np.exp(exponent * floored_log(ratio)), evidence, exponent)
+    flat = ratio if exponent == 1 else np.exp(exponent * floored_log(ratio))
+    factor = 1.0 if exponent == 1 else 1 / float(pool.denominator @ flat)
+    return HeldOut.of(pool, factor * flat, evidence, exponent, factor)
 
 
 def between_groups(pool: Pool, log_ratio: Array) -> tuple[float, float]:
@@ -85,14 +91,16 @@ def held_out_log_losses(pool: Pool, ratios: Array) -> Array:
     return loss.both @ np.log(1 + odds) - loss.numerator @ np.log(odds)
 
 
-def implied_divergence(top: Array, bottom: Array, own_mixing: float, kind: str, mixing: float = 0.0) -> float:
+def implied_divergence(
+    top: WeightedRows, bottom: WeightedRows, own_mixing: float, kind: str, mixing: float = 0.0
+) -> float:
     """The divergence between the two distributions on the pooled rows that their calibrated held-out ratios imply."""
-    ratio = np.r_[top, bottom]
+    ratio, counts = np.r_[top.rows, bottom.rows], np.r_[top.shares * len(top), bottom.shares * len(bottom)]
     log_ratio = floored_log((1 - own_mixing) * ratio / np.maximum(1 - own_mixing * ratio, _LEAST_SLACK))
     in_p = (np.arange(len(ratio)) < len(top)) * 1.0
-    loss = LogisticLoss.between(in_p, 1 - in_p)
+    loss = LogisticLoss.between(counts * in_p, counts * (1 - in_p))
     line = blend([log_ratio], loss)
     logit = line.intercept + line.weights[0] * log_ratio + loss.offset
-    p, q = (chance / chance.sum() for chance in (expit(logit), expit(-logit)))
+    p, q = (mass / mass.sum() for mass in (counts * expit(logit), counts * expit(-logit)))
     base = mixing * p + (1 - mixing) * q
     return float(p @ np.log(p / base) if kind == "kl" else np.sum((p - base) ** 2 / base) / 2)

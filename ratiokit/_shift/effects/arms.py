@@ -1,67 +1,79 @@
 """Two groups of rows and their outcomes, as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from ratiokit._core import Array
+from ratiokit._core import Array, Diagnostic
+from ratiokit._core.samples import WeightedRows
 from ratiokit._core.scaling import Scaler, canonical_order
-from ratiokit._display import listing
+from ratiokit._display import design_facts, listing
+from ratiokit._inference import Estimate
+from ratiokit._inference.leakage import revealing_columns
 from ratiokit._shift.bands import banded
-from ratiokit._shift.codes import warn_of_codes
-from ratiokit._shift.level_counts import Side
-from ratiokit._tables import GAP, Encoding, Table
-from ratiokit._tables.groups import check_group_count
+from ratiokit._shift.codes import note_codes
+from ratiokit._tables import GAP, Design, Encoding, Outcome, Table
+from ratiokit._tables.sampling import check_several_groups
 
 # A row's side. An earlier table is the control, and a later one the treated. A target has no outcomes.
 CONTROL, TREATED, TARGET = 0, 1, 2
 
+# Of the ranks' variance, that a revealing column leaves of the arm and of the outcome. The first is a copy that is
+# wrong in one row of 25. The second is less, since an outcome's own earlier value is often close, and is the best to
+# adjust for.
+_UNEXPLAINED = 0.15, 0.05
+
 
 @dataclass(frozen=True)
 class Arms:
-    """The rows of both arms, and after them any target's. `y` stops where those begin.
+    """The rows of both arms, and after them any target's, under one stacked `design`. The `outcome` stops at those.
 
     `features` are in the columns' own units. `rows` are those standardised, and in an `order` that does not depend
-    on the table's. Rows with the same code in `groups` are not independent. Messages call each side by its name.
-    `doubt` says what the features cannot adjust for, if anything.
+    on the table's. `tables` has each side's rows, under the name by which messages call it.
     """
 
+    tables: dict[str, Table]
     encoding: Encoding
     features: Array
     rows: Array
     order: Array
     side: Array
-    y: Array
-    groups: Array | None
-    names: Sequence[str]
-    doubt: str = ""
+    outcome: Outcome
+    design: Design
+    diagnostics: list[Diagnostic]
 
     @classmethod
     def of(
-        cls,
-        tables: Sequence[Table],
-        encoding: Encoding,
-        side: Array,
-        y: Array,
-        keys: Sequence[Array],
-        names: Sequence[str],
+        cls, tables: Sequence[Table], encoding: Encoding, side: Array, outcome: Outcome, names: Sequence[str]
     ) -> Self:
-        """`keys` has the groups of each table's rows, if there are any."""
-        groups = None
-        if keys:
-            groups = pd.factorize(np.concatenate(keys))[0]
-            for each in np.unique(side):
-                check_group_count(groups[side == each], None, "groups", names[each])
-        control, treated = (_arm(tables, side, groups, each) for each in (CONTROL, TREATED))
-        warn_of_codes(encoding, control, treated)
-        encoding, doubt = banded(encoding, control, treated)
+        """The arms share the first of `tables`, or have one each."""
+        arm = side[: len(tables[0])]
+        sides = [tables[0][np.flatnonzero(arm == each)] for each in (CONTROL, TREATED)] if arm.any() else [tables[0]]
+        sides += tables[1:]
+        for table, name in zip(sides, names, strict=False):
+            check_several_groups(table, name)
+        note_codes(encoding, *sides[:2])
+        encoding, diagnostics = banded(encoding, *sides[:2])
         features = np.vstack([encoding(encoding.conform(table)) for table in tables])
         rows = Scaler.fit(features)(features)
-        order = canonical_order(rows)
-        return cls(encoding, features, rows[:, order], order, side, y, groups, names, doubt)
+        order, design = canonical_order(rows), Design.stacked([each.design for each in tables], list(map(len, tables)))
+        return cls(
+            dict(zip(names, sides, strict=False)),
+            encoding,
+            features,
+            rows[:, order],
+            order,
+            side,
+            outcome,
+            design,
+            diagnostics,
+        )
+
+    @property
+    def y(self) -> Array:
+        return np.asarray(self.outcome.values, dtype=float)
 
     @property
     def arm(self) -> Array:
@@ -69,41 +81,51 @@ class Arms:
         return self.side[: len(self.y)]
 
     @property
-    def units(self) -> Array:
-        """A code for each row, shared by those that are not independent."""
-        return np.arange(len(self.side)) if self.groups is None else self.groups
+    def weights(self) -> Array:
+        """The design weights."""
+        return np.asarray(self.design.weights)
 
     @property
-    def positions(self) -> list[Array]:
+    def observed(self) -> WeightedRows:
+        """The rows that have an outcome."""
+        return self.design.on(self.rows)[: len(self.y)]
+
+    @property
+    def positions(self) -> dict[Hashable, Array]:
         """Where each column's features stand in `rows`."""
         places = np.argsort(self.order)
-        return [places[at] for at in self.encoding.positions]
-
-    @property
-    def known(self) -> Array:
-        """Which cells of `features` are not a number's filled-in gap."""
-        labels, known = self.encoding.labels, np.ones(self.features.shape, bool)
-        for at in self.encoding.positions:
-            if labels[at[0]][1] == "" and labels[at[-1]][1] == GAP:
-                known[:, at[0]] = self.features[:, at[-1]] == 0
-        return known
+        return {name: places[at] for name, at in zip(self.encoding.kinds, self.encoding.positions, strict=True)}
 
     def at(self, *sides: int) -> Array:
         return np.flatnonzero(np.isin(self.side, sides))
 
-    def facts(self) -> dict[str, str]:
-        """What is not adjusted for in full: groups, and columns with gaps."""
-        facts = {}
-        if (groups := self.groups) is not None:
-            counts = [f"{len(np.unique(groups[self.at(k)])):,} among {self.names[k]}" for k in np.unique(self.side)]
-            facts["Groups"] = f"{', '.join(counts)}. The intervals allow for them, but they are not adjusted for."
-        if gappy := [str(name) for name, category in self.encoding.labels if category == GAP]:
-            facts["Partly known"] = f"{listing(gappy, 5)}. A column cannot be adjusted for in the rows that lack it."
+    def mean(self, side: int) -> Estimate:
+        """An arm's own."""
+        return Estimate.mean(self.y[self.at(side)], self.design, self.at(side))
+
+    def revealing(self, subjects: tuple[str, str], rng: np.random.Generator) -> dict[Hashable, str]:
+        """For each column that all but reveals the arm or the outcome, which of those `subjects`."""
+        answers = zip(subjects, zip((self.arm, self.y), _UNEXPLAINED, strict=True), strict=True)
+        return revealing_columns(self.observed, self.positions, dict(answers), rng)
+
+    def facts(self, revealing: dict[Hashable, str]) -> dict[str, str]:
+        """What is suspect, or not adjusted for in full."""
+        facts = {
+            name: f"{text}. The intervals allow for them, but they are not adjusted for."
+            for name, text in design_facts(self.tables).items()
+        }
+        if revealing:
+            facts["Suspect"] = listing([f"{name} (reveals {subject})" for name, subject in revealing.items()], 5)
+        if incomplete := [str(name) for name, category in self.encoding.labels if category == GAP]:
+            facts["Partly known"] = (
+                f"{listing(incomplete, 5)}. A column cannot be adjusted for in the rows that lack it."
+            )
         return facts
 
 
-def _arm(tables: Sequence[Table], side: Array, groups: Array | None, wanted: int) -> Side:
-    """The arms share the first table, or have one each."""
-    at, n_first = np.flatnonzero(side == wanted), len(tables[0])
-    rows = tables[0][at] if at[0] < n_first else tables[1][at - n_first]
-    return Side(rows, groups=None if groups is None else groups[at])
+def leakage_notes(revealing: dict[Hashable, str], advice: str) -> list[Diagnostic]:
+    """The data cannot tell whether such a column is a cause or a consequence, so it leaves the verdict alone."""
+    return [
+        Diagnostic("revealing_column", "note", name, f"Column {name!r} all but reveals {subject}. {advice}")
+        for name, subject in revealing.items()
+    ]

@@ -1,27 +1,39 @@
 """Why a mean moved between two tables."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, InputError, Seed, generator, threads
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, number, plots, result
+from ratiokit._core import Array, Seed, Verdict, generator, threads
+from ratiokit._display import (
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    counted,
+    diagnosed,
+    number,
+    plots,
+    result,
+    tone_of,
+    with_interval,
+)
+from ratiokit._inference.balance import balance_section
 from ratiokit._ratios.methods import Components, Method
-from ratiokit._tables import Encoding, Names, Table, TableLike, aligned
-from ratiokit._tables.groups import named_group_keys, names_in
-from .arms import CONTROL, TREATED, Arms
-from .augmented import Estimate
-from .balance import balance_section
-from .outcome_model import Outcome
-from .overlap import TONES, Reweighted, Verdict, size_fact
+from ratiokit._tables import Encoding, Names, Outcome, TableLike
+from ratiokit._tables.sampling import read_both
+from .arms import CONTROL, TREATED, Arms, leakage_notes
+from .outcome_model import OutcomeModel
 from .parts import column_parts
-from .revealing import revealing, revealing_facts
-from .roles import read_outcome
-from .within import doubt_from_levels
+from .reweighting import Reweighted, size_fact
+from .within import check_within_levels
 
-_NAMES = "the earlier rows", "the later rows"
+_NAMES = "the earlier table", "the later table"
 _IF_A_COPY = "If it only restates that, exclude it."
 _BALANCE = {"control": "before", "treated": "after", "control_weighted": "before_weighted"}
 _PLOTTED_PARTS, _SUMMARISED_PARTS = 8, 5
@@ -42,6 +54,9 @@ class ExplainedChange(Result):
         The change among like rows, averaged over the later mix. It includes any change of mix that the columns miss.
     change_interval, composition_interval, remainder_interval : (float, float)
         95% intervals.
+    change_standard_error, composition_standard_error, remainder_standard_error : float
+    positive
+        Of two answers, the one whose share these are. None for numbers.
     column_parts : dict
         Each column's part of `composition`, largest first. They add up to it. Correlated columns share it by a
         convention (Shapley's), so a part is no proof of a cause.
@@ -58,6 +73,7 @@ class ExplainedChange(Result):
         The columns that all but reveal a row's table or its value, and which of them.
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
+    diagnostics : list of Diagnostic
     """
 
     before_mean: float
@@ -68,6 +84,10 @@ class ExplainedChange(Result):
     change_interval: tuple[float, float]
     composition_interval: tuple[float, float]
     remainder_interval: tuple[float, float]
+    change_standard_error: float
+    composition_standard_error: float
+    remainder_standard_error: float
+    positive: Any
     column_parts: dict[Hashable, float]
     verdict: Verdict
     reason: str
@@ -104,9 +124,6 @@ class ExplainedChange(Result):
         return plots.rows_size(min(len(self.column_parts), _PLOTTED_PARTS) + 4)
 
     def _view(self) -> View:
-        def figure(value: float, interval: tuple[float, float]) -> str:
-            return f"{number(value)} (95% interval {number(interval[0])} to {number(interval[1])})"
-
         headline = f"of {number(self.change)}, the mix of rows accounts for {number(self.composition)}"
         headline += f", but {self.verdict}" * (self.verdict != "usable")
         explanation = (
@@ -115,11 +132,10 @@ class ExplainedChange(Result):
             "among like rows, with any change of mix that the columns miss."
         )
         facts = {
-            "Change": figure(self.change, self.change_interval),
-            "Mix of rows": figure(self.composition, self.composition_interval),
-            "Remainder": figure(self.remainder, self.remainder_interval),
+            "Change": with_interval(self.change, self.change_interval),
+            "Mix of rows": with_interval(self.composition, self.composition_interval),
+            "Remainder": with_interval(self.remainder, self.remainder_interval),
             "Verdict": f"{self.verdict}. {self.reason}",
-            **revealing_facts(self.revealing),
             **self._facts,
             **column_facts(self.columns, self.left_out),
         }
@@ -128,12 +144,13 @@ class ExplainedChange(Result):
         text = "The parts add up to the mix. Black lines are 95% intervals."
         sections = [
             Section(title, text, parts, [Chart(self.plot, self._plot_size)], summary_rows=_SUMMARISED_PARTS),
-            balance_section(self.balance, self.columns, ("after", "before"), detail=True),
+            replace(balance_section(self.balance, self.columns, ("after", "before"), "after − before"), detail=True),
         ]
-        tone = "caution" if self.revealing and self.verdict == "usable" else TONES[self.verdict]
+        tone = "caution" if self.revealing and self.verdict == "usable" else tone_of(self.diagnostics)
         return View("Explained change", headline, explanation, tone, facts, sections)
 
 
+@diagnosed
 def explain_change(
     before: TableLike,
     after: TableLike,
@@ -158,14 +175,14 @@ def explain_change(
 
     Parameters
     ----------
-    before, after : tables or arrays
+    before, after : tables, arrays or Samples
         The ratio's denominator and numerator, with at least 10 rows each. Columns are matched by name.
     values : column name
-        A column of both tables, of numbers or of two answers, without gaps.
+        A column of both tables, of numbers or of two answers, with none missing.
     groups : column name or list of names, optional
-        Clusters: rows that share these values are not independent, whether they are in one table or in both.
+        Short for the `groups` of a `Sample`, in both tables.
     positive : optional
-        The answer whose share is wanted. By default the later in order, such as true or "yes".
+        The answer whose share is wanted. By default as for `treatment_effect`.
     method, n_components, columns, exclude, random_state, n_jobs
         As for `density_ratio`.
 
@@ -182,45 +199,44 @@ def explain_change(
     rng = generator(random_state)
     options = {"method": method, "n_components": n_components, "random_state": random_state}
     with threads(n_jobs):
-        tables = aligned([Table.read(before, "before"), Table.read(after, "after")])
-        y, measure = read_outcome(tables, values, "values", positive)
-        if not (clusters := names_in(groups, tables[0])) and groups is not None:
-            raise InputError("groups must be the name of a column of both tables, or a list of such names.")
-        keys = [named_group_keys(table, clusters, "groups") for table in tables if clusters]
-        reserved = dict.fromkeys(clusters, "groups") | {values: "values"}
-        encoding = Encoding.fit(tables, columns=columns, exclude=exclude, reserved=reserved).check_width()
-        arms = Arms.of(tables, encoding, np.repeat([CONTROL, TREATED], list(map(len, tables))), y, keys, _NAMES)
-        suspects = revealing(arms, ("a row's table", f"{values!r}"), _IF_A_COPY, rng)
-
+        tables = read_both({"before": before, "after": after}, groups)
+        outcome = Outcome.named(tables, values, "values", positive)
+        encoding = Encoding.fit(tables, columns=columns, exclude=exclude, reserved={values: "values"}).check_width()
+        arms = Arms.of(tables, encoding, np.repeat([CONTROL, TREATED], list(map(len, tables))), outcome, _NAMES)
+        revealing = arms.revealing(("a row's table", f"{values!r}"), rng)
         weighted = Reweighted.of(arms, [TREATED], options)
         weights = weighted.weights[arms.at(CONTROL)]
-        (model,) = Outcome.fit(arms, [CONTROL], rng)
-        start, end = Estimate.plain(arms, CONTROL), Estimate.plain(arms, TREATED)
-        between = Estimate.augmented(arms, model, weights, arms.at(TREATED))
+        (model,) = OutcomeModel.fit(arms, [CONTROL], rng)
+        start, between, end = arms.mean(CONTROL), model.mean(arms, weights, arms.at(TREATED)), arms.mean(TREATED)
         change, composition, remainder = end - start, between - start, end - between
         parts = column_parts(arms, model, composition.value, rng)
-    residuals = y - model.held_out - remainder.value * arms.arm
-    weighted = weighted.doubted(doubt_from_levels("the remainder", remainder, arms, residuals, tables))
-    weighted.warn()
+    residuals, widest = arms.y - model.held_out - remainder.value * arms.arm, np.ptp(outcome.bounds)
+    found = weighted.diagnostics + check_within_levels("the remainder", remainder, arms, residuals, tables)
+    verdict, reason = weighted.verdict(found)
     return ExplainedChange(
-        before_mean=start.value,
-        after_mean=end.value,
-        change=change.value,
-        composition=composition.value,
-        remainder=remainder.value,
-        change_interval=change.interval,
-        composition_interval=composition.interval,
-        remainder_interval=remainder.interval,
+        before_mean=float(start.value),
+        after_mean=float(end.value),
+        change=float(change.value),
+        composition=float(composition.value),
+        remainder=float(remainder.value),
+        change_interval=change.interval(-widest, widest),
+        composition_interval=composition.interval(-widest, widest),
+        remainder_interval=remainder.interval(-widest, widest),
+        change_standard_error=float(change.standard_error),
+        composition_standard_error=float(composition.standard_error),
+        remainder_standard_error=float(remainder.standard_error),
+        positive=outcome.positive,
         column_parts=parts,
-        verdict=weighted.verdict,
-        reason=weighted.reason,
-        weights=weights,
+        verdict=verdict,
+        reason=reason,
+        weights=tables[0].design.to_listed(weights),
         balance=weighted.balance.rename(columns=_BALANCE)[
             ["column", "category", *_BALANCE.values(), "gap_before", "gap_after"]
         ],
-        revealing=suspects,
+        revealing=revealing,
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        _measure=measure,
-        _facts={"Before": size_fact(weights), "After": counted(len(tables[1]), "row"), **arms.facts()},
+        diagnostics=found + leakage_notes(revealing, _IF_A_COPY),
+        _measure=outcome.mean_in_words,
+        _facts={"Before": size_fact(weights), "After": counted(tables[1].n_observed, "row"), **arms.facts(revealing)},
     )

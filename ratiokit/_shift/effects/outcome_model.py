@@ -1,6 +1,6 @@
 """What each row's outcome would be in either arm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from ratiokit._core import Array, blocks, in_threads
 from ratiokit._core.bases import Basis, Chain, plus, projected
 from ratiokit._core.folds import assign_folds
+from ratiokit._core.held_out import cross_fit
 from ratiokit._core.losses import SquaredLoss
 from ratiokit._core.relevance import Relevance
-from ratiokit._core.samples import Pool, WeightedRows
-from ratiokit._core.scaling import Scaler, tame, two_valued
+from ratiokit._core.samples import Pool, WeightedRows, effective_size
+from ratiokit._core.scaling import Scaler, tame
 from ratiokit._core.stack import Learned
 from ratiokit._core.stack.blending import Blend, blend
+from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
+from ratiokit._inference import Estimate
+from ratiokit._inference.augmented import augmented_mean
 from .arms import CONTROL, TREATED, Arms
 
 _FOLDS = 3  # each costs a whole stack
@@ -28,11 +32,11 @@ Pair = tuple[Basis, Basis]  # the stack, and the Gaussian process
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeModel:
     """One arm's model: a blend of the stack and the Gaussian process, in standard `units`, and then within `limits`.
 
-    `outputs` has each of the two at every row of the arms and the target. None has seen the row's own outcome in this
-    arm, nor any of its group's.
+    `outputs` has each of the two at every row of the arms and the target. At this arm's own rows they are held
+    out, with their groups.
     """
 
     arm: int
@@ -51,15 +55,30 @@ class Outcome:
         levels = _levels(arms)
         scale = Scaler.fit((arms.y - levels[arms.arm])[:, None]).scale
         y = (arms.y - levels[arms.arm]) / scale
-        limits = (arms.y.min(), arms.y.max()) if two_valued(arms.y) else (-np.inf, np.inf)
-        needs_folds = arms.groups is not None or len(y) <= _ROWS_A_FEATURE * arms.rows.shape[1]
-        fits, outputs = (_by_folds if needs_folds else _by_rows)(arms, y, wanted, rng)
+        data = arms.observed
+        examples = Examples(_with_arm(data.rows, arms.arm), groups=data.groups, weights=arms.weights[: len(y)], y=y)
+        needs_folds = len(y) <= _ROWS_A_FEATURE * arms.rows.shape[1]
+        fits, outputs = (_by_folds if needs_folds else _by_rows)(arms, examples, wanted, rng)
         found = []
         for arm, own in zip(wanted, outputs, strict=True):
             at = arms.at(arm)
-            joined = blend(list(own[:, at]), SquaredLoss(y[at], np.full(len(at), 1 / len(at)), len(at)))
-            found.append(cls(arm, fits, own, joined, Scaler(levels[arm], scale), limits))
+            joined = blend(list(own[:, at]), SquaredLoss(y[at], data[at].shares, effective_size(data[at].shares)))
+            found.append(cls(arm, fits, own, joined, Scaler(levels[arm], scale), arms.outcome.bounds))
         return found
+
+    def mean(self, arms: Arms, weights: Array, population: Array) -> Estimate:
+        """The arm's mean outcome in the rows at `population`, toward which `weights` take its own.
+
+        Where the weights are right, the two models give the same figure. Half of their difference allows for the bias
+        that the weights leave.
+        """
+        at = arms.at(self.arm)
+        found = augmented_mean(arms.y[at], self.held_out, weights, arms.design, at, population)
+        difference = self.units.scale * (self.outputs[0] - self.outputs[1]) / 2
+        bias = np.average(difference[population], weights=arms.weights[population]) - np.average(
+            difference[at], weights=weights
+        )
+        return replace(found, value=float(np.clip(found.value, *self.limits))).allowing(model_disagreement=bias)
 
     @property
     def held_out(self) -> Array:
@@ -78,18 +97,18 @@ def _levels(arms: Arms) -> Array:
     The models shrink the gap between the arms toward that between these. From plain means, they would shrink it toward
     the plain difference, which is the very bias to be removed.
     """
-    table = np.c_[tame(arms.rows[: len(arms.y)]), arms.y]
-    means = np.array([table[arms.at(side)].mean(axis=0) for side in (CONTROL, TREATED)])
+    table, shares = np.c_[tame(arms.rows[: len(arms.y)]), arms.y], arms.observed.shares
+    means = np.array([shares[at] @ table[at] / shares[at].sum() for at in map(arms.at, (CONTROL, TREATED))])
     within = table - means[arms.arm]
-    slopes = Trend.linear(within[:, :-1], within[:, -1], np.full(len(table), 1 / len(table))).theta
+    slopes = Trend.linear(within[:, :-1], within[:, -1], shares).theta
     # Rounded, since the last bits of an outcome tip a tree's ties, and would make the columns' units matter.
     step = _LEVEL_STEP * Scaler.fit(within[:, -1:]).scale
-    return means[:, -1] - step * np.round((means - table.mean(axis=0))[:, :-1] @ slopes / step)
+    return means[:, -1] - step * np.round((means - shares @ table)[:, :-1] @ slopes / step)
 
 
-def _by_rows(arms: Arms, y: Array, wanted: list[int], rng: np.random.Generator) -> tuple[list[Pair], Array]:
+def _by_rows(arms: Arms, examples: Examples, wanted: list[int], rng: np.random.Generator) -> tuple[list[Pair], Array]:
     """One fit, whose models hold rows out by themselves; and its outputs in each wanted arm."""
-    pair, held_out = _pair(_with_arm(arms.rows[: len(y)], arms.arm), y, rng)
+    pair, held_out = _pair(examples, rng)
     outputs = np.empty((len(wanted), 2, len(arms.rows)))
     for arm, own in zip(wanted, outputs, strict=True):
         own[:, arms.side == arm] = held_out[:, arms.arm == arm]
@@ -97,31 +116,39 @@ def _by_rows(arms: Arms, y: Array, wanted: list[int], rng: np.random.Generator) 
     return [pair], outputs
 
 
-def _by_folds(arms: Arms, y: Array, wanted: list[int], rng: np.random.Generator) -> tuple[list[Pair], Array]:
-    """A fit without each fold. Groups stay whole: a model that had seen a row's group would hide how groups differ."""
-    folds = [fold for fold in assign_folds(len(arms.rows), _FOLDS, rng, arms.side, arms.units) if fold.any()]
-    fits, outputs = [], np.empty((len(wanted), 2, len(arms.rows)))
-    for fold in folds:
-        at = np.flatnonzero(~fold[: len(y)])
-        fits.append(_pair(_with_arm(arms.rows[at], arms.arm[at]), y[at], rng)[0])
-        outputs[..., fold] = [_predicted(fits[-1:], arm, arms.rows[fold]) for arm in wanted]
-    return fits, outputs
+def _by_folds(arms: Arms, examples: Examples, wanted: list[int], rng: np.random.Generator) -> tuple[list[Pair], Array]:
+    """A fit without each fold, in which a target's rows have their place too."""
+    folds = [fold for fold in assign_folds(len(arms.rows), _FOLDS, rng, arms.side, arms.design.groups) if fold.any()]
+    fits = cross_fit(
+        examples, [(~fold[: len(examples)], fold) for fold in folds], lambda train, _: _pair(train, rng)[0]
+    )
+    outputs = np.empty((len(wanted), 2, len(arms.rows)))
+    for fold, pair in zip(folds, fits.models, strict=True):
+        outputs[..., fold] = [_predicted([pair], arm, arms.rows[fold]) for arm in wanted]
+    return fits.models, outputs
 
 
 def _with_arm(rows: Array, arm: Array | int) -> Array:
     return np.c_[rows, np.broadcast_to(np.where(arm == TREATED, 1.0, -1.0), len(rows))]
 
 
-def _pair(rows: Array, y: Array, rng: np.random.Generator) -> tuple[Pair, Array]:
+def _pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]:
     """The two models, and their held-out values.
 
     The process gives each column a bandwidth of its own, and so follows a smooth outcome much more closely.
     """
-    stack = Learned.fit(rows, y, rng)
-    pool = Pool.draw([WeightedRows(np.c_[tame(rows), y])], _PROCESS_ROWS, rng)
+    rows, y, weights, groups = examples.rows, examples.y, examples.weights, examples.groups
+    stack = Learned.fit(rows, y, rng, weights=weights, groups=groups)
+    pool = Pool.draw([WeightedRows(np.c_[tame(rows), y], weights, groups)], _PROCESS_ROWS, rng)
     order = rng.permutation(len(pool))  # the first rows set the bandwidths, and are the centres
     seen, outcomes = pool.rows[order, :-1], pool.rows[order, -1]
-    trend = Trend.smooth(seen, outcomes, pool.mass[0][order], Relevance.fit(seen, outcomes))
+    trend = Trend.smooth(
+        seen,
+        outcomes,
+        pool.mass[0][order],
+        Relevance.fit(seen, outcomes),
+        None if pool.groups is None else pool.groups[order],
+    )
     process = Chain(tame, trend.basis, projected(trend.theta), plus(trend.intercept))
     held_out = np.concatenate([process(rows[at]) for at in blocks(len(rows), _BLOCK)])
     held_out[pool.members[0]] = trend.held_out[np.argsort(order)][pool.units[0]]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ratiokit._core.bases import Basis
 from ratiokit._core.ridge import RidgePath
+from ratiokit._core.samples import systematic
 from ratiokit._core.scaling import tame
 from .arms import CONTROL, TREATED, Arms
 
@@ -20,9 +21,11 @@ def column_parts(arms: Arms, model: Basis, composition: float, rng: np.random.Ge
     Each of many random pairs takes on its later values a column at a time, in an order of its own. A column's part is
     its mean step. For a linear model, that is Oaxaca and Blinder's slope × change in the column's mean.
     """
-    positions, sides = arms.positions, [arms.at(side) for side in (CONTROL, TREATED)]
+    positions, sides = list(arms.positions.values()), [arms.at(side) for side in (CONTROL, TREATED)]
     count = int(np.clip(min(_PREDICTIONS // len(positions), max(map(len, sides))), *_PAIRS))
-    current, later = (arms.rows[np.resize(rng.permutation(at), count)] for at in sides)
+    current, later = (
+        arms.rows[rng.permutation(at[systematic(arms.weights[at], count)])] for at in map(rng.permutation, sides)
+    )
     moves = tame(later) - tame(current)
     owner = np.empty(len(arms.order), int)
     for column, own in enumerate(positions):
@@ -36,7 +39,8 @@ def column_parts(arms: Arms, model: Basis, composition: float, rng: np.random.Ge
         steps[np.arange(count), turn], last = now - last, now
 
     # The pairs' mean move is only near the whole tables'. A regression of the steps on the moves makes that up.
-    missed = tame(arms.rows[sides[1]]).mean(axis=0) - tame(arms.rows[sides[0]]).mean(axis=0) - moves.mean(axis=0)
+    first, last = (np.average(tame(arms.rows[at]), 0, arms.weights[at]) for at in sides)
+    missed = last - first - moves.mean(axis=0)
     parts = steps.mean(axis=0)
     for column, own in enumerate(positions):
         parts[column] += missed[own] @ RidgePath(moves[:, own]).solve(steps[:, column], _RIDGE)[1]

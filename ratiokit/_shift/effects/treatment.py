@@ -7,24 +7,47 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, InputError, Seed, check_choice, generator, threads
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, listing, number, plots, result
+from ratiokit._core import TINIEST, Array, InputError, Seed, Verdict, check_choice, generator, threads
+from ratiokit._display import (
+    Axes,
+    Chart,
+    Result,
+    Section,
+    View,
+    column_facts,
+    diagnosed,
+    listing,
+    number,
+    plots,
+    result,
+    tone_of,
+    with_interval,
+)
+from ratiokit._inference.balance import balance_section
+from ratiokit._inference.overlap import common_support
 from ratiokit._ratios.methods import Components, Method
-from ratiokit._tables import Encoding, Names, Table, TableLike, aligned, as_names, is_name
-from ratiokit._tables.groups import group_keys, names_in
-from .arms import CONTROL, TARGET, TREATED, Arms
-from .augmented import Estimate, robustness
-from .balance import balance_section
-from .common_ground import chances, common_ground, for_whom
-from .outcome_model import Outcome
-from .overlap import TONES, Reweighted, Verdict, fitted, is_sound, size_fact
-from .revealing import revealing, revealing_facts
-from .roles import read_outcome, read_treatment
-from .within import doubt_from_groups, doubt_from_levels
+from ratiokit._tables import (
+    MIN_ROWS,
+    Encoding,
+    Names,
+    Outcome,
+    Table,
+    TableLike,
+    aligned,
+    as_names,
+    is_name,
+)
+from ratiokit._tables.design import GROUPS
+from ratiokit._tables.sampling import observed, read_listed
+from .arms import CONTROL, TARGET, TREATED, Arms, leakage_notes
+from .outcome_model import OutcomeModel
+from .reweighting import Reweighted, fitted, propensities, size_fact, with_advice
+from .within import check_within_groups, check_within_levels
 
 _POPULATIONS = {"ate": [CONTROL, TREATED], "att": [TREATED], "target": [TARGET]}
 _WHOM = {"ate": "all rows", "att": "the treated", "target": "the target"}
-_NAMES = "the control rows", "the treated rows", "the target's rows"
+_NAMES = "the control arm", "the treated arm", "the target"
+_SUMMARY_ROWS = 5  # of the balance table
 _IF_LATER = "If it was measured after the treatment, exclude it."
 
 
@@ -37,7 +60,8 @@ class TreatmentEffect(Result):
     estimate : float
         The population's mean outcome if all were treated, less that if none were. For yes and no, it is a share.
     interval : (float, float)
-        A 95% interval. It cannot cover a common cause that the columns lack.
+        A 95% interval. It cannot cover a confounder that the columns lack.
+    standard_error : float
     estimand : {"ate", "att", "target"}
         The population: all rows, the treated, or `target`.
     treated_mean, control_mean : float
@@ -45,8 +69,8 @@ class TreatmentEffect(Result):
     difference : float
         The plain difference between the arms' means, with no adjustment.
     robustness : float
-        To bring the estimate to 0, a hidden cause would have to explain at least this share of the variance that the
-        columns leave, in both the outcome and the treatment.
+        To bring the estimate to 0, an unmeasured confounder would have to explain at least this share of the variance
+        that the columns leave, in both the outcome and the treatment.
     verdict : {"usable", "fragile", "no overlap"}
         Whether each arm has rows like the population's. It is also fragile if nearly all of an arm have one outcome,
         or if the arms compare otherwise within `groups`.
@@ -54,6 +78,8 @@ class TreatmentEffect(Result):
         The verdict's reason and, where the arms overlap poorly, for whom an effect can still be had.
     treated, control : str
         The treatment's two values.
+    positive
+        Of two answers, the one whose share is the outcome. None for numbers.
     weights : array
         One for each row, with mean 1 in each arm. They give both arms the population's mix.
     overlap : array of bool
@@ -66,10 +92,12 @@ class TreatmentEffect(Result):
         The columns that all but reveal the treatment or the outcome, and which of them.
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
+    diagnostics : list of Diagnostic
     """
 
     estimate: float
     interval: tuple[float, float]
+    standard_error: float
     estimand: Literal["ate", "att", "target"]
     treated_mean: float
     control_mean: float
@@ -79,6 +107,7 @@ class TreatmentEffect(Result):
     reason: str
     treated: str
     control: str
+    positive: Any
     weights: Array
     overlap: Array
     balance: pd.DataFrame
@@ -87,7 +116,7 @@ class TreatmentEffect(Result):
     left_out: dict[Hashable, str]
     _difference_interval: tuple[float, float]
     _arm: Array
-    _chances: Array
+    _propensities: Array
     _measure: str
     _facts: dict[str, str]
 
@@ -103,24 +132,22 @@ class TreatmentEffect(Result):
         ax.set_xlabel(f"treated − control, in {plots.literal(self._measure, 50)}")
         return ax
 
-    def _plot_chances(self, ax: Axes) -> None:
+    def _plot_propensities(self, ax: Axes) -> None:
         sides = {"control": CONTROL, "treated": TREATED}
-        plots.overlay(ax, {name: (self._chances[self._arm == side], None) for name, side in sides.items()})
-        ax.set_xlabel("chance of treatment")
+        plots.overlay(ax, {name: (self._propensities[self._arm == side], None) for name, side in sides.items()})
+        ax.set_xlabel("propensity: the probability of treatment")
 
     def _view(self) -> View:
-        low, high = self.interval
-        headline = f"{number(self.estimate)} (95% interval {number(low)} to {number(high)})"
+        headline = with_interval(self.estimate, self.interval)
         explanation = (
             f"On {_WHOM[self.estimand]}, treatment takes {self._measure} from {number(self.control_mean)} to "
-            f"{number(self.treated_mean)}. That holds only if the columns include every common cause of the treatment "
+            f"{number(self.treated_mean)}. That holds only if the columns include every confounder of the treatment "
             "and the outcome, and nothing that the treatment changed."
         )
         facts = {
             "Verdict": f"{self.verdict}. {self.reason}",
-            **revealing_facts(self.revealing),
-            "Hidden cause": f"To explain the estimate away, one would have to account for {self.robustness:.1%} of "
-            "what the columns leave unexplained, in both the treatment and the outcome.",
+            "Robustness": "To explain the estimate away, an unmeasured confounder would have to account for "
+            f"{self.robustness:.1%} of what the columns leave unexplained, in both the treatment and the outcome.",
             "Plain difference": number(self.difference),
             **self._facts,
             **column_facts(self.columns, self.left_out),
@@ -128,14 +155,17 @@ class TreatmentEffect(Result):
         text = f"Both arms are common at {self.overlap.mean():.0%} of the rows."
         sections = [
             Section("The effect", "With 95% intervals.", charts=[Chart(self.plot, (7.5, 2))]),
-            balance_section(self.balance, self.columns, ("treated", "control"), detail=False),
-            Section("Overlap", text, charts=[Chart(self._plot_chances, (7.5, 2.6))]),
+            balance_section(
+                self.balance, self.columns, ("treated", "control"), "treated − control", n_rows=_SUMMARY_ROWS
+            ),
+            Section("Overlap", text, charts=[Chart(self._plot_propensities, (7.5, 2.6))]),
         ]
         headline += f", but {self.verdict}" * (self.verdict != "usable")
-        tone = "caution" if self.revealing and self.verdict == "usable" else TONES[self.verdict]
+        tone = "caution" if self.revealing and self.verdict == "usable" else tone_of(self.diagnostics)
         return View("Treatment effect", headline, explanation, tone, facts, sections)
 
 
+@diagnosed
 def treatment_effect(
     table: TableLike,
     treatment: Hashable,
@@ -157,29 +187,29 @@ def treatment_effect(
 
     Each arm's mean in the population is a model's mean prediction there, plus the weighted mean of the model's
     held-out residuals in that arm. The weights estimate population density / arm density. The answer is right if
-    either the model or the weights are, provided that the columns include every common cause of the treatment and
+    either the model or the weights are, provided that the columns include every confounder of the treatment and
     the outcome, and nothing that the treatment changed.
 
     Poor overlap, and a column that all but reveals the treatment or the outcome, raise a `RatioWarning`.
 
     Parameters
     ----------
-    table : table or array
+    table : table, array or Sample
         With at least 10 rows in each arm. Its other columns are adjusted for, encoded as by `TableEncoder`.
     treatment : column name
-        A column of two values, without gaps.
+        A column of two values, with none missing.
     outcome : column name
-        A column of numbers, or of two answers, without gaps.
+        A column of numbers, or of two answers, with none missing.
     estimand : {"ate", "att"}
         The average effect on all rows, or on the treated.
-    target : table or array, optional
+    target : table, array or Sample, optional
         Rows of another population, whose average effect is wanted. It needs every column that is adjusted for.
     groups : column name, list of names, or one value for each row, optional
-        Clusters: rows that share these values are not independent. A target's count too, if it has those columns.
-        They are not adjusted for.
+        Short for the `groups` of a `Sample`. A target's count too, if it has those columns. They are not adjusted for.
     treated, positive : optional
-        The treatment's value that counts as treated, and the outcome's answer whose share is wanted. By default the
-        later in order, such as 1, true or "yes". Words such as "control", "placebo" and "untreated" come first.
+        The treatment's value that counts as treated, and the outcome's answer whose share is wanted. By default it is
+        true or 1, the later in a declared order, the label that the other negates ("fraud" beside "not fraud"), the one
+        beside a control's name such as "placebo", and last the later in sorted order.
     method, n_components, columns, exclude, random_state, n_jobs
         As for `density_ratio`.
 
@@ -202,93 +232,111 @@ def treatment_effect(
     options = {"method": method, "n_components": n_components, "random_state": random_state}
 
     with threads(n_jobs):
-        tables = [Table.read(table, "table"), *([] if target is None else [Table.read(target, "target")])]
-        tables = aligned(tables)
-        arm, values = read_treatment(tables[0], treatment, treated)
-        y, measure = read_outcome(tables[:1], outcome, "outcome", positive)
-        encoding = _encoding(tables, treatment, outcome, names_in(groups, tables[0]), columns, exclude)
-        side = np.r_[arm, np.full(sum(map(len, tables[1:])), TARGET)]
-        arms = Arms.of(tables, encoding, side, y, _group_keys(tables, groups), _NAMES)
-        suspects = revealing(arms, ("the treatment", "the outcome"), _IF_LATER, rng)
-
+        tables = _read_tables(table, target, groups)
+        given = Outcome.named(tables[:1], treatment, "treatment", treated, "treated", as_classes=True)
+        for value, count in zip(given.names, np.bincount(arm := given.values), strict=True):
+            if count < MIN_ROWS:
+                raise InputError(
+                    f"The treatment {treatment!r} is {value!r} in {count} row(s), and at least {MIN_ROWS} are needed."
+                )
+        measured = Outcome.named(tables[:1], outcome, "outcome", positive)
+        encoding = _encoding(tables, treatment, outcome, columns, exclude)
+        arms = Arms.of(tables, encoding, np.r_[arm, np.full(sum(map(len, tables[1:])), TARGET)], measured, _NAMES)
+        revealing = arms.revealing(("the treatment", "the outcome"), rng)
         weighted = Reweighted.of(arms, sides, options)
         toward_treated = weighted.fits.get((CONTROL, TREATED)) or fitted(arms, CONTROL, TREATED, options)
-        common = common_ground(arms, chance := chances(arms, toward_treated))
-        if not all(map(is_sound, weighted.fits.values())):
-            weighted = weighted.doubted(for_whom(arms, toward_treated, common))
-
-        models = Outcome.fit(arms, [CONTROL, TREATED], rng)
-        without, under = (
-            Estimate.plain(arms, model.arm)
-            if sides == [model.arm]
-            else Estimate.augmented(arms, model, weighted.weights[arm == model.arm], arms.at(*sides))
-            for model in models
-        )
-    effect, plain = under - without, Estimate.plain(arms, TREATED) - Estimate.plain(arms, CONTROL)
-    residuals = y - np.choose(arm, [model.held_out[: len(y)] for model in models])
-    weighted = weighted.doubted(doubt_from_groups(effect, arms, residuals))
-    weighted = weighted.doubted(doubt_from_levels("the effect", effect, arms, residuals, tables[:1]))
-    weighted.warn()
+        propensity, share = propensities(arms, toward_treated)
+        models = OutcomeModel.fit(arms, [CONTROL, TREATED], rng)
+    without, under = (
+        arms.mean(model.arm)
+        if sides == [model.arm]
+        else model.mean(arms, weighted.weights[arm == model.arm], arms.at(*sides))
+        for model in models
+    )
+    effect, plain, widest = under - without, arms.mean(TREATED) - arms.mean(CONTROL), np.ptp(measured.bounds)
+    residuals, common = (
+        arms.y - np.choose(arm, [model.held_out[: len(arm)] for model in models]),
+        common_support(propensity, share),
+    )
+    found = with_advice(weighted.diagnostics, arms, toward_treated, common)
+    found += check_within_groups(effect, arms, residuals) + check_within_levels(
+        "the effect", effect, arms, residuals, tables[:1]
+    )
+    verdict, reason = weighted.verdict(found)
     facts = {
-        name: f"{treatment} = {values[k]}: {size_fact(weighted.weights[arm == k])}"
+        name: f"{treatment} = {given.names[k]}: {size_fact(weighted.weights[arm == k])}"
         for name, k in (("Treated", TREATED), ("Control", CONTROL))
     }
     return TreatmentEffect(
-        estimate=effect.value,
-        interval=effect.interval,
+        estimate=float(effect.value),
+        interval=effect.interval(-widest, widest),
+        standard_error=float(effect.standard_error),
         estimand=whom,
-        treated_mean=under.value,
-        control_mean=without.value,
-        difference=plain.value,
+        treated_mean=float(under.value),
+        control_mean=float(without.value),
+        difference=float(plain.value),
         robustness=robustness(effect.value, arms, residuals, weighted.weights),
-        verdict=weighted.verdict,
-        reason=weighted.reason,
-        treated=values[TREATED],
-        control=values[CONTROL],
-        weights=weighted.weights,
-        overlap=common,
+        verdict=verdict,
+        reason=reason,
+        treated=given.names[TREATED],
+        control=given.names[CONTROL],
+        positive=measured.positive,
+        weights=tables[0].design.to_listed(weighted.weights),
+        overlap=tables[0].design.to_listed(common) > 0,
         balance=weighted.balance,
-        revealing=suspects,
+        revealing=revealing,
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        _difference_interval=plain.interval,
+        diagnostics=found + leakage_notes(revealing, _IF_LATER),
+        _difference_interval=plain.interval(-widest, widest),
         _arm=arm,
-        _chances=chance,
-        _measure=measure,
-        _facts=facts | arms.facts(),
+        _propensities=propensity,
+        _measure=measured.mean_in_words,
+        _facts=facts | arms.facts(revealing),
     )
+
+
+def robustness(effect: float, arms: Arms, residuals: Array, weights: Array) -> float:
+    """The least share R of both the outcome's and the treatment's unexplained variance that could make `effect` 0.
+
+    An unmeasured confounder biases it by at most S·R / √(1 − R), where S² = E[residual²] · E[α²], and α is a row's
+    ratio over its arm's share of the rows (Chernozhukov et al., 2022; Cinelli and Hazlett, 2020).
+    """
+    shares, design = weights / np.bincount(arms.arm, weights)[arms.arm], arms.observed.shares
+    scale = np.sqrt(design @ residuals**2 * np.sum(shares**2 / design))
+    # The root of R² / (1 − R) = (effect / S)², in the form that stays finite as S falls to 0.
+    return float(2 * abs(effect) / max(abs(effect) + np.hypot(effect, 2 * scale), TINIEST))
+
+
+def _read_tables(table: TableLike, target: TableLike | None, groups: Any) -> list[Table]:
+    """A target that has the columns of the table's groups has those groups too, unless it declares its own."""
+    tables = [read_listed(table, "table", groups=("groups", groups))]
+    if target is not None:
+        tables = aligned([tables[0], read_listed(target, "target")])
+        names = [name for name, role in tables[0].design.roles.items() if role == GROUPS]
+        if tables[1].design.groups is None and all(name in tables[1].columns for name in names):
+            tables[1] = read_listed(tables[1], "target", groups=("groups", names))
+    return list(map(observed, tables))
 
 
 def _encoding(
     tables: list[Table],
     treatment: Hashable,
     outcome: Hashable,
-    groups: list[Hashable],
     columns: Names | None,
     exclude: Names | None,
 ) -> Encoding:
-    """The table alone decides which columns are used: a common cause must not be dropped for the target's sake."""
+    """The table alone decides which columns are used: a confounder must not be dropped for the target's sake."""
     table, roles = tables[0], {treatment: "treatment", outcome: "outcome"}
     response = replace(table, columns={name: table.columns[name] for name in roles})
     own = [name for name in as_names(exclude) if name in table.columns or name not in tables[-1].columns]
-    reserved = dict.fromkeys(groups, "groups") | roles
+    reserved = dict(tables[-1].design.roles) | roles
     found = Encoding.fit([table], columns=columns, exclude=own, reserved=reserved, response=response)
     if lacking := [repr(name) for name in found.kinds if name not in tables[-1].columns]:
         raise InputError(
             f"target lacks {listing(lacking, 5)}, which the effect is adjusted for. Add it there, or list it in "
-            "exclude= if it is no common cause of the treatment and the outcome."
+            "exclude= if it is no confounder of the treatment and the outcome."
         )
     if len(tables) > 1:  # the target may have further levels, or gaps
         found = found.with_features(Encoding.fit(tables, columns=list(found.kinds)).features)
     return found.check_width()
-
-
-def _group_keys(tables: list[Table], groups: Any) -> list[Array]:
-    """In a target without the groups' columns, each row is on its own."""
-    if groups is None:
-        return []
-    names, keys = names_in(groups, tables[0]), [group_keys(tables[0], groups, "groups")]
-    for target in tables[1:]:
-        has_them = names and all(name in target.columns for name in names)
-        keys.append(group_keys(target, groups, "groups") if has_them else np.arange(len(target), dtype=np.uint64))
-    return keys

@@ -2,7 +2,6 @@
 
 from .applied import AppliedWeights
 from .estimates import TargetMean, TargetQuantile
-from .importance import importance_weights
+from .importance import fit_weights, importance_weights
 from .margins import Margins, margins_of
 from .result import ImportanceWeights
-from .verdict import Verdict

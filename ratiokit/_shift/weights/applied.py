@@ -7,17 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, warn
-from ratiokit._core.samples import effective_size
-from ratiokit._display import Axes, Result, View, plots, result
-from ratiokit._display.view import Tone
-from ratiokit._tables import MIN_ROWS
-from .balance import by_column
-from .pictures import balance_section, balance_size, plot_balance
-from .populations import Populations
-from .quantities import quotient
-from .sampled import Sampled
-from .verdict import Verdict, verdict_on_further_rows
+from ratiokit._core import Array, Verdict, verdict_of
+from ratiokit._display import Axes, Result, View, result, tone_of
+from ratiokit._inference.balance import balance_section, by_column, plot_balance
+from ratiokit._inference.quantities import quotient
+from ratiokit._tables import Table
+from .reference import CONTRAST, MEANS
+from .targets import Targets
+from .verdict import SamplingNoise, check_further_rows
+from .weighting import weighted_size
 
 
 @result
@@ -33,6 +31,7 @@ class AppliedWeights(Result):
         One for each new row, on the scale of the source's.
     effective_size, balance
         As for `importance_weights`, of the new rows.
+    diagnostics : list of Diagnostic
     """
 
     verdict: Verdict
@@ -43,31 +42,26 @@ class AppliedWeights(Result):
     _kinds: dict[Hashable, str]
 
     @classmethod
-    def _of(cls, rows: Sampled, weights: Array, populations: Populations, fitted_size: float, gaps: Array) -> Self:
-        """The rule also follows the chance gaps of its own source, which was worth `fitted_size` and kept `gaps`."""
-        reference, size = populations.fitted, effective_size(weights) if float(weights.sum()) else 0.0
-        balance = reference.balance(rows.table, rows.design, weights)
-        chance = populations.chance(1 / (1 / max(size, 1) + 1 / fitted_size), with_target=False)
-        # Where the heavy rows lie far out, a weighted mean varies more than its effective size says.
-        (_, plain), (mean, _), (heavy, spread) = reference.quantities.summaries(
-            rows.table, rows.design, weights, weights**2
-        )
-        chance = replace(chance, variances=chance.variances * np.fmax(quotient(spread + (heavy - mean) ** 2, plain), 1))
-        verdict, reason = verdict_on_further_rows(balance, size, gaps, chance)
-        if verdict == "fragile" and size >= MIN_ROWS:
-            warn(reason)
-        return cls(verdict, reason, weights, size, by_column(balance), reference.quantities.encoding.kinds)
+    def _of(cls, rows: Table, weights: Array, source: Table, targets: Targets, fitted_size: float, own: Array) -> Self:
+        """The rule also follows the noise of its `source`, which had `fitted_size` and kept the differences `own`."""
+        quantities, size = targets.fitted.quantities, weighted_size(rows, weights) if float(weights.sum()) else 0.0
+        balance = targets.fitted.balance(rows, weights)
+        noise = SamplingNoise.of(quantities, source, 1 / (1 / max(size, 1) + 1 / fitted_size))
+        # Where the heavy rows lie far out, a weighted mean varies more than its effective sample size says.
+        (_, plain), (mean, _), (heavy, spread) = quantities.summaries(rows, rows.design.weights, weights, weights**2)
+        noise = replace(noise, variances=noise.variances * np.fmax(quotient(spread + (heavy - mean) ** 2, plain), 1))
+        found, reason = check_further_rows(balance, size, own, noise)
+        kinds = quantities.encoding.kinds
+        return cls(*verdict_of(found, reason), weights, size, by_column(balance), kinds, diagnostics=found)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the new rows' widest gaps from the target, before and after weighting."""
-        ax = plots.axes(ax, balance_size(self.balance))
-        plot_balance(self.balance, ax)
-        return ax
+        """Draw the new rows' largest differences from the target, before and after weighting."""
+        return plot_balance(self.balance, CONTRAST, ax)
 
     def _view(self, fitted: View | None = None) -> View:
         """With the view of the fit, that follows."""
-        own = [balance_section("Balance of the new rows, widest gaps first", self.balance, self._kinds)]
-        tone: Tone = "good" if self.verdict == "usable" else "caution"
+        own = [balance_section(self.balance, self._kinds, MEANS, CONTRAST, "Balance of the new rows")]
+        tone = tone_of(self.diagnostics)
         facts = {"Effective size": size_fact(self.effective_size, len(self.weights), "the new rows")}
         if fitted is None:
             return View("Applied weights", self.verdict, self.reason, tone, facts, own)

@@ -11,10 +11,19 @@ import pandas as pd
 
 from ratiokit._core import Array, InputError
 from ratiokit._tables import GAP, Column, Table
-from .uncertainty import Outcomes
+from .linearization import Outcomes
 
 _MAX_ESTIMATES = 1000  # each has a column in every block
-_FIGURES = ("answer", "q", "estimate", "low", "high", "unweighted", "rows")  # the other columns of a table of them
+_FIGURES = (
+    "answer",
+    "q",
+    "estimate",
+    "low",
+    "high",
+    "standard_error",
+    "unweighted",
+    "rows",
+)  # the other columns of a table of them
 
 
 @dataclass(frozen=True)

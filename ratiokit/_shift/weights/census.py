@@ -1,46 +1,59 @@
 """Telling a published table of cells, with their counts or shares as weights, from a weighted sample."""
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ratiokit._core import Array
 from ratiokit._core.samples import distinct_rows
 from ratiokit._ratios.base.protocol import FITTING_ROWS
-from ratiokit._tables import Column, Encoding
+from ratiokit._tables import Table
+from ratiokit._tables.column import stacked_values
+from ratiokit._tables.screening import common_kind
 from .margins import is_whole_of
-from .sampled import Sampled
 
 _MATCHED = 0.5  # of the source's rows, which must each be in one of the cells
 _FILLED = 0.1  # of all combinations of values. A sample so dense would have rows twice
 _LEAST_CROSSED = 4  # cells; fewer could have equally many rows by chance
 _ROUNDING = 1e-6
+_EXACT_ROWS = 1e15  # for which exact shares stand
 
 
-def as_cells(source: Sampled, target: Sampled, encoding: Encoding, rng: np.random.Generator) -> Sampled:
-    """The target, with its weights as counts if it lists each combination of values once.
+def as_cells(
+    source: Table, target: Table, names: Sequence[Hashable], rng: np.random.Generator
+) -> tuple[Table, int, str]:
+    """The listed target, with its weights as counts if it has each combination of these columns' values once.
 
-    It may list each equally often, as when it is also split by a column that the source lacks. Weights that are
-    whole numbers count observed rows, and others, or percentages, are exact shares.
+    Its number of rows follows, and a note on how cells were read. Weights that are whole numbers count observed rows,
+    and others, or percentages, are exact shares.
     """
-    if target.design is None or target.counts is not None or len(target.table) > FITTING_ROWS:
-        return target
-    tables = [encoding.conform(each) for each in (target.table[:], source.draw(rng).table)]
-    rows = np.column_stack([_values([table.columns[name] for table in tables]) for name in encoding.kinds])
-    cells, people = np.split(distinct_rows(rows)[1], [len(target.table)])
+    design, cells = target.design, f"read as {len(target):,} cells"
+    if design.counts is not None:
+        return target, (total := round(design.counts.sum())), f"{cells} that count {total:,} rows"
+    if (
+        design.weights is None
+        or not names
+        or not 0 < len(target) <= FITTING_ROWS
+        or not _lists_cells(source, target, names, rng)
+    ):
+        return target, len(target), ""
+    counts = np.asarray(design.weights)
+    if np.allclose(counts, counts.round(), 0, _ROUNDING) and not is_whole_of(counts.sum(), 1, 100):
+        total, cells = round(counts.sum()), f"{cells} that count {counts.sum():,.0f} rows"
+    else:
+        total, cells, counts = len(target), f"{cells} with exact shares", counts * (_EXACT_ROWS / counts.sum())
+    reason = "since it lists each combination once. To say so, name its counts in target_count"
+    return replace(target, design=replace(design, weights=counts, counts=counts)), total, f"{cells}, {reason}"
+
+
+def _lists_cells(source: Table, target: Table, names: Sequence[Hashable], rng: np.random.Generator) -> bool:
+    """It may list each equally often, as when it is also split by a column that the source lacks."""
+    tables = [target[:], source[source.draw(FITTING_ROWS, rng)]]
+    rows = np.column_stack([stacked_values(common_kind(name, tables[::-1])[::-1]) for name in names])
+    cells, people = np.split(distinct_rows(rows)[1], [len(target)])
     repeats = np.bincount(cells)
     grid = math.prod(len(np.unique(column)) for column in rows[: len(cells)].T)
     is_even = not np.ptp(repeats) and (repeats[0] == 1 or len(repeats) >= _LEAST_CROSSED)
     is_coarse = len(np.unique(people)) <= len(people) / 2 or (rows.shape[1] > 1 and len(repeats) >= _FILLED * grid)
-    if not (is_even and is_coarse and np.mean(people < len(repeats)) >= _MATCHED):
-        return target
-    counts = np.asarray(target.design)
-    are_counts = np.allclose(counts, counts.round(), 0, _ROUNDING) and not is_whole_of(counts.sum(), 1, 100)
-    return replace(target, design=counts, counts=counts, size=float(counts.sum()) if are_counts else np.inf)
-
-
-def _values(columns: list[Column]) -> Array:
-    """One column of several tables, one below another, with equal numbers for equal cells."""
-    levels = sorted(set().union(*(column.levels for column in columns)))
-    return np.concatenate([each.codes_in(levels) if levels else each.values for each in columns], dtype=float)
+    return bool(is_even and is_coarse and np.mean(people < len(repeats)) >= _MATCHED)

@@ -1,29 +1,30 @@
 """Importance weights for a biased table."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import compress
 from operator import add
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from ratiokit._core import InputError, Seed, check_number, generator, threads, warn
-from ratiokit._core.samples import effective_size
+from ratiokit._core import InputError, Seed, check_number, generator, threads
+from ratiokit._display import diagnosed
 from ratiokit._display.progress import stages
+from ratiokit._inference.balance import by_column
 from ratiokit._ratios.methods import Components, Method, build
-from ratiokit._tables import MIN_ROWS, Names, TableLike, aligned, as_names, is_name
-from ratiokit._tables.groups import names_in
-from ratiokit._tables.partitioned import read_any
-from .balance import by_column
+from ratiokit._tables import Names, Table, TableLike, aligned, as_names
+from ratiokit._tables.sampling import observed, read_listed
+from .census import as_cells
 from .margins import Margins
-from .populations import Populations
 from .result import ImportanceWeights
-from .sampled import Sampled
+from .targets import Targets
 from .verdict import verdict_on
-from .weighting import fit_to_margins, fit_to_rows
+from .weighting import fit_to_margins, fit_to_rows, weighted_size
 
 
+@diagnosed
 def importance_weights(
     source: TableLike,
     target: TableLike | Margins,
@@ -55,14 +56,14 @@ def importance_weights(
 
     Parameters
     ----------
-    source, target : tables or arrays
+    source, target : tables, arrays or Samples
         The biased sample (the ratio's denominator), and a sample of the population of interest (its
         numerator), with at least 10 rows each. Columns are matched by name, and encoded as by
         `TableEncoder`. Either may be a Dask data frame or array, whose rows then stay on the workers.
         The target may also be `Margins`, which take none of the options for a target table or a ratio.
     source_weight, target_weight : column name, or one value for each row, optional
-        Design weights. A column named here, or in the next three, is never a feature. A target that lists
-        each combination of values once is read as cells, with `target_weight` for their counts or shares.
+        Design weights. These and the next three are short for the parts of a `Sample`. A target that lists each
+        combination of values once is read as cells, with its weights for their counts or shares.
     target_count : column name, or one value for each row, optional
         How many observed rows each row of the target stands for, as in a census table.
     source_groups, target_groups : column name, list of names, or one value for each row, optional
@@ -73,6 +74,7 @@ def importance_weights(
         Flattens the ratio (not the design weights) by this exponent, trading bias for variance.
     max_weight : float, optional
         A cap on the weights, within which `calibrate` and margins still hold. They average 1, so it is at least 1.
+        For a source with counts, it caps each observation's.
     method, n_components, columns, exclude, random_state, n_jobs
         As for `density_ratio`. Excluded columns still appear in the balance table, as a check.
     progress : bool
@@ -88,66 +90,101 @@ def importance_weights(
     """
     power = check_number("weight_power", weight_power, 0, 1)
     cap = np.inf if max_weight is None else check_number("max_weight", max_weight, 1, np.inf)
-    rng, calibrated = generator(random_state), as_names(calibrate)
-    designs = {"design weight": (source_weight, target_weight), "count": (target_count,)}
-    reserved = {name: role for role, names in designs.items() for name in names if is_name(name)}
-
+    calibrated = as_names(calibrate)
     with threads(n_jobs), stages(progress, 5) as begin:
         begin("Reading the columns")
+        own = {"weight": ("source_weight", source_weight), "groups": ("source_groups", source_groups)}
+        listed = read_listed(source, "source", may_be_lazy=True, **own)
+        wanted = {
+            "weight": ("target_weight", target_weight),
+            "count": ("target_count", target_count),
+            "groups": ("target_groups", target_groups),
+        }
         if isinstance(target, Margins):
-            unused = {"target_weight": target_weight, "target_count": target_count, "target_groups": target_groups}
-            _refuse_beside_margins(unused | {"n_components": n_components}, calibrated, power, method)
-            rows, estimator = Sampled.read(read_any(source, "source"), source_weight, source_groups), None
-            rows.check_rows()
-            reserved |= dict.fromkeys(names_in(source_groups, rows.table), "groups")
-            populations = Populations.of_margins(rows, target, columns, exclude, reserved)
-            begin("Raking")
-            fit = fit_to_margins(rows, populations.calibrated, populations.encoding, cap, rng)
+            _refuse_beside_margins(dict(wanted.values()) | {"n_components": n_components}, calibrated, power, method)
+            n_target, cells = None if target.size is None else round(target.size), ""
         else:
-            estimator = build(method, random_state, n_components)
-            is_cells = target_count is not None or target_weight is not None
-            tables = aligned([read_any(source, "source"), read_any(target, "target", 1 if is_cells else MIN_ROWS)])
-            rows = Sampled.read(tables[0], source_weight, source_groups)
-            rows.check_rows()
-            for table, groups in zip(tables, (source_groups, target_groups), strict=True):
-                reserved |= dict.fromkeys(names_in(groups, table), "groups")
-            given = Sampled.read(tables[1], target_weight, target_groups, target_count)
-            populations = Populations.of_tables(rows, given, calibrated, columns, exclude, reserved, rng)
-            fit = fit_to_rows(
-                rows,
-                cast(Sampled, populations.target),
-                populations.fitted.quantities,
-                populations.calibrated,
-                estimator,
-                power,
-                cap,
-                rng,
-                begin,
-            )
-        begin("Checking the balance")
-        balance = reduce(add, populations.checks, populations.fitted).balance(rows.table, rows.design, fit.weights)
-        verdict, reason = verdict_on(fit, rows, populations.target_size, balance, populations.chance(rows.size))
+            listed, target = aligned([listed, read_listed(target, "target", may_be_lazy=True, **wanted)])
+            others = {*listed.design.roles, *target.design.roles, *as_names(exclude)}
+            names = [
+                name
+                for name in as_names(columns) or target.columns
+                if name in listed.columns and name in target.columns and name not in others
+            ]
+            target, n_target, cells = as_cells(listed, target, names, generator(random_state))
+            target = observed(target)
+        options: dict[str, Any] = {
+            "method": method,
+            "n_components": n_components,
+            "columns": columns,
+            "exclude": exclude,
+        }
+        rows = observed(listed)
+        # The weights average 1 over the listed rows, of which those of no design weight are left out.
+        kept = (
+            1
+            if listed.design.weights is None or type(listed) is not Table
+            else float(np.mean(listed.design.weights > 0))
+        )
+        if cap * kept < 1:
+            raise InputError(f"max_weight must be at least {1 / kept:.4g} here, since some rows have a weight of 0.")
+        found = fit_weights(
+            rows, target, calibrated, power, cap * kept, begin=begin, **options, random_state=random_state
+        )
+    notes = ({"Target": cells} if cells else {}) | found.notes
+    return replace(
+        found, n_target=n_target, notes=notes, _is_weighted=listed.design.weights is not None, _n_jobs=n_jobs
+    )
 
-    if populations.doubt and verdict in ("no shift", "usable"):
-        verdict, reason = "fragile", populations.doubt
-    if verdict in ("fragile", "no overlap"):
-        warn(f"Verdict: {verdict}. {reason}")
+
+def fit_weights(
+    source: Table,
+    target: Table | Margins,
+    calibrate: Sequence[Hashable] = (),
+    power: float = 1.0,
+    cap: float = np.inf,
+    *,
+    method: Method,
+    n_components: Components,
+    columns: Names | None,
+    exclude: Names | None = None,
+    random_state: Seed,
+    names: tuple[str, str] = ("the target", "the source"),
+    begin: Callable[[str], object] = str,
+) -> ImportanceWeights:
+    """`importance_weights` for aligned tables, which messages call by `names`. It does not warn of its verdict."""
+    rng = generator(random_state)
+    if isinstance(target, Margins):
+        estimator, targets = None, Targets.of_margins(source, target, columns, exclude)
+        begin("Raking")
+        fit = fit_to_margins(source, targets.calibrated, targets.encoding, cap, rng)
+    else:
+        estimator = build(method, random_state, n_components)
+        targets = Targets.of_table(source, target, list(calibrate), columns, exclude)
+        fit = fit_to_rows(
+            source, target, targets.fitted.quantities, targets.calibrated, estimator, power, cap, names, rng, begin
+        )
+    begin("Checking the balance")
+    balance = reduce(add, targets.checks, targets.fitted).balance(source, fit.weights)
+    verdict, reason, diagnostics = verdict_on(fit, source, targets, balance, names)
     return ImportanceWeights(
         verdict=verdict,
         reason=reason,
-        weights=fit.weights.copy(),  # so that changing them in place cannot change what `mean` computes
-        effective_size=effective_size(fit.weights),
+        weights=source.design.to_listed(fit.weights).copy(),  # so that changing them in place cannot change `mean`
+        effective_size=weighted_size(source, fit.weights),
         balance=by_column(balance),
-        n_target=populations.n_target,
-        columns=populations.encoding.kinds,
-        left_out=populations.encoding.left_out,
-        notes=populations.described(balance),
+        n_target=None if targets.table is None else targets.table.n_observed,
+        columns=targets.encoding.kinds,
+        left_out=targets.encoding.left_out,
+        notes=targets.described(source, balance),
         estimator=estimator,
+        diagnostics=diagnostics,
         _fit=fit,
-        _populations=populations,
-        _gaps=balance.gap_after.fillna(0).to_numpy(),
-        _design_name=source_weight if is_name(source_weight) else None,
-        _n_jobs=n_jobs,
+        _source=source,
+        _targets=targets,
+        _differences=balance.gap_after.fillna(0).to_numpy(),
+        _is_weighted=False,
+        _n_jobs=None,
     )
 
 

@@ -9,24 +9,23 @@ import numpy as np
 
 from ratiokit._core import Array, InputError, check_limit
 from ratiokit._core.bases import Chain, products, taken
+from ratiokit._inference.quantities import Quantities
 from ratiokit._tables import GAP, Encoding, Table
 from ratiokit._tables.features import CategoryFeatures, Features, fit_features
 from ratiokit._tables.spelling import fold
 from ratiokit._tables.table import hint
-from .balance import Reference
 from .margins import Key, Margins, Shares, spell
-from .quantities import Quantities
-from .sampled import Sampled
+from .reference import Reference
 from .weighting import MAX_CALIBRATED
 
 
-def margin_references(margins: Margins, source: Sampled, used: Collection[Hashable]) -> list[Reference]:
+def margin_references(margins: Margins, source: Table, used: Collection[Hashable]) -> list[Reference]:
     """Each margin's quantities and their published means. One whose columns are not all `used` is only a check."""
     found = []
     for name, mean in margins._means.items():
         if any(name in key for key in margins._shares):
             raise InputError(f"The margins give both a mean and shares of {name!r}. Keep one.")
-        found.append((*_of_mean(source.table, name, mean, name in used), name in used))
+        found.append((*_of_mean(source, name, mean, name in used), name in used))
     found += [(*_of_shares(source, key, each), set(key) <= set(used)) for key, each in margins._shares.items()]
     return [
         Reference(quantities, mean, mean * np.nan, np.full(len(mean), is_used)) for quantities, mean, is_used in found
@@ -50,14 +49,14 @@ def _of_mean(table: Table, name: Hashable, mean: float, is_used: bool) -> tuple[
     return quantities, np.r_[mean, 0][: len(quantities.labels)]
 
 
-def _of_shares(source: Sampled, key: Key, shares: Shares) -> tuple[Quantities, Array]:
+def _of_shares(source: Table, key: Key, shares: Shares) -> tuple[Quantities, Array]:
     """An indicator for each cell that the source has, and one for the rows that lack any of its columns."""
-    columns = [source.table.column(name, "The margin").as_category() for name in key]
+    columns = [source.column(name, "The margin").as_category() for name in key]
     levels = [sorted(column.used_levels) for column in columns]
     name = spell(key) if len(key) > 1 else key[0]
     check_limit(f"The margin {name!r} has", math.prod(map(len, levels)), "levels in the source", MAX_CALIBRATED)
     features: list[Features] = [CategoryFeatures(*each) for each in zip(key, levels, strict=True)]
-    encoding, cells = _encoding(source.table, features), [*product(*levels), (GAP,)]
+    encoding, cells = _encoding(source, features), [*product(*levels), (GAP,)]
     labels = [(name, spell(cell)) for cell in cells]
     whole = Quantities(
         encoding,
@@ -67,7 +66,7 @@ def _of_shares(source: Sampled, key: Key, shares: Shares) -> tuple[Quantities, A
         np.zeros(len(cells), bool),
         partial(_cells, encoding.positions),
     )
-    present = whole.moments(source.table, source.design, second=False).first > 0
+    present = whole.moments(source, source.design.weights, second=False).first > 0
     published = _published(name, shares, list(compress(cells[:-1], present)))
     size, has_gaps = int(present.sum()), bool(present[-1])
     quantities = Quantities(

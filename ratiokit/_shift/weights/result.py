@@ -1,30 +1,33 @@
 """Fitted importance weights, and what can be asked of them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, InputError, Seed, check_count, check_number, generator, threads, warn
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, plots, result
-from ratiokit._display.view import Tone
+from ratiokit._core import Array, Diagnostic, InputError, Seed, Verdict, check_count, check_number, generator, threads
+from ratiokit._core.diagnostics import issue
+from ratiokit._core.samples import draw
+from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, plots, result, tone_of
+from ratiokit._inference.balance import balance_section, largest_first, plot_balance
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.description import describe
-from ratiokit._tables import Column, Encoding, Table, TableLike, is_name
+from ratiokit._tables import MIN_ROWS, Column, Encoding, Sample, Table, TableLike, is_name
 from ratiokit._tables.groups import names_in
 from ratiokit._tables.partitioned import read_any
+from ratiokit._tables.sampling import ROLES, observed, read_listed
 from ratiokit._tables.screening import check_finite
 from .applied import AppliedWeights, size_fact
 from .estimates import TargetMean, TargetQuantile, target_mean, target_quantile
-from .pictures import balance_section, balance_size, plot_balance, plot_weights, shown_rows, widest_first
-from .populations import Populations
-from .sampled import Sampled
-from .uncertainty import Linearised
-from .verdict import Verdict
+from .linearization import Linearized
+from .reference import CONTRAST, MEANS
+from .targets import Targets
 from .weighting import Fit
 
+_PLOTTED_ROWS = 100_000  # give a steady histogram even under uneven weights
 _MAX_REPLICATE_CELLS = 250_000_000  # 2 GB
 
 
@@ -41,11 +44,11 @@ class ImportanceWeights(Result):
         One for each source row, with mean 1. They are final: `source_weight` is already in them.
         For a Dask source they are a Dask array, with a block for each of its partitions.
     effective_size : float
-        (Σw)² / Σw², the number of plain rows that the weighted ones are worth.
+        The effective sample size, (Σw)² / Σw²: the number of plain rows whose mean would be as precise.
     balance : DataFrame
         For each ``column`` and ``category`` ("" for a number): its mean or share in the ``target``, and in
-        the source ``before`` and ``after`` weighting; ``gap_before`` and ``gap_after``, the differences in
-        standard deviations; and whether it was ``fitted``. Those that were not come last. Dates are in
+        the source ``before`` and ``after`` weighting; ``gap_before`` and ``gap_after``, the standardized
+        mean differences; and whether it was ``fitted``. Those that were not come last. Dates are in
         days since 1970.
     n_target : int or None
         The target's number of rows: for cells, those that they count, and for margins their `size`.
@@ -55,6 +58,7 @@ class ImportanceWeights(Result):
         By subject, how the target was read, and how groups and unanswered questions were treated.
     estimator
         The fitted estimator of target density / source density, on the encoded columns. None for margins.
+    diagnostics : list of Diagnostic
     """
 
     verdict: Verdict
@@ -68,11 +72,13 @@ class ImportanceWeights(Result):
     notes: dict[str, str]
     estimator: RatioEstimator | None
     _fit: Fit
-    _populations: Populations
-    _gaps: Array  # after weighting, with one for each of a text's themes
-    _design_name: Hashable | None
+    _source: Table
+    _targets: Targets
+    _differences: Array  # after weighting, with one for each of a text's components
+    _is_weighted: bool  # whether the source came with design weights or counts
     _n_jobs: int | None
 
+    @diagnosed
     def mean(self, values: Any, *, by: Any = None) -> TargetMean:
         """Estimate the target's mean of something that was measured on the source.
 
@@ -92,8 +98,10 @@ class ImportanceWeights(Result):
             raise InputError(f"A mean needs numbers or text answers, and {name!r} has none.")
         title = f"{'Shares' if column.kind == 'category' else 'Mean'} of {name}{suffix}"
         with threads(self._n_jobs):
-            return target_mean(self._populations.source, self._models(), column, groups, title)
+            found = target_mean(self._source, self._models(), column, groups, title)
+        return replace(found, diagnostics=self._severe)
 
+    @diagnosed
     def quantile(self, values: Any, q: float | Sequence[float], *, by: Any = None) -> TargetQuantile:
         """Estimate the least value that has the share `q` of the target at or below it, such as the median.
 
@@ -110,7 +118,8 @@ class ImportanceWeights(Result):
         title = ("Quantiles" if np.ndim(q) else "Median" if q == 0.5 else f"Quantile {q:g}") + f" of {name}{suffix}"
         with threads(self._n_jobs):
             wanted = np.unique(levels) if np.ndim(q) else np.array(levels[0])
-            return target_quantile(self._populations.source, self._models(), column, wanted, groups, title)
+            found = target_quantile(self._source, self._models(), column, wanted, groups, title)
+        return replace(found, diagnostics=self._severe)
 
     def replicates(self, n: int, *, random_state: Seed = 0) -> Array:
         """An array of source rows × `n` replicate weights, each with mean 1, for the error of any statistic.
@@ -125,10 +134,11 @@ class ImportanceWeights(Result):
         random_state : int, Generator or None
         """
         count = check_count(f"n (for {len(self.weights):,} rows)", n, 2, _MAX_REPLICATE_CELLS // len(self.weights))
-        self._warn_if_apart()
+        issue(self._severe)
         with threads(self._n_jobs):
             return self._models()[0].replicates(count, generator(random_state))
 
+    @diagnosed
     def apply(self, new_source: TableLike, *, source_weight: Any = None) -> AppliedWeights:
         """Weight further rows of the source's population by the same rule, and judge their balance.
 
@@ -137,28 +147,23 @@ class ImportanceWeights(Result):
 
         Parameters
         ----------
-        new_source : table or array
+        new_source : table, array or Sample
         source_weight : column name, or one value for each row
             The new rows' design weights, if the source had some. By default, the column of the same name.
         """
-        table = self._encoding.align(read_any(new_source, "new_source", 1), "new_source")
-        source_weight = self._design_name if source_weight is None else source_weight
-        if (source_weight is None) != (self._populations.source.design is None):
-            raise InputError("source_weight must be given here if, and only if, the source had design weights.")
-        with threads(self._n_jobs):
-            rows = Sampled(table, table.weights(source_weight, "source_weight"), len(table))
-            return AppliedWeights._of(rows, self._fit.rule(rows), self._populations, self.effective_size, self._gaps)
+        return self._applied(new_source, source_weight, 1)
 
     def weights_for(self, new_source: TableLike, *, source_weight: Any = None) -> Array:
-        """The `weights` of `apply`, which are on the scale of the source's. It warns as that does."""
-        table = read_any(new_source, "new_source", 0)
-        return self.apply(table, source_weight=source_weight).weights if len(table) else np.empty(0)
+        """The `weights` of `apply`, on the scale of the source's. It warns if the rows stay far from the target."""
+        found = self._applied(new_source, source_weight, 0)
+        issue(
+            [each for each in found.diagnostics if found.effective_size >= MIN_ROWS]
+        )  # a few rows have no balance to show
+        return found.weights
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the widest gaps from the target, before and after weighting."""
-        ax = plots.axes(ax, balance_size(self.balance))
-        plot_balance(self.balance, ax)
-        return ax
+        """Draw the largest differences from the target, before and after weighting."""
+        return plot_balance(self.balance, CONTRAST, ax)
 
     @property
     def _encoding(self) -> Encoding:
@@ -166,59 +171,108 @@ class ImportanceWeights(Result):
 
     def _asked(self, values: Any, by: Any) -> tuple[Column, Hashable, dict[Hashable, Column], str]:
         """The values and their name, and the columns that group them, with the words for those."""
-        table = self._populations.source.table
+        table = self._source
         column, name = table.per_row(values, "values"), _name_of(values) or "values"
         check_finite(name, column, "source")
         named = {each: each for each in names_in(by, table)} or ({} if by is None else {_name_of(by) or "group": by})
-        self._warn_if_apart()
         groups = {label: table.per_row(each, "by") for label, each in named.items()}
         return column, name, groups, f" by {' and '.join(map(str, groups))}" * bool(groups)
 
-    def _warn_if_apart(self) -> None:
-        if self.verdict == "no overlap":
-            warn("The tables do not overlap, so this estimate and its interval do not describe the target.")
+    @property
+    def _row_weights(self) -> Array:
+        """Of the observed rows, which are the listed ones unless those had counts, or no weight."""
+        return self._fit.weights
 
-    def _models(self) -> list[Linearised]:
+    @property
+    def _severe(self) -> list[Diagnostic]:
+        """What every estimate under these weights must repeat."""
+        text = "The tables do not overlap, so this estimate and its interval do not describe the target."
+        return [replace(each, message=text) for each in self.diagnostics if each.severity == "severe"]
+
+    def _applied(self, data: TableLike, weight: Any, min_rows: int) -> AppliedWeights:
+        roles = {role: name for name, role in self._source.design.roles.items()}
+        sample = data if isinstance(data, Sample) else Sample(data)
+        table = self._encoding.align(read_any(sample.table, "new_source", min_rows), "new_source")
+        if not len(table):
+            return AppliedWeights("fragile", "There are no new rows.", np.empty(0), 0.0, self.balance[:0], {})
+        if weight is None and sample.weight is None:
+            sample = replace(sample, weight=roles.get(ROLES["weight"]))
+        if sample.count is None:
+            sample = replace(sample, count=roles.get(ROLES["count"]))
+        table = read_listed(replace(sample, table=table), "new_source", takes=ROLES, weight=("source_weight", weight))
+        if (table.design.weights is not None) != self._is_weighted:
+            raise InputError(
+                "source_weight must be given here if, and only if, the source had design weights or counts."
+            )
+        with threads(self._n_jobs):
+            rows = observed(table, 0) if table.design.counts is not None else table
+            found = AppliedWeights._of(
+                rows, self._fit.rule(rows), self._source, self._targets, self.effective_size, self._differences
+            )
+        # As the source's own were, the weights are summed over a listed row's observations, and put on that scale.
+        weights = rows.design.to_listed(found.weights) * (
+            len(rows) / rows.n_listed * self._source.n_listed / len(self._source)
+        )
+        return replace(found, weights=weights)
+
+    def _models(self) -> list[Linearized]:
         """Of the final weights, and then of the full ones, if those differ."""
-        fit, source, target = self._fit, self._populations.source, self._populations.target
+        fit = self._fit
         weightings = [fit.weights] if fit.full_weights is fit.weights else [fit.weights, fit.full_weights]
-        return [Linearised(fit.rule, source, weights, target) for weights in weightings]
+        return [Linearized(fit.rule, self._source, weights, self._targets) for weights in weightings]
 
-    def _plot_column(self, name: Hashable, target: Sampled, ax: Axes) -> None:
+    def _plot_column(self, name: Hashable, target: Table, ax: Axes) -> None:
         def sample(table: Table, weights: Array | None) -> tuple[Column, Array | None]:
-            at = shown_rows(len(table))
+            at = _shown_rows(len(table))
             return self._encoding.conform(table[at]).columns[name], None if weights is None else np.asarray(weights[at])
 
-        source = self._populations.source
+        source = self._source
         sides = {
-            "target": (target.table, target.design),
-            "before": (source.table, source.design),
-            "after": (source.table, self.weights),
+            "target": (target, target.design.weights),
+            "before": (source, source.design.weights),
+            "after": (source, self._row_weights),
         }
         plots.overlay_columns(ax, name, {side: sample(*each) for side, each in sides.items()})
 
     def _view(self) -> View:
-        weights, target = self.weights, self._populations.target
-        shown = np.asarray(weights[shown_rows(len(weights))])
+        weights, target = self.weights, self._targets.table
+        shown = np.asarray(weights[_shown_rows(len(weights))])
         facts = {
             "Rows": f"{len(weights):,} in the source"
-            + (f", {len(target.table):,} in the target" if isinstance(target, Sampled) else ""),
+            + ("" if target is None else f", {target.n_listed:,} in the target"),
             **self.notes,
-            "Effective size": size_fact(self.effective_size, len(weights), "the source"),
+            "Effective size": size_fact(self.effective_size, self._source.n_observed, "the source"),
             "Weights": f"{float(weights.min()):.3g} to {float(weights.max()):.3g}, median {np.median(shown):.3g}",
         }
-        kinds = {name: each.kind for name, each in self._populations.source.table.columns.items()}
+        kinds = {name: each.kind for name, each in self._source.columns.items()}
         sections = [
-            balance_section("Balance, widest gaps first", self.balance, kinds),
-            Section("The weights", "They average 1.", charts=[Chart(partial(plot_weights, shown), (7.5, 2.6))]),
+            balance_section(self.balance, kinds, MEANS, CONTRAST),
+            Section("The weights", "They average 1.", charts=[Chart(partial(_plot_weights, shown), (7.5, 2.6))]),
         ]
-        if isinstance(target, Sampled) and self.estimator is not None:
-            shifted = list(dict.fromkeys(widest_first(self.balance).query("fitted").column))[: plots.PANELS]
+        if target is not None and self.estimator is not None:
+            shifted = list(dict.fromkeys(largest_first(self.balance).query("fitted").column))[: plots.PANELS]
             charts = [Chart(partial(self._plot_column, name, target), plots.PANEL_SIZE) for name in shifted]
             sections += [Section("The most shifted columns", charts=charts), describe(self.estimator, self._encoding)]
-        tone: Tone = "bad" if self.verdict == "no overlap" else "caution" if self.verdict == "fragile" else "good"
         facts |= column_facts(self.columns, self.left_out)
-        return View("Importance weights", self.verdict, self.reason, tone, facts, sections)
+        return View("Importance weights", self.verdict, self.reason, tone_of(self.diagnostics), facts, sections)
+
+
+def _shown_rows(n_rows: int) -> Array:
+    """The rows that stand for a long table in its pictures."""
+    return draw(n_rows, _PLOTTED_ROWS, np.random.default_rng(0))
+
+
+def _plot_weights(weights: Array, ax: Axes) -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = max(weights[weights > 0].min(), 1e-3), weights.max()
+    ax.hist(np.maximum(weights[weights > 0], low), np.geomspace(low / 1.1, high * 1.1, 42).tolist(), color=plots.BLUE)
+    ax.axvline(1, color=plots.GREY, linewidth=0.8)
+    ax.set(xscale="log", xlabel="weight", ylabel="rows")
+    ax.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)), minor_formatter=NullFormatter()
+    )
+    ax.xaxis.set_major_formatter("{x:g}")
 
 
 def _name_of(option: Any) -> Hashable | None:

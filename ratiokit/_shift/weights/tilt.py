@@ -12,8 +12,8 @@ from ratiokit._core.floats import bounded_exp
 from ratiokit._core.moments import Moments
 from ratiokit._core.newton import Local, damped_newton
 from ratiokit._core.spectrum import ridge_solve
+from ratiokit._inference.quantities import Quantities
 from ratiokit._tables import Table
-from .quantities import Quantities
 
 NO_RIDGE = 1e-10  # only keeps the Hessian definite
 _LONGEST_STEP = 5  # in any coefficient, where exp is far from quadratic

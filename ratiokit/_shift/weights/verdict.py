@@ -1,94 +1,117 @@
-"""Whether importance weights can be trusted, and why, in a sentence."""
+"""Whether weighting has left the source further from the target than chance would."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ratiokit._core import Array
-from ratiokit._core.samples import effective_size
-from ratiokit._ratios.overlap import NO_OVERLAP, THIN_COVER
-from ratiokit._tables import MIN_ROWS
-from .balance import named
-from .sampled import Sampled
-from .weighting import Fit
+from ratiokit._core import Array, Diagnostic, Verdict, verdict_of
+from ratiokit._inference.balance import BALANCED, named
+from ratiokit._inference.overlap import check_groups, check_size
+from ratiokit._inference.quantities import Quantities, quotient
+from ratiokit._tables import MIN_ROWS, Table
+from .linearization import mean_errors
+from .targets import Targets
+from .weighting import Fit, weighted_size
 
-Verdict = Literal["no shift", "usable", "fragile", "no overlap"]
-
-_LACKING = 0.02  # share of the target in one category that the source lacks
-_LEAST_ROWS = 30  # effective ones, below which a mean is far from normal
-_LEAST_SHARE = 0.05  # of the source's own effective size
-_WIDEST_GAP = 0.25  # standard deviations
-_APART = 4  # standard deviations
-_BALANCED = 0.1  # standard deviations, by the usual rule
-_KEPT = 0.5  # of the effective size, for weights to count as close to 1
-_LEVEL = 0.01  # the chance of calling any of the gaps real, when none is
+_IMBALANCED = 0.25  # standard deviations
+_KEPT = 0.5  # of the effective sample size, for weights to count as close to 1
+_LEVEL = 0.01  # the probability of calling any of the differences real, when none is
 _FEW_ROWS = 200  # show only a large shift
 
 
 @dataclass(frozen=True)
-class Chance:
-    """The variance that chance gives each gap of a balance table, with so many degrees of freedom."""
+class SamplingNoise:
+    """The variance of each standardized mean difference of a balance table, with so many degrees of freedom."""
 
     variances: Array
     freedom: float
 
-    def exceeded(self, gaps: pd.Series) -> pd.Series:
-        return gaps.abs() > stdtrit(self.freedom, 1 - _LEVEL / 2 / len(gaps)) * np.sqrt(self.variances[gaps.index])
+    @classmethod
+    def of(cls, quantities: Quantities, table: Table, size: float) -> Self:
+        """From the means of rows like this table's, whose effective sample size is `size`."""
+        effects, freedom = np.ones(len(quantities.labels)), max(table.design.effective_groups() - 1, 1)
+        if table.design.groups is not None:
+            whole = replace(quantities, marks=np.full(len(quantities.labels), -1))
+            ((_, variance),) = whole.summaries(table, table.design.weights)
+            effects = np.fmax(
+                quotient(table.effective_size * (mean_errors(quantities, table) ** 2).sum(axis=0), variance), 1
+            )
+        return cls(effects / size, min(freedom, max(table.effective_size, MIN_ROWS)))
+
+    def is_exceeded_by(self, differences: pd.Series) -> pd.Series:
+        errors = np.sqrt(self.variances[differences.index])
+        return differences.abs() > stdtrit(self.freedom, 1 - _LEVEL / 2 / len(differences)) * errors
 
 
 def verdict_on(
-    fit: Fit, source: Sampled, target_size: float, balance: pd.DataFrame, chance: Chance
-) -> tuple[Verdict, str]:
-    size, fitted = effective_size(fit.weights), _fitted(balance)
-    worth = f"the weighted rows are worth {size:,.0f} plain ones"
-    before, after = (fitted.loc[fitted[gap].abs().idxmax()] for gap in ("gap_before", "gap_after"))
-    # A small target's own means are too noisy to be worth matching closely.
-    is_left = abs(after.gap_after) > max(_WIDEST_GAP, 2 / target_size**0.5)
-    if fit.rule.ratio is None:
-        # On a handful of rows, an estimator can miss even a plain difference.
-        if (gap := abs(before.gap_before)) > _APART:
-            return "no overlap", f"The tables differ most in {named(before)}, by {gap:.0f} standard deviations."
-        if not (chance.exceeded(fitted.gap_before).any() or fit.out_of_range) and size >= _KEPT * source.size:
-            is_small = min(source.size, target_size) < _FEW_ROWS
-            caveat = ", though samples this small show only a large shift" * bool(is_small)
-            return "no shift", f"The gaps were within chance{caveat}. They were balanced all the same, and {worth}."
-    beyond = f"{fit.uncovered:.0%} of the target lies where the source has almost no rows"
-    if fit.uncovered > NO_OVERLAP:
-        return "no overlap", f"{beyond}, and no weights can mend that; the tables differ most in {named(before)}."
-    lacking = fitted[(fitted.category != "") & (fitted.before == 0) & (fitted.target > _LACKING)]
-    if len(lacking):
-        worst = lacking.loc[lacking.target.idxmax()]
-        return "fragile", f"{worst.target:.0%} of the target has {named(worst)}, and no source row does."
-    if fit.uncovered > THIN_COVER:
-        return "fragile", f"{beyond}, so estimates lean on a few rows."
-    if fit.out_of_range:
-        name, share = max(fit.out_of_range.items(), key=lambda each: each[1])
-        return "fragile", f"In {name!r}, {share:.0%} of the target lies beyond the range of the source's rows."
-    if size < max(_LEAST_ROWS, _LEAST_SHARE * source.size):
-        return "fragile", f"Of {len(source.table):,} rows, {worth}, so estimates lean on a few of them."
-    left = f"{abs(after.gap_after):.2f} standard deviations"
-    if is_left:
-        return "fragile", f"After weighting, {named(after)} is still {left} from the target."
-    return "usable", f"The widest gap falls from {abs(before.gap_before):.2f} to {left}, and {worth}."
-
-
-def verdict_on_further_rows(balance: pd.DataFrame, size: float, own_gaps: Array, chance: Chance) -> tuple[Verdict, str]:
-    """For rows that are worth `size` plain ones, under a rule that left `own_gaps` in the rows of its fit."""
-    if size < MIN_ROWS:
-        return "fragile", f"The new rows are worth {size:,.0f} plain ones, too few to judge their balance."
-    fitted = _fitted(balance)
-    gaps = fitted.gap_after
-    is_unlike = (gaps.abs() > _BALANCED) & chance.exceeded(gaps - own_gaps[: len(gaps)])
-    far = fitted[is_unlike | ((gaps.abs() > _WIDEST_GAP) & chance.exceeded(gaps))]
-    worst = (far if len(far) else fitted).sort_values("gap_after", key=abs).iloc[-1]
+    fit: Fit, source: Table, targets: Targets, balance: pd.DataFrame, names: tuple[str, str]
+) -> tuple[Verdict, str, list[Diagnostic]]:
+    """With its reason, and the diagnostics behind it. `names` are the target's and the source's."""
+    size, fitted = weighted_size(source, fit.weights), _fitted(balance)
+    found = [*fit.diagnostics, *check_size(source, size, names[1]), *targets.diagnostics]
+    if targets.table is not None:
+        found += (
+            check_size(targets.table, targets.size, names[0])
+            if targets.size < MIN_ROWS
+            else check_groups(targets.table, names[0])
+        )
+    kept = f"the effective sample size is {size:,.0f}"
+    if fit.rule.ratio is None and size >= _KEPT * source.effective_size and not _is_shifted(source, targets, fitted):
+        caveat = ", though samples this small show only a large shift" * bool(
+            min(source.effective_size, targets.size) < _FEW_ROWS
+        )
+        reason = f"The differences were within chance{caveat}. They were balanced all the same, and {kept}."
+        return *verdict_of(found, reason, "no shift"), found
+    worst = fitted.loc[fitted.gap_after.abs().idxmax()]
     left = f"{abs(worst.gap_after):.2f} standard deviations"
-    if len(far):
+    # A small target's own means are too noisy to be worth matching closely.
+    if abs(worst.gap_after) > max(_IMBALANCED, 2 / targets.size**0.5):
+        text = (
+            f"After weighting, {names[1]} is still {left} from {names[0]} in {named((worst.column, worst.category))}."
+        )
+        found.append(Diagnostic("imbalance", "warning", worst.column, text))
+    return *verdict_of(
+        found, f"The largest difference falls from {fitted.gap_before.abs().max():.2f} to {left}, and {kept}."
+    ), found
+
+
+def check_further_rows(
+    balance: pd.DataFrame, size: float, own: Array, noise: SamplingNoise
+) -> tuple[list[Diagnostic], str]:
+    """For rows of this effective sample `size`, under a rule that left the differences `own` in the rows of its fit.
+
+    The sentence that follows is the reason if nothing is found.
+    """
+    fitted = _fitted(balance)
+    differences = fitted.gap_after
+    is_unlike = (differences.abs() > BALANCED) & noise.is_exceeded_by(differences - own[: len(differences)])
+    far = fitted[is_unlike | ((differences.abs() > _IMBALANCED) & noise.is_exceeded_by(differences))]
+    worst = (far if len(far) else fitted).sort_values("gap_after", key=abs).iloc[-1]
+    left, found = f"{abs(worst.gap_after):.2f} standard deviations", []
+    if size < MIN_ROWS:
+        text = f"The new rows have an effective sample size of {size:,.0f}, too few to check their balance."
+        found.append(Diagnostic("few_effective_rows", "warning", None, text))
+    elif len(far):
         cause = " They are unlike the rows that the weights were fitted to: weight them afresh." * bool(is_unlike.any())
-        return "fragile", f"After weighting, the new rows are still {left} from the target in {named(worst)}.{cause}"
-    return "usable", f"The new rows' widest gap is {left}, and they are worth {size:,.0f} plain ones."
+        text = (
+            f"After weighting, the new rows are still {left} from the target in "
+            f"{named((worst.column, worst.category))}.{cause}"
+        )
+        found.append(Diagnostic("imbalance", "warning", worst.column, text))
+    return found, f"The new rows' largest difference is {left}, and their effective sample size is {size:,.0f}."
+
+
+def _is_shifted(source: Table, targets: Targets, fitted: pd.DataFrame) -> bool:
+    own = SamplingNoise.of(targets.fitted.quantities, source, source.effective_size)
+    if targets.table is None:
+        other = SamplingNoise(np.array(1 / targets.size), np.inf)
+    else:
+        other = SamplingNoise.of(targets.fitted.quantities, targets.table, targets.size)
+    both = SamplingNoise(own.variances + other.variances, min(own.freedom, other.freedom))
+    return bool(both.is_exceeded_by(fitted.gap_before).any())
 
 
 def _fitted(balance: pd.DataFrame) -> pd.DataFrame:

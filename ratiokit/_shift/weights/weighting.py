@@ -1,30 +1,30 @@
 """The rule that gives a source row its weight, and how it is fitted."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
 import numpy as np
 from scipy.optimize import brentq
 
-from ratiokit._core import Array, InputError, warn
-from ratiokit._core.samples import effective_size
+from ratiokit._core import Array, Diagnostic, InputError
+from ratiokit._core.bases import Basis
 from ratiokit._core.scaling import Scaler
 from ratiokit._core.spectrum import Spectrum
 from ratiokit._display import listing, number
+from ratiokit._inference.balance import named
+from ratiokit._inference.overlap import check_overlap
+from ratiokit._inference.quantities import Quantities
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio
-from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
-from ratiokit._ratios.overlap import uncovered_share
-from ratiokit._shift.codes import warn_of_codes
+from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, ratio_at
+from ratiokit._shift.codes import note_codes
 from ratiokit._tables import Encoding, Table
-from .balance import Reference, named
+from ratiokit._tables.encoding import growing_rows
+from .imputation import Donors, skipped_shares
 from .margins import ROUNDED
-from .quantities import Quantities
-from .ranges import out_of_range
-from .sampled import Drawn, Sampled
+from .reference import Reference
 from .tilt import NO_RIDGE, Tilt
-from .unanswered import Donors, skipped_shares
 
 MAX_CALIBRATED = 1000  # means and shares; each Newton step is cubic in them
 _PRECISION = 4.0  # the soft tilt's ridge, times the effective size: a prior precision on its coefficients
@@ -38,15 +38,15 @@ _FALLBACK_RIDGE = 0.01  # chasing a target out of reach piles all weight on a fe
 
 @dataclass(frozen=True)
 class Ratio:
-    """A fitted estimator of target density / source density, flattened by `exponent`."""
+    """A fitted estimator of target density / source density, and how its values are `flattened`."""
 
     estimator: RatioEstimator
     donors: Donors
-    exponent: float
+    flattened: Basis
 
     def __call__(self, table: Table) -> Array:
         ratio = self.donors.averaged(partial(ratio_at, self.estimator), table)
-        return np.maximum(ratio if self.exponent == 1 else ratio**self.exponent, _LEAST_RATIO)
+        return np.maximum(self.flattened(ratio), _LEAST_RATIO)
 
     def held_out(self, positions: Array, values: Array, part: Table) -> Array:
         """A fit pulls the ratio down at its own denominator rows, so those at `positions` get held-out `values`."""
@@ -69,12 +69,10 @@ class Weighting:
     power: float
     exact: Tilt
 
-    def __call__(self, source: Sampled) -> Array:
-        self.encoding.check(source.table)
-        ratio = source.table.derive(self.ratio or _ones)
-        return self.exact(
-            source.table, source.weights * (self.soft(source.table, ratio) if self.soft else 1) ** self.power
-        )
+    def __call__(self, source: Table) -> Array:
+        self.encoding.check(source)
+        ratio = source.derive(self.ratio or _ones)
+        return self.exact(source, source.row_weights * (self.soft(source, ratio) if self.soft else 1) ** self.power)
 
     @property
     def tilts(self) -> list[Tilt]:
@@ -83,74 +81,74 @@ class Weighting:
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted rule, the source's own weights, and what the held-out ratios say of them."""
+    """A fitted rule, the source's own weights, and what the checks of overlap and calibration found."""
 
     rule: Weighting
     weights: Array
     full_weights: Array  # before flattening and capping, which trade bias for variance
-    uncovered: float = 0.0
-    out_of_range: dict[Hashable, float] = field(default_factory=dict)
+    diagnostics: list[Diagnostic]
 
 
 def fit_to_rows(
-    source: Sampled,
-    target: Sampled,
+    source: Table,
+    target: Table,
     quantities: Quantities,
     calibrated: Reference,
     estimator: RatioEstimator,
     power: float,
     cap: float,
+    names: Sequence[str],
     rng: np.random.Generator,
     begin: Callable[[str], object],
 ) -> Fit:
+    """`names` are what the messages call the target and the source."""
     begin("Fitting the ratio")
-    drawn, wanted_rows = (each.draw(rng, estimator.max_task_rows) for each in (source, target))
-    donors = Donors(quantities.encoding, _skipped_columns(quantities), drawn.table, rng)
-    filled = drawn._replace(table=donors.filled(drawn.table, rng))
-    numerator = target.growing(wanted_rows, quantities, rng)
-    denominator = source.growing(filled, lambda table: quantities(donors.filled(table, rng)), rng)
+    at, target_at = (each.draw(estimator.max_task_rows, rng) for each in (source, target))
+    drawn = source[at]
+    donors = Donors(quantities.encoding, _skipped_columns(quantities), drawn, rng)
+    filled = donors.filled(drawn, rng)
+    numerator = growing_rows(target, target_at, quantities, rng)
+    denominator = growing_rows(source, at, lambda table: quantities(donors.filled(table, rng)), rng)
     held_out = held_out_ratio(estimator, numerator, denominator)
+    note_codes(quantities.encoding, drawn, target[target_at])
 
     begin("Weighting the rows")
-    rule = Ratio(estimator, donors, held_out.exponent) if held_out.evidence >= MIN_EVIDENCE else None
-    answered = ~donors.gaps(drawn.table)
-    own = (drawn.positions[answered], held_out.denominator[answered])
-    ratio = source.table.derive(partial(rule.held_out, *own) if rule else _ones)
-    pooled = np.vstack([numerator.rows, denominator.rows])
-    features = quantities.scaled(_scaler(quantities, pooled, _REACH))
-    noise = 1 / effective_size(source.weights * ratio) + 1 / target.size
-    ridge = _PRECISION * noise if rule else _ridge_against_chance(features(filled.table), noise)
-    mean = features.moments(target.table, target.design, second=False).mean
+    rule = Ratio(estimator, donors, held_out.flattened) if held_out.evidence >= MIN_EVIDENCE else None
+    answered = ~donors.gaps(drawn)
+    ratio = source.derive(partial(rule.held_out, at[answered], held_out.denominator[answered]) if rule else _ones)
+    features = quantities.scaled(_scaler(quantities, np.vstack([numerator.rows, denominator.rows]), _REACH))
+    noise = 1 / weighted_size(source, source.row_weights * ratio) + 1 / target.effective_size
+    ridge = _PRECISION * noise if rule else _ridge_against_chance(features(filled), noise)
+    mean = features.moments(target, target.design.weights, second=False).mean
     start = denominator.shares * (np.maximum(held_out.denominator, _LEAST_RATIO) if rule else 1)
-    fair = _fair_weights(features, filled.table, start, mean, ridge)
+    fair = _fair_weights(features, filled, start, mean, ridge)
     wanted = _with_skipped(quantities, features, mean, source, drawn, fair)
-    soft = Tilt.fit(features, source.table, source.weights * ratio, wanted, ridge, _NEAR)
-    ratio = soft(source.table, ratio)
+    soft = Tilt.fit(features, source, source.row_weights * ratio, wanted, ridge, _NEAR)
+    ratio = soft(source, ratio)
 
     begin("Calibrating")
-    weights = source.weights * (ratio if power == 1 else ratio**power)
-    exact = _calibration(calibrated, source, weights, cap, drawn, fair)
-    final = exact(source.table, weights)
-    is_full = power == 1 and float(final.max()) < cap
-    uncovered = uncovered_share(held_out, numerator, denominator) if rule else 0.0
-    weighting = Weighting(quantities.encoding, rule, soft, power, exact)
-    full = final if is_full else source.weights * ratio
-    warn_of_codes(quantities.encoding, drawn.side, wanted_rows.side)
-    return Fit(weighting, final, full, uncovered, out_of_range(quantities.encoding, drawn, wanted_rows))
+    weights = source.row_weights * (ratio if power == 1 else ratio**power)
+    exact, missed = _calibration(calibrated, source, weights, cap, drawn, fair)
+    final = exact(source, weights)
+    full = final if power == 1 and float(final.max()) < cap else source.row_weights * ratio
+    overlap = check_overlap(held_out, numerator, denominator, quantities.labels, names)
+    return Fit(Weighting(quantities.encoding, rule, soft, power, exact), final, full, overlap + missed)
 
 
-def fit_to_margins(
-    source: Sampled, margins: Reference, encoding: Encoding, cap: float, rng: np.random.Generator
-) -> Fit:
-    drawn, quantities = source.draw(rng), margins.quantities
-    names = [name for name in encoding.kinds if source.table.columns[name].gaps.any()]
-    filled = Donors(encoding, names, drawn.table, rng).filled(drawn.table, rng)
-    scaler = _scaler(quantities, quantities(filled))
-    start, ridge = drawn.sample(quantities).shares, _PRECISION / source.size
-    fair = _fair_weights(quantities.scaled(scaler), filled, start, scaler(margins.mean), ridge)
-    exact = _calibration(margins, source, source.weights, cap, drawn, fair)
-    weights = exact(source.table, source.weights)
-    return Fit(Weighting(encoding, None, None, 1, exact), weights, weights)
+def fit_to_margins(source: Table, margins: Reference, encoding: Encoding, cap: float, rng: np.random.Generator) -> Fit:
+    drawn, quantities = source[source.draw(FITTING_ROWS, rng)], margins.quantities
+    names = [name for name in encoding.kinds if source.columns[name].gaps.any()]
+    filled = Donors(encoding, names, drawn, rng).filled(drawn, rng)
+    scaler, ridge = _scaler(quantities, quantities(filled)), _PRECISION / source.effective_size
+    fair = _fair_weights(quantities.scaled(scaler), filled, drawn.row_weights, scaler(margins.mean), ridge)
+    exact, missed = _calibration(margins, source, source.row_weights, cap, drawn, fair)
+    weights = exact(source, source.row_weights)
+    return Fit(Weighting(encoding, None, None, 1, exact), weights, weights, missed)
+
+
+def weighted_size(table: Table, weights: Array) -> float:
+    """The effective sample size of a table under these weights, in place of its design's."""
+    return replace(table.design, weights=weights).effective_size(len(table))
 
 
 def _ones(table: Table) -> Array:
@@ -186,7 +184,7 @@ def _fair_weights(features: Quantities, filled: Table, start: Array, mean: Array
 
 
 def _with_skipped(
-    quantities: Quantities, features: Quantities, mean: Array, source: Sampled, drawn: Drawn, fair: Array
+    quantities: Quantities, features: Quantities, mean: Array, source: Table, drawn: Table, fair: Array
 ) -> Array:
     """The mean to want of the scaled `features`, where `mean` is that of the rows that have an answer."""
     if not quantities.skipped.any():
@@ -195,34 +193,42 @@ def _with_skipped(
     return (1 - share) * mean + share * features.blank
 
 
-def _calibration(wanted: Reference, source: Sampled, weights: Array, cap: float, drawn: Drawn, fair: Array) -> Tilt:
-    """The tilt that matches `wanted` exactly within the cap, or else comes near, with a warning."""
-    table, quantities, positive = source.table, wanted.quantities, float((weights > 0).mean())
+def _calibration(
+    wanted: Reference, source: Table, weights: Array, cap: float, drawn: Table, fair: Array
+) -> tuple[Tilt, list[Diagnostic]]:
+    """The tilt that matches `wanted` exactly within the cap, or else comes near, and says what it missed."""
+    quantities, positive = wanted.quantities, float((weights > 0).mean())
     if cap * positive < 1:
         raise InputError(f"max_weight must be at least {1 / positive:.4g} here, since some rows have a weight of 0.")
     if not quantities.labels:
-        return Tilt.fit(quantities, table, weights, wanted.mean, NO_RIDGE, _EXACT, cap)
-    scaler = _scaler(quantities, quantities(drawn.table))
+        return Tilt.fit(quantities, source, weights, wanted.mean, NO_RIDGE, _EXACT, cap), []
+    scaler = _scaler(quantities, quantities(drawn))
     features = quantities.scaled(scaler)
     mean = _with_skipped(quantities, features, scaler(wanted.filled_mean), source, drawn, fair)
     # No weights move a mean along a direction in which the source does not vary.
-    spectrum = Spectrum.of(features.moments(table, weights).covariance)
-    fit = partial(Tilt.fit, features, table, weights, mean, cap=cap, axes=spectrum.vectors[:, spectrum.values > _EXACT])
+    spectrum = Spectrum.of(features.moments(source, weights).covariance)
+    fit = partial(
+        Tilt.fit, features, source, weights, mean, cap=cap, axes=spectrum.vectors[:, spectrum.values > _EXACT]
+    )
     tilt = fit(NO_RIDGE, _EXACT)
     is_capped = not tilt.converged and cap < np.inf and fit(NO_RIDGE, _EXACT, cap=np.inf).converged
     tilt = tilt if tilt.converged else fit(_FALLBACK_RIDGE, _EXACT)
-    balance = wanted.balance(table, source.design, tilt(table, weights)).query("fitted")
+    balance = wanted.balance(source, tilt(source, weights)).query("fitted")
     missed = balance[balance.gap_after.abs() > _MISSED].sort_values("gap_after", key=abs, ascending=False)
     # Published shares that agree but for their rounding cannot all be met to the digit.
     is_rounding = (
         np.isnan(wanted.variance).all() & (missed.category != "") & (abs(missed.after - missed.target) < ROUNDED / 2)
     )
     if len(missed) and not (tilt.ridge == NO_RIDGE and is_rounding.all()):
-        misses = [f"{named(row)} is {number(row.after)} for {number(row.target)}" for row in missed.itertuples()]
+        misses = [
+            f"{named((row.column, row.category))} is {number(row.after)} for {number(row.target)}"
+            for row in missed.itertuples()
+        ]
         cause, remedy = (
             (f"No weights within max_weight={cap:g} can match the target exactly", "Raise max_weight")
             if is_capped
             else ("The source lacks the rows to match the target exactly", "Merge rare categories")
         )
-        warn(f"{cause}: {listing(misses, 3)}. {remedy}, or match fewer columns.")
-    return tilt
+        message = f"{cause}: {listing(misses, 3)}. {remedy}, or match fewer columns."
+        return tilt, [Diagnostic("missed_margin", "warning", missed.column.iloc[0], message)]
+    return tilt, []

@@ -9,6 +9,7 @@ from ratiokit._compare.two_sample.permuted_sums import permuted_sums
 from ratiokit._compare.two_sample.statistics import combined_surprise
 from ratiokit._compare.two_sample.units import Units
 from ratiokit._core.permutation import combine, relabellings, surprise
+from ratiokit._core.samples import WeightedRows
 
 
 def test_the_effect_of_a_normal_shift_is_the_root_of_twice_the_relative_divergence(rng):
@@ -30,10 +31,12 @@ def test_one_matrix_product_equals_refitting_under_each_labelling(rng):
         return (differences * np.linalg.solve(covariance, differences.T).T).sum(axis=1)[:, None], np.ones(1)
 
     rows, first = rng.normal(size=(50, 3)), np.arange(50) < 20
-    (sums,) = permuted_sums(lambda block: [block], rows, first, Units.of_rows(first, rng), 30, np.random.default_rng(1))
-    (assign_folds,) = relabellings(first, [slice(0, 50)], 30, np.random.default_rng(1))
+    (sums,) = permuted_sums(
+        lambda block: [block], WeightedRows(rows), first, Units.of_rows(first, rng), 30, np.random.default_rng(1)
+    )
+    (labellings,) = relabellings(first, [slice(0, 50)], 30, np.random.default_rng(1))
     explained = [
-        np.var(np.c_[rows, first | True] @ np.linalg.lstsq(np.c_[rows, first | True], y)[0]) for y in assign_folds()
+        np.var(np.c_[rows, first | True] @ np.linalg.lstsq(np.c_[rows, first | True], y)[0]) for y in labellings()
     ]
     assert_allclose(combined_surprise(members, sums), combine(surprise(np.array(explained)[:, None])), rtol=1e-3)
 
@@ -172,7 +175,9 @@ def test_an_evenly_split_category_raises_no_false_alarm(rng, sizes):
 
 def test_a_constant_feature_differs_under_no_labelling(rng):
     in_a = np.arange(900) < 650
-    (sums,) = permuted_sums(lambda rows: [rows], np.full((900, 3), 0.7), in_a, Units.of_rows(in_a, rng), 19, rng)
+    (sums,) = permuted_sums(
+        lambda rows: [rows], WeightedRows(np.full((900, 3), 0.7)), in_a, Units.of_rows(in_a, rng), 19, rng
+    )
     assert not sums.differences.any()
 
 

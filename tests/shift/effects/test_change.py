@@ -70,16 +70,16 @@ def test_tables_that_do_not_meet_are_called_so():
     with pytest.warns(RatioWarning) as caught:
         apart = explain_change(BEFORE[:100], AFTER[:80].assign(idle=AFTER.idle + 20), "price")
     assert (apart.verdict, apart.revealing) == ("no overlap", {"idle": "a row's table"})
-    assert "above all in 'idle'" in str(caught[-1].message)
+    assert "differ most in 'idle'" in str(caught[-1].message)
 
 
 @pytest.mark.parametrize(
     ("after", "options", "message"),
     [
         (AFTER.drop(columns="price"), {}, "values names 'price'.*after"),
-        (AFTER.assign(price=AFTER.price.mask(AFTER.index < 7)), {}, r"'price'.* missing in 7 row\(s\) of after"),
-        (AFTER, {"positive": "yes"}, "positive= names an answer"),
-        (AFTER, {"groups": np.arange(450)}, "groups must be the name of a column"),
+        (AFTER.assign(price=AFTER.price.mask(AFTER.index < 7)), {}, r"values=price is missing in 7 row\(s\) of after"),
+        (AFTER, {"positive": "yes"}, "values=price has .* must have two"),
+        (AFTER, {"groups": np.arange(450)}, "groups must name columns"),
     ],
 )
 def test_bad_input_is_named(after, options, message):

@@ -58,7 +58,7 @@ def test_the_weights_give_both_arms_the_table_s_mix_as_the_balance_says(table, f
 
 
 def test_the_summary_names_the_assumption_and_the_treated_value(found):
-    assert "only if the columns include every common cause" in words(found)
+    assert "only if the columns include every confounder" in words(found)
     assert f"account for {found.robustness:.1%}" in words(found)
     assert "Treated took = True" in words(found)
 
@@ -125,7 +125,7 @@ def test_without_overlap_it_says_for_whom_an_effect_can_be_had(table):
 def test_controls_unlike_any_treated_row_leave_the_effect_on_the_treated(table):
     found, text = said(table.assign(took=(table.age > 0) & (table.index % 2 == 0)))
     assert found.verdict == "no overlap"
-    assert "above all in 'age'" in text
+    assert "differ most in 'age'" in text
     assert "ask for the estimand att" in text
 
 
@@ -159,18 +159,18 @@ def test_text_and_gaps_are_adjusted_for(table):
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"took": np.arange(400) % 3}, {}, r"'took' has 3 value\(s\)"),
-        ({"took": True}, {}, r"'took' has 1 value\(s\)"),
+        ({"took": np.arange(400) % 3}, {}, r"treatment=took has 3 value\(s\)"),
+        ({"took": True}, {}, r"treatment=took has 1 value\(s\)"),
         ({"took": np.arange(400) < 4}, {}, r"'took' is 'True' in 4 row\(s\), and at least 10"),
-        ({"took": [None, None, *"ab" * 199]}, {}, r"'took' \(treatment\) is missing in 2 row"),
-        ({"y": np.r_[np.arange(397), [np.nan] * 3]}, {}, r"'y' \(outcome\) is missing in 3 row"),
-        ({"y": list("abcd" * 100)}, {}, r"'y' \(outcome\) has 4 value"),
-        ({"y": 2}, {}, "'y'.* is 2 in all 400 rows"),
-        ({"y": pd.date_range("2020", periods=400)}, {}, "'y'.* holds dates"),
+        ({"took": [None, None, *"ab" * 199]}, {}, r"treatment=took is missing in 2 row"),
+        ({"y": np.r_[np.arange(397), [np.nan] * 3]}, {}, r"outcome=y is missing in 3 row"),
+        ({"y": list("abcd" * 100)}, {}, r"outcome=y has 4 value"),
+        ({"y": 2}, {}, "outcome=y is 2 in every row"),
+        ({"y": pd.date_range("2020", periods=400)}, {}, "outcome=y holds dates"),
         ({}, {"treated": "drug"}, "treated= names 'drug', but the values are 'False', 'True'"),
         ({}, {"estimand": "att", "target": {"age": range(20)}}, "Give only one"),
         ({}, {"target": {"height": np.linspace(-1, 1, 20)}}, "target lacks 'age'"),
-        ({}, {"groups": "took"}, "puts all of the control rows in one group"),
+        ({}, {"groups": "took"}, "puts all of the control arm in one group"),
     ],
 )
 def test_bad_input_is_named(table, changes, options, message):

@@ -80,12 +80,12 @@ def test_the_quirks_of_clusters_are_no_shift():
 
 @pytest.mark.filterwarnings("ignore:Verdict")
 def test_few_groups_warn_and_faulty_ones_are_refused(source, target):
-    with pytest.warns(RatioWarning, match="target_groups makes only 4 groups"):
+    with pytest.warns(RatioWarning, match="fragile. There are only 4 groups in the target"):
         importance_weights(source, target, target_groups=target.index % 4)
     for groups, message in [
-        ([7] * 400, "in one group"),
-        ([None, *range(399)], "missing in 1 row"),
-        (["x", "gruop"], "Did you"),
+        ([7] * 400, "groups= puts all of source in one group"),
+        ([None, *range(399)], "source_groups.*missing in 1 row"),
+        (["x", "gruop"], "source_groups.*Did you"),
     ]:
-        with pytest.raises(ValueError, match=f"source_groups.*{message}"):
+        with pytest.raises(ValueError, match=message):
             importance_weights(source, target, source_groups=groups)

@@ -60,7 +60,7 @@ def test_a_weighted_sample_is_not_taken_for_cells():
 
 
 def test_a_cell_that_the_source_lacks_is_named_though_it_has_one_row():
-    with pytest.warns(RatioWarning, match=r"17% of the target has 'region' \(4\), and no source row does"):
+    with pytest.warns(RatioWarning, match=r"17% of the target has 'region' \(4\), which the source lacks"):
         importance_weights(
             SOURCE, pd.concat([CENSUS, pd.DataFrame([{"sex": "f", "region": "4", "n": 1000}])]), target_count="n"
         )

@@ -203,9 +203,27 @@ def test_n_components_fits_the_ratio_in_the_direction_of_the_shift():
     assert abs(direction[1]) > 0.9 * np.linalg.norm(direction)
 
 
-def test_tiny_samples_admit_how_little_they_show(source):
-    found = importance_weights(source[:10], source[10:22])
+def test_small_samples_admit_how_little_they_show(source):
+    found = importance_weights(source[:50], source[50:100])
     assert (found.verdict, "samples this small" in found.reason) == ("no shift", True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"source_weight": np.r_[999, np.ones(399)]}, {"target_weight": np.r_[999, np.ones(399)]}]
+)
+def test_too_few_effective_rows_are_fragile_though_the_tables_are_alike(source, people, options):
+    with pytest.warns(RatioWarning, match="effective sample size of [23],"):
+        found = importance_weights(source, people(400, 0, seed=3), **options)
+    assert found.verdict == "fragile"
+    assert "few_effective_rows" in [each.code for each in found.diagnostics]
+
+
+def test_the_cap_holds_beside_rows_of_no_weight(source, target):
+    design = np.arange(400) % 10 > 0
+    found = importance_weights(source, target, source_weight=design, max_weight=2.5)
+    assert (found.weights.mean(), found.weights.max()) == pytest.approx((1, 2.5))
+    assert not found.weights[~design].any()
+    assert found.weights_for(source, source_weight=design).max() == pytest.approx(2.5)
 
 
 def test_an_identifier_does_not_change_the_weights(found, source, target):
@@ -226,7 +244,7 @@ def test_the_result_prints_plots_and_is_strict_json(found):
         ({"source_weight": "x"}, r"source_weight \(column 'x'\) has a negative weight"),
         ({"target_weight": "group"}, "target_weight .* must hold numbers"),
         ({"target_weight": [1, 2]}, "one value for each of the 600 rows"),
-        ({"source_weight": np.arange(400) < 5}, "positive in 5 row"),
+        ({"source_weight": np.arange(400) < 5}, "5 row\\(s\\) of any weight"),
         ({"source_weight": np.arange(400) % 2, "max_weight": 1.5}, "max_weight must be at least 2"),
         ({"calibrate": "grop"}, "Did you mean 'group'"),
         ({"calibrate": "x", "exclude": "x"}, "also excluded"),

@@ -1,0 +1,85 @@
+"""Checks for leakage: a model that has seen its validation rows, and a column that gives an answer away."""
+
+from collections.abc import Callable, Hashable, Mapping
+
+import numpy as np
+
+from ratiokit._core import Array, Diagnostic
+from ratiokit._core.ranks import mid_ranks
+from ratiokit._core.samples import Pool, WeightedRows, draw
+from ratiokit._tables import Design
+from .estimate import Estimate
+from .regression import expected
+
+SEEN_ROWS = "seen_rows"
+
+_ROWS = 2000  # of each table, which give a mean departure to a few percent
+_FAR_BETTER = 0.6  # the model's squared error over the stack's. A model that learnt from many more rows reaches it too
+_EXCESS = 1.25  # of departures on the source. The stack's own held-out noise gave up to 1.17 in trials
+_ERRORS = 3.0  # standard errors by which they must pass chance too
+_SORTED_ROWS = 5000  # hold enough of a rare outcome
+_LEAST_PAIRS = 15  # of neighbours; fewer often fall in order by chance
+
+
+def seen_rows(consequence: str) -> Diagnostic:
+    text = "The predictions follow the labelled rows' own responses, as if the model had been trained on those rows."
+    return Diagnostic(SEEN_ROWS, "warning", None, f"{text} If so, {consequence}: use rows that it has not seen.")
+
+
+def seems_seen(
+    rows: tuple[WeightedRows, WeightedRows],
+    predictions: tuple[Array, Array],
+    y: Array,
+    weights: Callable[[], Array],
+    rng: np.random.Generator,
+) -> bool:
+    """Whether the model has learnt the source's noise. Each pair holds the source's, and then the target's.
+
+    It then beats the stack on the source by departing from it, and has nothing to depart for on the target. A model
+    that is truly better departs as far on the weighted source as on the target. Few calls need the `weights`.
+    """
+    own, other = (draw(len(each), _ROWS, rng) for each in rows)
+    y, model, source, target = y[own], np.r_[predictions[0][own], predictions[1][other]], rows[0][own], rows[1][other]
+    stack = expected(source, y, target.rows, rng)
+    if np.sum((y - model[: len(y)]) ** 2) >= _FAR_BETTER * np.sum((y - stack[: len(y)]) ** 2):
+        return False
+    designs = Design(weights()[own], groups=source.groups), Design(target.weights, groups=target.groups)
+    design, departures = Design.stacked(designs, [len(own), len(other)]), np.abs(model - stack)
+    on_source, on_target = (
+        Estimate.mean(departures[at], design, at) for at in np.split(np.arange(len(model)), [len(y)])
+    )
+    excess = on_source - on_target
+    return bool(on_source.value > _EXCESS * on_target.value and excess.value > _ERRORS * excess.standard_error)
+
+
+def revealing_columns(
+    rows: WeightedRows,
+    positions: Mapping[Hashable, Array],
+    answers: Mapping[str, tuple[Array, float]],
+    rng: np.random.Generator,
+) -> dict[Hashable, str]:
+    """For each column that all but determines one of the `answers`, which one. Its features stand at `positions`.
+
+    Each answer comes with the share of its ranks' variance that such a column leaves. Sorted by it, neighbouring rows
+    have nearly the same answer (as in Chatterjee's correlation). That holds for a curve, a category or a pattern of
+    missing values alike. Copies and groups would feign it, so copies count once, and neighbours from one group do not.
+    """
+    at = rng.permutation(len(rows))[:_SORTED_ROWS]
+    table = np.column_stack([rows.rows[at], *(values[at] for values, _ in answers.values())])
+    pool = Pool.draw([WeightedRows(table, groups=rows[at].groups)], _SORTED_ROWS, rng)
+    units = np.arange(len(pool)) if pool.groups is None else pool.groups
+    orders = {name: np.lexsort(pool.rows[:, own].T) for name, own in positions.items()}
+    found: dict[Hashable, str] = {}
+    for (answer, (_, share)), values in zip(answers.items(), pool.rows[:, -len(answers) :].T, strict=True):
+        ranks = mid_ranks(values)
+        found |= {
+            name: answer for name, by in orders.items() if name not in found and _is_smooth(ranks[by], units[by], share)
+        }
+    return found
+
+
+def _is_smooth(ranks: Array, units: Array, share: float) -> bool:
+    """Whether the squared steps between neighbours are under `share` of the way from their least to chance's."""
+    steps = np.diff(ranks)[np.diff(units) != 0]
+    least, by_chance = np.sum(np.diff(np.sort(ranks)) ** 2), 2 * len(steps) * ranks.var()
+    return bool(len(steps) >= _LEAST_PAIRS and steps @ steps < least + share * (by_chance - least))

@@ -1,0 +1,9 @@
+"""A user's model, scored and chosen for another population."""
+
+from .adaptation import Adaptation, adapt
+from .adapters import RawAdapter
+from .inputs import Shift
+from .logged import Logged, logged_score, scored_outcome
+from .models import grid_points, splits_for
+from .score import ASSUMPTION, TargetScore, shift_view, target_score
+from .scoring import Metric, Scoring

@@ -1,0 +1,104 @@
+"""A model's outputs, scored under the kind of shift that is assumed, and checked against the other."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ratiokit._core import Array, Diagnostic
+from ratiokit._inference.leakage import seems_seen, seen_rows
+from ratiokit._shift.shares import MIN_CLASS_ROWS, ClassShares, likeliest_shares
+from .inputs import Inputs
+from .robust_score import Outputs, RobustScore, Score
+from .scoring import Metric
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """`is_one_model` if the outputs on both tables come from one fit. If `y` holds codes, `names` has their classes.
+
+    Where the outputs on the target are unknown, those on the source stand in their place. Logged ones have an
+    `output_name`, and a monitor counts that column among the inputs.
+    """
+
+    metric: Metric
+    y: Array
+    inputs: Inputs
+    outputs: Outputs
+    is_one_model: bool
+    names: list[str] | None = None
+    output_name: Hashable = None
+
+    def as_assumed(self) -> tuple[RobustScore, Score, list[Diagnostic]]:
+        """With the diagnostics of the weights, and of the assumptions."""
+        classes, importance = self.outputs.source.classes, self.inputs.importance
+        if importance is None:
+            robust = self._by_classes(self._shares())
+        else:
+            robust = RobustScore.by_inputs(self.metric, self.y, classes, self.inputs, importance, plain=self._is_plain)
+        score, found = robust.score(self.outputs), list(robust.weighting.diagnostics)
+        if self._seems_seen(robust.weighting._row_weights):
+            found.append(seen_rows("the score is too good"))
+        elif classes is not None and importance is not None and importance.verdict != "no shift":
+            found += self._check_label_shift(robust, score)
+        return robust, score, found
+
+    def _seems_seen(self, weights: Array) -> bool:
+        """Of classes, the commonest against the rest shows it as well as all would."""
+        records, y = (self.outputs.source, self.outputs.target), self.y
+        if self._is_plain or not self.is_one_model or not {"predict", "predict_proba"} & records[0].outputs.keys():
+            return False
+        if (classes := records[0].classes) is None:
+            source, target = (each.outputs["predict"].ravel() for each in records)
+        else:
+            at = int(np.argmax([np.sum(y == each) for each in classes]))
+            y, (source, target) = 1.0 * (y == classes[at]), (each.probability_of(at) for each in records)
+        inputs, outputs = self.inputs, (source, target)
+        if self.output_name not in inputs.encoding.kinds:
+            return seems_seen(inputs.rows, outputs, y, lambda: weights, inputs.generator())
+        if not (others := [each for each in inputs.encoding.features if each.name != self.output_name]):
+            return False
+        inputs = replace(inputs, encoding=inputs.encoding.with_features(others))
+        return seems_seen(inputs.rows, outputs, y, inputs.weights_afresh, inputs.generator())
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.outputs.target is self.outputs.source
+
+    def _by_classes(self, shares: ClassShares) -> RobustScore:
+        return RobustScore.by_classes(self.metric, self.y, self.inputs, shares, plain=self._is_plain)
+
+    def _shares(self) -> ClassShares:
+        """A deployed model may know more than the columns show, so its outputs help to tell the classes apart."""
+        classes, codes = np.unique(self.y, return_inverse=True)
+        names: list[Any] = self.names or classes.tolist()
+        if self._is_plain or not self.is_one_model:
+            return self.inputs.shares(codes, names, None)
+        return self.inputs.shares(codes, names, (self.outputs.source.features, self.outputs.target.features))
+
+    def _check_label_shift(self, robust: RobustScore, score: Score) -> list[Diagnostic]:
+        """Label shift also moves the inputs, so the inputs can rule it out, but never rule out covariate shift."""
+        counts = np.unique(self.y, return_counts=True)[1]
+        if len(counts) < 2 or counts.min() < MIN_CLASS_ROWS or not self._may_differ(robust, score):
+            return []
+        if (shares := self._shares()).verdict == "no mixture":
+            return []
+        rival = self._by_classes(shares).score(self.outputs)
+        if not (score.excludes(rival.estimate) and rival.excludes(score.estimate)):
+            return []
+        message = (
+            f"A change in the classes' shares alone explains the target as well, and {self.metric.name} would then be "
+            f"{rival}, not {score}. If each class is as it was, pass shift=label."
+        )
+        return [Diagnostic("label_shift", "note", None, message)]
+
+    def _may_differ(self, robust: RobustScore, score: Score) -> bool:
+        """A first look, with the surrogate's probabilities, which spares most calls two more fits."""
+        if robust.pseudo_labels is None:
+            return True
+        labels, (classes, codes) = robust.pseudo_labels.target, np.unique(self.y, return_inverse=True)
+        source, target = self.inputs.rows
+        probabilities, prior = labels.weights[np.isin(labels.y, classes)], np.bincount(codes, source.shares)
+        shares = likeliest_shares(probabilities.reshape(-1, len(classes)) / prior, prior, target.shares * len(target))
+        return score.excludes(robust.score_at_shares(self.outputs, shares))

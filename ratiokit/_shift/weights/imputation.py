@@ -1,0 +1,88 @@
+"""Item nonresponse: questions that some source rows left unanswered, and that the target always answers.
+
+Such a missing value is no kind of person, so its rows must not be weighted away. For the ratio's fit they get the
+answers of similar rows (hot-deck imputation), and so an ordinary weight. The tilts then hold them at that share, and
+balance those who answered.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ratiokit._core import Array
+from ratiokit._core.scaling import REACH, Scaler
+from ratiokit._inference.quantities import Quantities
+from ratiokit._tables import GAP, Encoding, Table
+
+_DONORS, _NEAREST = 1000, 10  # rows that may lend an answer, and how many lend to each gap
+_JITTER = 1e-3  # standard deviations: only breaks ties
+
+
+def unanswered_columns(encoding: Encoding, source: Table, target: Table) -> list[Hashable]:
+    gaps = [(each.name, source.columns[each.name].gaps) for each in encoding.features if GAP in each.labels]
+    return [name for name, own in gaps if own.any() and not own.all() and not target.columns[name].gaps.any()]
+
+
+class Donors:
+    """For each of the columns `names`, some rows of `table` that have an answer, to be found by their others."""
+
+    def __init__(self, encoding: Encoding, names: Collection[Hashable], table: Table, rng: np.random.Generator) -> None:
+        self._encoding, self._lenders = encoding, {}
+        if not names:
+            return
+        from sklearn.neighbors import NearestNeighbors  # a slow import
+
+        table = encoding.conform(table)
+        rows = encoding(table)
+        self._scaler = Scaler.fit(rows, reach=REACH)
+        for name in names:
+            if len(at := rng.permutation(np.flatnonzero(~table.columns[name].gaps))[:_DONORS]):
+                index = NearestNeighbors(n_neighbors=min(_NEAREST, len(at)), algorithm="brute")
+                self._lenders[name] = table.columns[name][at], index.fit(self._places(name, rows[at], rng))
+
+    def filled(self, table: Table, rng: np.random.Generator) -> Table:
+        """The table with a random similar row's answer in each gap."""
+        return next(self._fillings(table, rng)) if self._lenders else table
+
+    def averaged(self, function: Callable[[Array], Array], table: Table) -> Array:
+        """`function` of each row's features; for a row with gaps, its mean over the answers of similar rows."""
+        values, gappy = self._encoding.apply(table, function), np.flatnonzero(self.gaps(table))
+        if len(gappy):
+            values[gappy] = np.mean([self._encoding.apply(each, function) for each in self._fillings(table[gappy])], 0)
+        return values
+
+    def gaps(self, table: Table) -> Array:
+        return np.any([np.zeros(len(table), bool), *(table.columns[name].gaps for name in self._lenders)], axis=0)
+
+    def _fillings(self, table: Table, rng: np.random.Generator | None = None) -> Iterator[Table]:
+        table, nearest = self._encoding.conform(table), {}
+        for name, (_, index) in self._lenders.items():
+            if len(at := np.flatnonzero(table.columns[name].gaps)):
+                found = index.kneighbors(self._places(name, self._encoding(table[at]), rng), return_distance=False)
+                nearest[name] = found if rng is None else rng.permuted(found, axis=1)
+        for k in range(_NEAREST):
+            answers = {name: self._lenders[name][0][found[:, k % found.shape[1]]] for name, found in nearest.items()}
+            filled = {name: table.columns[name].filled(each) for name, each in answers.items()}
+            yield replace(table, columns=table.columns | filled)
+
+    def _places(self, name: Hashable, rows: Array, rng: np.random.Generator | None) -> Array:
+        """The rows by their other answers, and by a random coordinate that lets equal rows take different donors."""
+        others = [column != name and label != GAP for column, label in self._encoding.labels]
+        jitter = np.zeros(len(rows)) if rng is None else rng.uniform(-_JITTER, _JITTER, len(rows))
+        return np.c_[self._scaler(rows)[:, others], jitter]
+
+
+def skipped_shares(quantities: Quantities, source: Table, drawn: Table, fair: Array) -> Array:
+    """For each quantity, the share of the weight that the rows without an answer should have.
+
+    That is their share under `fair`, the weights that the rows `drawn` get once they are filled in.
+    """
+    marks = quantities.marks[quantities.skipped]
+    whole = quantities.moments(source, source.design.weights, second=False).mean
+    sample = drawn.design.on(quantities(drawn))
+    # A gap too rare to have been drawn keeps its share of the design weights.
+    after, before = (each @ sample.rows[:, marks] + 1 / len(sample) ** 2 for each in (fair / fair.sum(), sample.shares))
+    share = np.zeros(len(whole))
+    share[quantities.skipped] = np.minimum(whole[marks] * after / before, (1 + whole[marks]) / 2)
+    return share

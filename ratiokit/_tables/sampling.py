@@ -1,0 +1,138 @@
+"""The door of every task: a table or a `Sample`, read and checked once."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ratiokit._core import Array, InputError
+from ratiokit._core.samples import systematic
+from .design import GROUPS, Design, Sample, is_given
+from .groups import group_keys, names_in
+from .partitioned import read_any
+from .table import MIN_ROWS, Table, TableLike, aligned, is_name, refuse_parts
+
+PARTS = "weight", "count", "groups"
+_FIELDS = {"weight": "weights", "count": "counts", "groups": "groups"}  # of a `Design`
+ROLES = {"weight": "design weight", "count": "count"}
+# Counts are written out as so many rows at most. Past that, each row keeps the count that it still stands for.
+_WRITTEN_ROWS = 50_000
+_RESAMPLED = 3  # rows for each one, with which rounding adds 2% to a variance
+
+# An option that is short for a part of a `Sample`: its name, and its value.
+Shorthand = tuple[str, Any]
+
+
+def read_sample(data: TableLike, role: str, min_rows: int = MIN_ROWS, **options: Any) -> Table:
+    """The observed rows with their design. `options` are those of `read_listed`."""
+    return observed(read_listed(data, role, **options), min_rows)
+
+
+def read_listed(
+    data: TableLike,
+    role: str,
+    *,
+    takes: Collection[str] = PARTS,
+    may_be_lazy: bool = False,
+    **shorthand: Shorthand,
+) -> Table:
+    """The rows as the user listed them, with their design. Any part but those that the task `takes` is refused."""
+    sample = data if isinstance(data, Sample) else Sample(data)
+    refuse_parts([part for part in sample._parts if part not in takes], role)
+    table = (read_any if may_be_lazy else Table.read)(sample.table, role, 0)
+    parts = {part: (f"{part}=", value) for part, value in sample._parts.items()}
+    for part, (option, value) in shorthand.items():
+        if is_given(value):
+            if part in parts or getattr(table.design, _FIELDS[part]) is not None:
+                raise InputError(f"{role} is a Sample that has its own {part}, so {option} cannot be given too.")
+            parts[part] = option, value
+    return replace(table, design=_design(table, parts)) if parts else table
+
+
+def _design(table: Table, parts: dict[str, Shorthand]) -> Design:
+    roles, arrays = dict(table.design.roles), dict[str, Any].fromkeys(PARTS)
+    for part, (option, value) in parts.items():
+        if part == "groups":
+            arrays[part] = group_keys(table, value, option)
+            roles = dict.fromkeys(names_in(value, table), GROUPS) | roles
+        else:
+            arrays[part] = table.weights(value, option)
+            roles |= {value: ROLES[part]} if is_name(value) else {}
+    weights, counts, groups = arrays.values()
+    weights, groups = (
+        old if new is None else new for old, new in ((table.design.weights, weights), (table.design.groups, groups))
+    )
+    if counts is not None:
+        if (total := float(counts.sum())) < MIN_ROWS:
+            raise InputError(f"{parts['count'][0]} adds up to {total:g} rows of {table.role}. Shares are weights.")
+        weights, counts = counts if weights is None else weights * counts, np.asarray(counts)
+    return Design(weights, table.design.counts if counts is None else counts, groups, roles)
+
+
+def observed(listed: Table, min_rows: int = MIN_ROWS) -> Table:
+    """The table with a row for each observation: a row of no weight is left out, and one with a count is repeated.
+
+    Every task then treats a census table as it would the people in it. A table that is not in memory stays as it is,
+    unless it is a short one of counts.
+    """
+    design, table = listed.design, listed
+    is_counted = design.counts is not None and len(listed) < _WRITTEN_ROWS
+    if design.weights is not None and (is_counted or type(listed) is Table):
+        weights = np.asarray(design.weights)
+        counts = np.ones(len(listed)) if design.counts is None else design.counts
+        scale = min(_WRITTEN_ROWS / counts.sum(), 1) if is_counted else 0
+        copies = np.maximum(np.ceil(counts * scale), 1).astype(int) * (weights > 0)
+        if is_counted or not copies.all():
+            origin = np.repeat(np.arange(len(listed)), copies)
+            weights, counts = (each[origin] / copies[origin] for each in (weights, counts))
+            is_whole = bool((counts == 1).all())
+            table = _at(
+                listed, origin, None if is_whole and (weights == 1).all() else weights, None if is_whole else counts
+            )
+    size = len(table) if table.design.weights is None else int((table.design.weights > 0).sum())
+    if size < min_rows:
+        kept = " of any weight" * (size < len(listed))
+        raise InputError(f"{table.role} has {size} row(s){kept}, and at least {min_rows} are needed.")
+    check_several_groups(table, table.role)
+    return table
+
+
+def check_several_groups(table: Table, name: str) -> None:
+    if table.design.effective_groups() == 1:
+        raise InputError(f"groups= puts all of {name} in one group, so nothing shows how much groups differ.")
+
+
+def equally_weighted(table: Table) -> Table:
+    """For a method that takes groups but no weights: rows repeated in proportion to their weights, in groups."""
+    if (weights := table.design.weights) is None or not np.ptp(weights):
+        return replace(table, design=replace(table.design, weights=None, counts=None))
+    size = max(min(_RESAMPLED * len(table), _WRITTEN_ROWS), len(table))
+    groups = np.arange(len(table), dtype=np.uint64) if table.design.groups is None else table.design.groups
+    return _at(replace(table, design=replace(table.design, groups=groups)), systematic(weights, size), None, None)
+
+
+def _at(table: Table, rows: Array, weights: Array | None, counts: Array | None) -> Table:
+    """These rows, which remember where they were listed."""
+    found, origin = table[rows], table.design.from_listed(np.arange(table.n_listed))[rows]
+    design = replace(found.design, weights=weights, counts=counts, origin=origin, n_listed=table.n_listed)
+    return replace(
+        found, columns={name: replace(each, origin=origin) for name, each in found.columns.items()}, design=design
+    )
+
+
+def read_both(data: Mapping[str, TableLike], groups: Any = None) -> list[Table]:
+    """Aligned samples, from each one's role. The option `groups` names columns of them all."""
+    if is_given(groups) and not (is_name(groups) or (isinstance(groups, list | tuple) and all(map(is_name, groups)))):
+        raise InputError("groups must name columns of both tables. For one value a row, give each table as a Sample.")
+    tables = aligned([read_listed(each, role) for role, each in data.items()])
+    return [read_sample(each, each.role, groups=("groups", groups)) for each in tables]
+
+
+def read_pair(
+    x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y"), min_rows: int = MIN_ROWS
+) -> tuple[Table, Table]:
+    """Two tables whose rows belong together, `equally_weighted`. The first has the design, and no column of it."""
+    first = equally_weighted(read_sample(x, roles[0], min_rows))
+    columns = {name: each for name, each in first.columns.items() if name not in first.design.roles}
+    return replace(first, columns=columns), first.beside(y, roles[1])
