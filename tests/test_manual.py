@@ -16,7 +16,7 @@ from ratiokit._display import Result
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in sorted([*ROOT.glob("docs/*.md"), ROOT / "README.md", ROOT / "applications/README.md"])
+    for path in sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("*.md"), ROOT / "applications/README.md"])
 }
 
 

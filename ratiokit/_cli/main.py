@@ -41,7 +41,7 @@ _FAMILIES = {
         "rank": "On which columns does a response depend most?",
         "reduce": "Which few combinations of columns keep what they say about a response?",
         "density": "What is the whole distribution of a response, given the other columns?",
-        "classify": "What is the chance of each class, for new rows?",
+        "classify": "What is the probability of each class, for new rows?",
         "cluster": "Into which groups do a table's rows fall?",
         "separate": "Which independent signals were mixed into a table's columns?",
         "match": "Which rows of two tables go together, if they share no column?",

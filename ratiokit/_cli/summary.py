@@ -10,7 +10,7 @@ from ratiokit._tables import Table
 
 
 def described(view: View, files: Sequence[File], chosen: Mapping[str, Table], inputs: Mapping[Hashable, str]) -> View:
-    """The view with each file's rows and gaps, and with the kinds of the columns that it says nothing of.
+    """The view with each file's rows and missing values, and with the kinds of the columns that it says nothing of.
 
     `chosen` has the columns that each flag names, and `inputs` the kinds of the other columns in use.
     """
@@ -25,12 +25,12 @@ def described(view: View, files: Sequence[File], chosen: Mapping[str, Table], in
     if (kinds := column_facts(inputs, {})).keys().isdisjoint(facts):
         facts |= kinds
     used = set(inputs).union(*(table.columns for table in chosen.values()))
-    gaps = [
+    n_missing = [
         f"{listing(counts, 8)} in {file.sheet.path}"
         for file in files
-        if (counts := [f"{name} ({count:,})" for name, count in file.gaps.items() if count and name in used])
+        if (counts := [f"{name} ({count:,})" for name, count in file.n_missing.items() if count and name in used])
     ]
-    return replace(view, facts=facts | ({"Gaps": "; ".join(gaps)} if gaps else {}))
+    return replace(view, facts=facts | ({"Missing values": "; ".join(n_missing)} if n_missing else {}))
 
 
 def _rows(file: File) -> str:

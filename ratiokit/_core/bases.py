@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .scaling import tame
+from .scaling import clip
 from .types import Array
 
 # Rows in, features out. `kernels.py` and `ranks.py` have the others.
@@ -50,7 +50,7 @@ class Quadratic:
     pairs: Array
 
     def __call__(self, rows: Array) -> Array:
-        columns = tame(rows.T.astype(np.float32, order="C"), _POLYNOMIAL_REACH)
+        columns = clip(rows.T.astype(np.float32, order="C"), _POLYNOMIAL_REACH)
         crossed = columns[self.pairs[0]] * columns[self.pairs[1]]
         return np.vstack([columns, (columns[self.squared] ** 2 - 1) / 2, crossed / 2]).T
 

@@ -1,4 +1,4 @@
-"""What casts doubt on a result, as records. Verdicts and warnings follow from them."""
+"""What a user should know about a result, as records. Verdicts and warnings follow from them."""
 
 import inspect
 import warnings
@@ -18,7 +18,7 @@ _SEVERE_VERDICTS: dict[str, Verdict] = {"poor_overlap": "no overlap", "no_mixtur
 
 
 class RatioWarning(UserWarning):
-    """A result was returned, but there is a reason to doubt it. Its `diagnostics` have that as a record."""
+    """A result was returned, but something about it needs a look. Its `diagnostics` have that as a record."""
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,9 @@ class LogisticLoss:
         return float(self.both @ softplus - self.numerator @ logit)
 
     def derivatives(self, log_ratio: Array) -> tuple[Array, Array]:
-        chance = 1 / (1 + np.exp(np.minimum(-self.offset - log_ratio, 50)))
-        expected = self.both * chance
-        return expected - self.numerator, expected * (1 - chance)
+        probability = 1 / (1 + np.exp(np.minimum(-self.offset - log_ratio, 50)))
+        expected = self.both * probability
+        return expected - self.numerator, expected * (1 - probability)
 
     def gain(self, log_ratio: Array) -> float:
         """Nats of log-likelihood gained over the constant ratio 1."""
@@ -96,8 +96,8 @@ class MultinomialLoss:
         return float(self.shares.sum(axis=1) @ log_sum_exp(logits) - np.vdot(self.shares, logits))
 
     def derivatives(self, log_ratios: Array) -> tuple[Array, Array]:
-        expected = self.shares.sum(axis=1, keepdims=True) * (chances := self.probabilities(log_ratios))
-        return expected - self.shares, expected * (1 - chances)
+        expected = self.shares.sum(axis=1, keepdims=True) * (probabilities := self.probabilities(log_ratios))
+        return expected - self.shares, expected * (1 - probabilities)
 
     def gain(self, log_ratios: Array) -> float:
         return self.size * (self(np.zeros_like(log_ratios)) - self(log_ratios))

@@ -17,7 +17,7 @@ from .types import Array
 
 UPPER_LEVEL = 0.975  # of every interval's top, which makes it a 95% one
 MAX_RESAMPLES = 100_000  # a statistic is held for each
-_SURPRISE_AT_MEAN = 0.7  # about log 2
+_NEG_LOG_P_AT_MEAN = 0.7  # about log 2
 _TIE = 1e-4  # single-precision sums of the same rows, in another order, differ by less
 _EDGE_DRAWS, _SCALE_DRAWS = 25, 50  # enough to place a tail, and to measure its scale, to a fifth
 
@@ -64,7 +64,7 @@ def relabellings(
         yield labels
 
 
-def surprise(statistics: Array) -> Array:
+def neg_log_p(statistics: Array) -> Array:
     """About −log p for each of some non-negative statistics, within its own column.
 
     The cube root of a χ²-like statistic is near normal (Wilson and Hilferty). Unlike a rank, this keeps
@@ -75,10 +75,10 @@ def surprise(statistics: Array) -> Array:
     return -log_ndtr((root.mean(axis=0) - root) / np.where(spread > _TIE * root.mean(axis=0), spread, np.inf))
 
 
-def combine(surprises: Array, weights: Array | None = None) -> Array:
+def combine(neg_log_ps: Array, weights: Array | None = None) -> Array:
     """The log of the weighted mean of 1/p over the last axis: large if any member is."""
-    weights = np.ones(surprises.shape[-1]) if weights is None else weights
-    return log_sum_exp(surprises, weights / weights.sum())
+    weights = np.ones(neg_log_ps.shape[-1]) if weights is None else weights
+    return log_sum_exp(neg_log_ps, weights / weights.sum())
 
 
 def pvalue(statistic: Array) -> float:
@@ -100,11 +100,11 @@ def chi2_bound(mean: Array, freedom: Array | float) -> Array:
     return freedom / 2 * (mean - 1 - np.log(mean))
 
 
-def chi2_surprise(statistic: Array, freedom: Array | float) -> Array:
+def chi2_neg_log_p(statistic: Array, freedom: Array | float) -> Array:
     """About −log p of a χ² statistic: that bound with its leading correction. It never underflows."""
     mean = statistic / freedom
     correction = np.log1p(np.maximum(mean - 1, 0) * np.sqrt(np.pi * freedom / np.maximum(mean, 1)))
-    return chi2_bound(mean, freedom) + correction + _SURPRISE_AT_MEAN * np.minimum(mean, 1)
+    return chi2_bound(mean, freedom) + correction + _NEG_LOG_P_AT_MEAN * np.minimum(mean, 1)
 
 
 def counted_pvalues(observed: Array, null: Array) -> Array:
@@ -113,7 +113,7 @@ def counted_pvalues(observed: Array, null: Array) -> Array:
 
 
 def tail_pvalues(observed: Array, null: Array) -> Array:
-    """P-values of combined surprises against draws of their null, finer than one over the number of draws.
+    """P-values of combined values of −log p against draws of their null, finer than one over the number of draws.
 
     Past the largest draws the tail is continued as an exponential. Its scale is the mean excess of the
     draws' top, and at least 1, the scale that −log p has in theory.

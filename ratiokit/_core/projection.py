@@ -24,18 +24,18 @@ class ProjectedFit:
         self._targets = targets - self._mean
 
     def __call__(self, frame: Array) -> tuple[float, Array]:
-        value, pulls = self._pulls(frame)
+        value, slopes = self._slopes(frame)
         rows, centers = self._rows @ frame, self._centers @ frame
-        on_rows = pulls @ np.column_stack([centers, np.ones(len(centers))]).astype(pulls.dtype)
-        on_centers = pulls.T @ np.column_stack([rows, np.ones(len(rows))]).astype(pulls.dtype)
+        on_rows = slopes @ np.column_stack([centers, np.ones(len(centers))]).astype(slopes.dtype)
+        on_centers = slopes.T @ np.column_stack([rows, np.ones(len(rows))]).astype(slopes.dtype)
         gradient = self._rows.T @ (on_rows[:, -1:] * rows - on_rows[:, :-1])
         return value, gradient + self._centers.T @ (on_centers[:, -1:] * centers - on_centers[:, :-1])
 
     def linearize(self, frame: Array) -> Array:
         """Σᵢₗ Pᵢₗ (xᵢ − cₗ)(xᵢ − cₗ)ᵀ."""
-        rows, centers, pulls = self._rows, self._centers, self._pulls(frame)[1]
-        cross = rows.T @ pulls @ centers
-        return (rows.T * pulls.sum(axis=1)) @ rows + (centers.T * pulls.sum(axis=0)) @ centers - cross - cross.T
+        rows, centers, slopes = self._rows, self._centers, self._slopes(frame)[1]
+        cross = rows.T @ slopes @ centers
+        return (rows.T * slopes.sum(axis=1)) @ rows + (centers.T * slopes.sum(axis=0)) @ centers - cross - cross.T
 
     def predict(self, frame: Array, rows: Array) -> Array:
         kernel, _, offset, theta = self._fit(frame)
@@ -50,7 +50,7 @@ class ProjectedFit:
         cross = centred.T @ (self._shares[:, None] * self._targets).astype(values.dtype)
         return kernel, values, offset, ridge_solve(covariance, cross, self._penalty)
 
-    def _pulls(self, frame: Array) -> tuple[float, Array]:
+    def _slopes(self, frame: Array) -> tuple[float, Array]:
         """The value, and its derivative P in each ½‖Uᵀ(xᵢ − cₗ)‖²."""
         _, values, offset, theta = self._fit(frame)
         fitted = values @ theta.astype(values.dtype) - offset @ theta

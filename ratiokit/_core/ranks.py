@@ -58,7 +58,7 @@ def orthonormalised(raw: Array) -> tuple[Array, Array]:
 
 
 def orthonormal_ranks(values: Array, size: int) -> Array:
-    """`rank_basis` of one column without gaps, made orthonormal."""
+    """`rank_basis` of one column with no missing values, made orthonormal."""
     return orthonormalised(rank_basis(mid_ranks(values), size))[0]
 
 
@@ -108,7 +108,7 @@ class Binner:
 
     @classmethod
     def fit(cls, rows: Array, n_bins: int) -> Self:
-        """Half of the edges are quantiles of the rows, and half of the distinct values, which a pile cannot use up."""
+        """Half of the edges are quantiles of the rows, and half of the distinct values, which ties cannot use up."""
         edges, levels = [], np.linspace(0, 1, n_bins // 2, endpoint=False)
         for column in np.sort(rows.T, axis=1):
             distinct = np.unique(column)

@@ -69,9 +69,9 @@ def _marginal_loss(rows: Array, inner: Array, y: Array, start: Array, logs: Arra
     inverse = half + np.tril(half, -1).T
     alpha = inverse @ y
     slope = (inverse - np.outer(alpha, alpha)) / 2  # of the loss, in the covariance
-    pulls = slope * kernel
-    on_scales = 2 * (scaled * (pulls @ scaled - pulls.sum(axis=1)[:, None] * scaled)).sum(axis=0)
-    gradient = np.r_[on_scales, linear * np.vdot(slope, inner), pulls.sum(), noise * np.trace(slope)]
+    weighted = slope * kernel
+    on_scales = 2 * (scaled * (weighted @ scaled - weighted.sum(axis=1)[:, None] * scaled)).sum(axis=0)
+    gradient = np.r_[on_scales, linear * np.vdot(slope, inner), weighted.sum(), noise * np.trace(slope)]
     # Each scale is exponential a priori, which lets idle columns go: the more firmly, the fewer rows there are
     # for each. The variances are log-normal.
     sparsity, drift = (1 + 10 * rows.shape[1] / len(y)) * values[:-3], (logs - start)[-3:]

@@ -15,9 +15,9 @@ _LEAST_SLACK = 1e-9  # of 1 − leverage, which a row that fits itself would bri
 _SINGLE_RIDGE = 2e-6  # for each row; a smaller ridge is lost in a single-precision factorisation
 
 
-def ridge_from_moments(base: Moments, level: float, pull: Array, penalty: float) -> tuple[float, Array]:
-    """The intercept and θ = (Cov[φ] + λI)⁻¹ Cov[φ, y], from the moments of φ, `level` E[y] and `pull` E[φy]."""
-    theta = Spectrum.of(base.covariance).solve(pull - level * base.mean, penalty)
+def ridge_from_moments(base: Moments, level: float, cross_moment: Array, penalty: float) -> tuple[float, Array]:
+    """The intercept and θ = (Cov[φ] + λI)⁻¹ Cov[φ, y], from the moments of φ, `level` E[y] and `cross_moment` E[φy]."""
+    theta = Spectrum.of(base.covariance).solve(cross_moment - level * base.mean, penalty)
     return float(level - base.mean @ theta), theta
 
 
@@ -49,8 +49,8 @@ class RidgePath:
         return level + self._rotated @ shrunk.astype(self._rotated.dtype)
 
     def leverages(self, penalty: float) -> Array:
-        """The hat matrix's diagonal: the pull of each row's target on its own fitted value."""
-        return np.minimum(self.shares * self._reach(np.array([penalty]))[:, 0], 1 - _LEAST_SLACK)
+        """The hat matrix's diagonal: the influence of each row's target on its own fitted value."""
+        return np.minimum(self.shares * self._levers(np.array([penalty]))[:, 0], 1 - _LEAST_SLACK)
 
     def held_out(self, targets: Array, penalty: float) -> Array:
         """Each row's prediction from the fit without it: y − (y − ŷ) / (1 − h)."""
@@ -65,16 +65,18 @@ class RidgePath:
         """The one of least leave-one-out error."""
         return min(penalties, key=lambda each: np.sum(self.shares @ (self.held_out(targets, each) - targets) ** 2))
 
-    def held_out_path(self, pulls: Array, penalties: Array) -> Array:
-        """`held_out` in a column for each penalty, from `pulls` aᵢyᵢ, which a row may have even if aᵢ = 0.
+    def held_out_path(self, weighted_targets: Array, penalties: Array) -> Array:
+        """`held_out` in a column for each penalty, from `weighted_targets` aᵢyᵢ, which a row may have even if aᵢ = 0.
 
         Dropping row i takes a rank-one term from the normal equations, so by Sherman and Morrison its
         value becomes (ŷᵢ − aᵢyᵢ ℓᵢ) / (1 − aᵢ ℓᵢ).
         """
-        shrink, reach = self.spectrum.shrinkage(penalties).astype(self._rotated.dtype), self._reach(penalties)
-        slopes = (pulls.astype(shrink.dtype) @ self._rotated)[:, None] * shrink
-        fitted = self._intercept * float(pulls.sum()) + self._rotated @ slopes
-        return (fitted - pulls[:, None] * reach) / np.maximum(1 - self.shares[:, None] * reach, _LEAST_SLACK)
+        shrink, levers = self.spectrum.shrinkage(penalties).astype(self._rotated.dtype), self._levers(penalties)
+        slopes = (weighted_targets.astype(shrink.dtype) @ self._rotated)[:, None] * shrink
+        fitted = self._intercept * float(weighted_targets.sum()) + self._rotated @ slopes
+        return (fitted - weighted_targets[:, None] * levers) / np.maximum(
+            1 - self.shares[:, None] * levers, _LEAST_SLACK
+        )
 
     def smoother(self, penalty: float) -> Array:
         """The (1 + n_features, n_rows) matrix that takes targets to the intercept and the coefficients."""
@@ -84,7 +86,7 @@ class RidgePath:
     def _shrinkage(self, penalty: float) -> Array:
         return self.spectrum.shrinkage(np.array([penalty]))[:, 0]
 
-    def _reach(self, penalties: Array) -> Array:
+    def _levers(self, penalties: Array) -> Array:
         """ℓᵢ = 1 + (φᵢ − μ)ᵀ(Cov[φ] + λI)⁻¹(φᵢ − μ). Without an intercept, both μ and the 1 drop out."""
         return self._intercept + self._rotated**2 @ self.spectrum.shrinkage(penalties).astype(self._rotated.dtype)
 

@@ -98,10 +98,10 @@ def first_distinct(rows: Array, count: int | None = None) -> Array:
     return rows[distinct_rows(rows)[0][:count]]
 
 
-def drawn_centers(rows: Array, count: int, rng: np.random.Generator, chance: Array) -> Array:
+def drawn_centers(rows: Array, count: int, rng: np.random.Generator, probability: Array) -> Array:
     """Up to `count` distinct rows. The smallest exponential waiting times are a weighted draw without replacement."""
-    possible = np.flatnonzero(chance)
-    waits = rng.exponential(size=len(possible)) / chance[possible]
+    possible = np.flatnonzero(probability)
+    waits = rng.exponential(size=len(possible)) / probability[possible]
     return first_distinct(rows[possible[np.argsort(waits)[: 4 * count]]], count)
 
 
@@ -250,6 +250,6 @@ class Pool:
         stratum = np.arange(len(present)) @ present / present.sum(axis=0)
         return assign_folds(len(self), n_folds, rng, stratum, self.groups) if n_folds > 1 else []
 
-    def centers(self, count: int, rng: np.random.Generator, chance: Array | None = None) -> Array:
+    def centers(self, count: int, rng: np.random.Generator, probability: Array | None = None) -> Array:
         """Up to `count` distinct rows, by default drawn from all samples alike."""
-        return drawn_centers(self.rows, count, rng, self.mass.sum(axis=0) if chance is None else chance)
+        return drawn_centers(self.rows, count, rng, self.mass.sum(axis=0) if probability is None else probability)

@@ -10,25 +10,25 @@ from .types import Array
 
 # Any value this far out is equally remote, and its square still fits in single precision.
 _FARTHEST = 1e15
-REACH = 8.0  # standard deviations; a wilder value must not steer a fit
+CLIP_BOUND = 8.0  # standard deviations; a wilder value must not steer a fit
 
 
 @dataclass(frozen=True)
 class Scaler:
     """(x − center) / scale, in double precision so that a large offset costs no accuracy.
 
-    A value beyond `reach` is pulled in to it.
+    A value beyond `bound` is clipped to it.
     """
 
     center: Array
     scale: Array
-    reach: float = _FARTHEST
+    bound: float = _FARTHEST
 
     @classmethod
-    def fit(cls, rows: Array, standardize: bool = True, reach: float = _FARTHEST) -> Self:
+    def fit(cls, rows: Array, standardize: bool = True, bound: float = _FARTHEST) -> Self:
         """Means and standard deviations, with two exceptions.
 
-        A wild value is first pulled in to three times the width of the central 96%, so that it
+        A wild value is first clipped to three times the width of the central 96%, so that it
         cannot flatten its column. A column of two values is scaled by half their distance, so that
         a rare category is no farther from the rest than a common one.
         """
@@ -36,30 +36,30 @@ class Scaler:
         tail = min(max(len(rows) // 50, 1), (len(rows) - 1) // 2)
         least, low, high, most = (ordered[:, [at]] for at in (0, tail, -1 - tail, -1))
         margin = np.where(high > low, 3 * (high - low), np.inf)
-        tame = np.clip(ordered, low - margin, high + margin)
-        center = tame.mean(axis=1)
+        clipped = np.clip(ordered, low - margin, high + margin)
+        center = clipped.mean(axis=1)
         if not check_flag("standardize", standardize):
             return cls(center, np.ones_like(center))
-        unit = np.ldexp(1.0, np.frexp(np.ptp(tame, axis=1))[1])  # keeps the squares in range
-        scale = np.where(two_valued(ordered.T), (most - least)[:, 0] / 2, unit * (tame / unit[:, None]).std(axis=1))
-        return cls(center, np.where(scale > 0, scale, 1.0), reach)
+        unit = np.ldexp(1.0, np.frexp(np.ptp(clipped, axis=1))[1])  # keeps the squares in range
+        scale = np.where(two_valued(ordered.T), (most - least)[:, 0] / 2, unit * (clipped / unit[:, None]).std(axis=1))
+        return cls(center, np.where(scale > 0, scale, 1.0), bound)
 
     def __call__(self, rows: Array) -> Array:
         scaled = rows - self.center
         scaled /= self.scale
-        return np.clip(scaled, -self.reach, self.reach, out=scaled)
+        return np.clip(scaled, -self.bound, self.bound, out=scaled)
 
     def inverse(self, scaled: Array) -> Array:
         return self.center + self.scale * scaled
 
 
-def tame(scaled: Array, reach: float = REACH) -> Array:
-    return np.clip(scaled, -reach, reach)
+def clip(scaled: Array, bound: float = CLIP_BOUND) -> Array:
+    return np.clip(scaled, -bound, bound)
 
 
-def standardized(rows: Array, reach: float = REACH) -> Array:
-    """The rows on their own scale, with wild values pulled in."""
-    return Scaler.fit(rows, reach=reach)(rows)
+def standardized(rows: Array, bound: float = CLIP_BOUND) -> Array:
+    """The rows on their own scale, with wild values clipped."""
+    return Scaler.fit(rows, bound=bound)(rows)
 
 
 def canonical_order(scaled: Array) -> Array:
@@ -67,7 +67,7 @@ def canonical_order(scaled: Array) -> Array:
 
     Ties, random starts and limits on the number of pairs would otherwise make an answer depend on that.
     """
-    rows = tame(scaled)
+    rows = clip(scaled)
     return np.argsort(rows.sum(axis=1) @ rows**2, kind="stable")
 
 

@@ -67,15 +67,15 @@ def descend(objective: Objective, start: Array, tol: float, max_iter: int, memor
 
 def _inverse_hessian_times(vector: Array, history: deque[tuple[Array, Array]]) -> Array:
     """Nocedal's two-loop recursion over past steps s and changes of gradient y."""
-    pulls = []
+    alphas = []
     for s, y in reversed(history):
-        pulls.append(s @ vector / (s @ y))
-        vector = vector - pulls[-1] * y
+        alphas.append(s @ vector / (s @ y))
+        vector = vector - alphas[-1] * y
     if history:
         s, y = history[-1]
         vector = vector * (s @ y) / (y @ y)
-    for (s, y), pull in zip(history, reversed(pulls), strict=True):
-        vector = vector + (pull - y @ vector / (s @ y)) * s
+    for (s, y), alpha in zip(history, reversed(alphas), strict=True):
+        vector = vector + (alpha - y @ vector / (s @ y)) * s
     return vector
 
 

@@ -45,7 +45,7 @@ def _lumpiness(features: Array) -> Array:
 def _evidence(x: Variable, y: Variable, squares: Array) -> Array:
     """(n_orders, n_columns) combined −log p, from the squared cross-moments of columns with the bands of `x`."""
     on_y = (squares.reshape(-1, y.width) @ y.bands.T).reshape(len(squares), -1, x.width, len(y.bands))
-    members = permutation.chi2_surprise(x.bands @ on_y, np.outer(x.bands.sum(axis=1), y.bands.sum(axis=1)))
+    members = permutation.chi2_neg_log_p(x.bands @ on_y, np.outer(x.bands.sum(axis=1), y.bands.sum(axis=1)))
     return permutation.combine(members.reshape(*on_y.shape[:2], -1), np.outer(x.priors, y.priors).ravel())
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ratiokit._core import Array
 from ratiokit._core.samples import draw
 from ratiokit._display import Axes, plots
-from ratiokit._tables import GAP, Column, Table
+from ratiokit._tables import MISSING, Column, Table
 from ratiokit._tables.text import is_text, lengths
 from .variables import Variable
 
@@ -58,16 +58,16 @@ def scatter(ax: Axes, x: Column, y: Column, x_label: str, y_label: str) -> None:
             place = category.values + rng.uniform(-0.3, 0.3, len(place))
             shown = np.unique(category.values)
             if len(shown) <= _MAX_TICKS:
-                axis.set_ticks(shown, [plots.literal([*category.levels, GAP][code], 16) for code in shown])
+                axis.set_ticks(shown, [plots.literal([*category.levels, MISSING][code], 16) for code in shown])
         elif column.kind == "date":
             plots.show_dates(axis)
-        elif 1 < len(codes := np.unique(place[~column.gaps])) <= _MAX_TICKS:
+        elif 1 < len(codes := np.unique(place[~column.missing])) <= _MAX_TICKS:
             place = place + np.diff(codes).min() * rng.uniform(-0.25, 0.25, len(place))
         places.append(place)
     plots.dots(ax, places[0], places[1])
     for k, (label, edge) in enumerate(((x_label, ax.get_yaxis_transform()), (y_label, ax.get_xaxis_transform()))):
-        if (gaps := np.isnan(places[k])).any():
-            marks = [np.full(gaps.sum(), 0.015) if at == k else places[at][gaps] for at in range(2)]
+        if (missing := np.isnan(places[k])).any():
+            marks = [np.full(missing.sum(), 0.015) if at == k else places[at][missing] for at in range(2)]
             name = f"{plots.literal(label, 16)} is missing"
             ax.plot(*marks, "_|"[k], color=plots.ORANGE, alpha=0.6, transform=edge, label=name)
             plots.legend_above(ax)

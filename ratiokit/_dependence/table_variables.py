@@ -48,7 +48,7 @@ def response_features(response: Table) -> Array:
     for name, column in response.columns.items():
         check_finite(name, column, response.role)
         variable = Variable.of(column, size=4)
-        if variable.orders.max(initial=0) > 1 and not column.gaps.any():
+        if variable.orders.max(initial=0) > 1 and not column.missing.any():
             values, ranks = column.values[:, None], mid_ranks(column.values)
             extremeness, waves = np.abs(normal_score(ranks)) ** _EXTREMENESS, rank_basis(ranks, 4)[:, 2:]
             parts.append(np.c_[standardized(values), extremeness, waves])

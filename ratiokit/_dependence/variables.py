@@ -19,12 +19,12 @@ from ratiokit._core.ranks import mid_ranks, orthonormalised, rank_basis
 from ratiokit._core.samples import first_distinct, group_codes, group_sums
 from ratiokit._core.scaling import canonical_order, standardized
 from ratiokit._tables import Column
+from ratiokit._tables.lsa import TextFeatures
 from ratiokit._tables.text import is_text
-from ratiokit._tables.themes import TextFeatures
 
 ORDERS = 8  # functions of a number's rank: up to four full waves
 _MAX_LEVELS, _MIN_LEVEL_ROWS = 30, 5  # rarer levels are pooled, which also leaves nothing of an identifier
-_THEME_REACH = 3.0  # standard deviations; a theme may belong to a few texts, whose tail would outweigh the rest
+_LSA_BOUND = 3.0  # standard deviations; a component may belong to a few texts, whose tail would outweigh the rest
 _MAX_PRODUCTS, _LEADS = 500, 3  # of pairs of columns, which is all those of 32 numbers; and features of each column
 # Prior weights in a variable of several columns: each alone, the products, the kernel; and all first orders,
 # all second orders, and both.
@@ -48,30 +48,30 @@ class Variable:
 
     @classmethod
     def of(cls, column: Column, size: int = ORDERS, *, tails: bool = False) -> Self:
-        """A text's themes, a category's indicators, or functions of a number's ranks. A gap is one more category.
+        """A text's LSA components, a category's indicators, or functions of a number's ranks, and a missing indicator.
 
         `tails` adds the normal score's cube and fourth power. They are too noisy for a test, but much of
         the squared-loss information in a strong relation lies there.
         """
         if is_text(column):
             features = TextFeatures.fit("", [column])
-            features.write(column, themes := np.empty((len(features.labels), len(column.values))))
-            return cls._orthonormal(standardized(themes.T, _THEME_REACH), np.ones(len(themes), int))
+            features.write(column, components := np.empty((len(features.labels), len(column.values))))
+            return cls._orthonormal(standardized(components.T, _LSA_BOUND), np.ones(len(components), int))
         if column.kind == "category":
             counts = np.bincount(column.values + 1)
             kept = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
             least = min(_MIN_LEVEL_ROWS, len(column.values) // 10 + 1)
             raw = column.values[:, None] + 1 == kept[counts[kept] >= least]
             return cls._orthonormal(raw, np.ones(raw.shape[1], int))
-        gaps, orders = column.gaps, np.arange(1, size + 1)
-        raw = np.zeros((len(gaps), size), np.float32)
-        if not gaps.all():
-            raw[~gaps] = rank_basis(mid_ranks(column.values[~gaps]), size)
+        missing, orders = column.missing, np.arange(1, size + 1)
+        raw = np.zeros((len(missing), size), np.float32)
+        if not missing.all():
+            raw[~missing] = rank_basis(mid_ranks(column.values[~missing]), size)
         if tails:
             raw = np.c_[raw[:, :2], raw[:, :1] ** np.array([3, 4]), raw[:, 2:]]
             orders = np.insert(orders, 2, [3, 3])
-        if gaps.any():
-            raw, orders = np.c_[gaps, raw], np.r_[1, orders]
+        if missing.any():
+            raw, orders = np.c_[missing, raw], np.r_[1, orders]
         return cls._orthonormal(raw, orders)
 
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array
-from ratiokit._tables import GAP, Column
+from ratiokit._tables import MISSING, Column
 from ratiokit._tables.text import is_text, lengths
 from .view import shorten
 
@@ -103,7 +103,9 @@ def overlay_columns(ax: Axes, title: Any, samples: Mapping[str, tuple[Column, Ar
 
 def _common_codes(columns: list[Column]) -> tuple[list[Array], list[str]]:
     """Codes into the commonest levels of several columns, with −1 for the others."""
-    cells = [pd.Categorical.from_codes(each.values, each.levels).add_categories(GAP).fillna(GAP) for each in columns]
+    cells = [
+        pd.Categorical.from_codes(each.values, each.levels).add_categories(MISSING).fillna(MISSING) for each in columns
+    ]
     shares = pd.concat([pd.Series(each).value_counts(normalize=True) for each in cells], axis=1).sum(axis=1)
     levels = sorted(shares[shares > 0].nlargest(_PLOTTED_LEVELS).index)
     return [each.set_categories(levels).codes.astype(int) for each in cells], levels

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 LEVEL = 0.05  # the p-value up to which summaries and plots call something found
 Tone = Literal["plain", "good", "caution", "bad"]
-PLURALS = {"number": "numbers", "category": "categories", "flag": "flags", "date": "dates", "text": "text"}
+PLURALS = {"number": "numbers", "category": "categories", "flag": "booleans", "date": "dates", "text": "text"}
 
 
 @dataclass(frozen=True)

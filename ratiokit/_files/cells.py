@@ -1,4 +1,4 @@
-"""A column of text cells as numbers, dates, flags or categories, with its gaps."""
+"""A column of text cells as numbers, dates, booleans or categories, with its missing values."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ from ratiokit._tables.column import FLAGS, MOSTLY
 from ratiokit._tables.spelling import tidy
 from .dates import as_dates, fits_format, looks_timed
 from .formats import Layout
-from .hints import NUMBER_GAPS, Hints
+from .hints import NUMBER_NA_VALUES, Hints
 from .notes import Notes
 from .numbers import BOUND, FOOTNOTE, LONE_FOOTNOTE, NUMBER, UNITS, as_floats, exactly, parse_numbers
 from .spelling import without
@@ -35,7 +35,7 @@ class Cells:
 
     def __init__(self, cells: pa.ChunkedArray, hints: Hints, notes: Notes, *, is_category: bool) -> None:
         self._hints, self._notes, self._is_category = hints, notes, is_category
-        self._gaps = pa.array(hints.gaps + NUMBER_GAPS)
+        self._missing = pa.array(hints.na_values + NUMBER_NA_VALUES)
         self.lean, self._is_plain = 0, False
         sample = [] if is_category else self._sample(cells)
         self.is_numeric = not is_category and self._holds_numbers(sample)
@@ -52,9 +52,9 @@ class Cells:
         return sample
 
     def _lowered(self, cells: pa.Array) -> pa.Array:
-        """Trimmed cells in lower case, and null for what is a gap among numbers."""
+        """Trimmed cells in lower case, and null for what is a missing value among numbers."""
         lower = pc.utf8_lower(cells)
-        return pc.if_else(pc.is_in(lower, self._gaps), None, lower)
+        return pc.if_else(pc.is_in(lower, self._missing), None, lower)
 
     def _holds_numbers(self, sample: list[str]) -> bool:
         """Whether the cells that are no numbers are slips. Where that is doubtful, the user is told."""
@@ -88,7 +88,7 @@ class Cells:
         if is_doubtful:
             self._notes.caution(
                 f"is read as categories, since it has {odd[0]!r:.60}. If it holds numbers, "
-                "mend such cells, or pass na= if they mark gaps. If not, pass categories=."
+                "mend such cells, or pass na= if they mark missing values. If not, pass categories=."
             )
         return False
 
@@ -97,15 +97,15 @@ class Cells:
         if self.is_numeric and (numbers := self._numbers(cells, start, decimal)) is not None:
             return numbers
         coded = cells.dictionary_encode()
-        gaps = set(self._hints.gaps)
-        labels = ["" if each.lower() in gaps else each for each in map(tidy, coded.dictionary.to_pylist())]
+        na_values = set(self._hints.na_values)
+        labels = ["" if each.lower() in na_values else each for each in map(tidy, coded.dictionary.to_pylist())]
         text = without(self._hints.na, Column.of_labels(coded.indices.fill_null(-1).to_numpy(), labels))
         if self._is_category or self.is_numeric:
             return text
-        answers = without(NUMBER_GAPS, text)
+        answers = without(NUMBER_NA_VALUES, text)
         if all(level.lower() in FLAGS for level in answers.levels):
             flags = pd.Series(np.r_[answers.levels_as("flag"), np.nan][answers.values])
-            return flags.astype("boolean" if answers.gaps.any() else bool)
+            return flags.astype("boolean" if answers.missing.any() else bool)
         if (dates := as_dates(answers, start, self._hints.date_format, self._notes)) is not None:
             return dates
         if answers.levels and all(map(looks_timed, answers.levels)):
@@ -132,11 +132,11 @@ class Cells:
             row = pc.index(pc.and_(plain.is_null(), lower.is_valid()), True).as_py()
             self._refuse_stray(cells[row].as_py().strip(), start + row)
             return None
-        self._doubt_lower_bound(lower, values)
+        self._note_lower_bound(lower, values)
         return exactly(plain, values, self._hints.na)
 
     def _refuse_stray(self, cell: str, row: int) -> None:
-        remedies = ["na= if that marks a gap", "categories= if the column holds codes"]
+        remedies = ["na= if that marks a missing value", "categories= if the column holds codes"]
         is_noted = FOOTNOTE.search(cell.lower()) or BOUND.search(cell) or LONE_FOOTNOTE.fullmatch(cell.lower())
         option = None
         if is_noted and not self._hints.footnotes:
@@ -151,7 +151,7 @@ class Cells:
             f"holds numbers, but row {row + 1:,} has {cell!r:.60}. Pass {', or '.join(remedies)}.", option
         )
 
-    def _doubt_lower_bound(self, lower: pa.Array, values: np.ndarray) -> None:
+    def _note_lower_bound(self, lower: pa.Array, values: np.ndarray) -> None:
         """A sign last may mark a bound, if it stands after one number alone and no other is smaller."""
         negative = values < 0
         if negative.any() and np.nanmin(np.abs(values)) == -np.nanmin(values):

@@ -35,7 +35,7 @@ def as_dates(column: Column, start: int, given: str | None, notes: Notes) -> pd.
     """A text column from row `start` on as moments in UTC, or None. `given` is the user's format."""
     levels, counts = pd.Series(column.levels, dtype=object), column.counts
     # A few cells, spread down the column, say which formats are worth a pass over all.
-    codes = column.values[~column.gaps]
+    codes = column.values[~column.missing]
     spread = levels[codes[:: len(codes) // _PROBES + 1]]
     if not (probes := [level for level in spread if len(level) <= _LONGEST and re.search(r"\d.*\d", level)]):
         return None
@@ -52,7 +52,7 @@ def as_dates(column: Column, start: int, given: str | None, notes: Notes) -> pd.
         row = np.r_[dates.isna(), False][column.values].argmax()
         notes.refuse(
             f"holds dates, but row {start + row + 1:,} has {levels[column.values[row]]!r:.60}, which does not "
-            f"fit the format {form}. Pass na= if that marks a gap, date_format=, or categories=.",
+            f"fit the format {form}. Pass na= if that marks a missing value, date_format=, or categories=.",
             "date_format",
         )
         return None

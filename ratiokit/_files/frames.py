@@ -54,9 +54,9 @@ def read_table(
     date_format : str, optional
         How dates are written, such as "%d/%m/%Y".
     footnotes : bool
-        Drop a statistics office's marks from numbers, as in "12.3 p", and read a mark alone as a gap.
+        Drop a statistics office's marks from numbers, as in "12.3 p", and read a mark alone as a missing value.
     na : text, number or list of them, optional
-        Further spellings of a gap, such as "refused" or -99.
+        Further spellings of a missing value, such as "refused" or -99.
     categories : name or list of names, optional
         Columns to read as categories, just as they are written.
 

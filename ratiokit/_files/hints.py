@@ -5,9 +5,9 @@ from typing import NamedTuple
 from ratiokit._core import InputError, check_choice, check_count, check_flag
 
 _SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
-_GAPS = ["", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS]
+_NA_VALUES = ["", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS]
 # In a text column these could be answers. Those from the colon on are statistics offices'.
-NUMBER_GAPS = ["-", "–", "—", "?", ".", "none", "n.a.", ":", "..", "...", "…", "(x)", "[x]"]
+NUMBER_NA_VALUES = ["-", "–", "—", "?", ".", "none", "n.a.", ":", "..", "...", "…", "(x)", "[x]"]
 PER_FILE = ("decimal", "skip", "header_rows", "sheet", "encoding", "date_format")  # may differ between files
 _MAX_HEADER_ROWS = 20  # well within the rows that are read to find the layout
 _MAX_SKIP = 10**9  # only so that the check has an end
@@ -39,6 +39,6 @@ class Hints(NamedTuple):
                 raise InputError(f"{name} must be text, not {value!r}.")
 
     @property
-    def gaps(self) -> list[str]:
-        """The cells that are gaps in any column, in lower case."""
-        return _GAPS + [each.strip().lower() for each in self.na]
+    def na_values(self) -> list[str]:
+        """The cells that are missing values in any column, in lower case."""
+        return _NA_VALUES + [each.strip().lower() for each in self.na]

@@ -48,25 +48,25 @@ def parse_numbers(cells: pa.Array, decimal: str, *, footnotes: bool) -> tuple[pa
     return plain, _floats(plain) / np.where(is_percent, 100, 1)
 
 
-def exactly(plain: pa.Array, values: Array, gaps: Sequence[str]) -> pd.Series:
-    """The `values` without those in `gaps`, so that -99 is also -99.0. `plain` is the same numbers, unrounded.
+def exactly(plain: pa.Array, values: Array, na_values: Sequence[str]) -> pd.Series:
+    """The `values` without those in `na_values`, so that -99 is also -99.0. `plain` is the same numbers, unrounded.
 
     Whole numbers too long for a float are 64-bit integers, or else categories.
     """
-    is_gap = np.isnan(values)
-    if gaps:
-        is_gap |= np.isin(values, pd.to_numeric(list(gaps), errors="coerce"))
-        values = np.where(is_gap, np.nan, values)
+    is_missing = np.isnan(values)
+    if na_values:
+        is_missing |= np.isin(values, pd.to_numeric(list(na_values), errors="coerce"))
+        values = np.where(is_missing, np.nan, values)
     sizes = np.abs(values)
     if (sizes >= EXACT).any():
-        digits = pc.replace_substring_regex(pc.if_else(is_gap, None, plain.cast(pa.string())), r"^\+|\.0*$", "")
+        digits = pc.replace_substring_regex(pc.if_else(is_missing, None, plain.cast(pa.string())), r"^\+|\.0*$", "")
         if pc.all(pc.match_substring_regex(digits, r"^-?\d+$")).as_py():
             with suppress(pa.ArrowInvalid):
                 return digits.cast(pa.int64()).to_pandas(
-                    types_mapper=lambda _: pd.Int64Dtype() if is_gap.any() else None
+                    types_mapper=lambda _: pd.Int64Dtype() if is_missing.any() else None
                 )
             return digits.dictionary_encode().to_pandas()
-    elif not is_gap.any() and (sizes == sizes.round()).all():
+    elif not is_missing.any() and (sizes == sizes.round()).all():
         return pd.Series(values.astype(np.int64))
     return pd.Series(values, copy=True)  # Arrow's memory is read-only
 

@@ -30,8 +30,8 @@ class Parser:
         for at, name in every.items():
             self.positions.setdefault(name, at)
         self._notes = {name: Notes(f"Column {name!r} of {sheet.path}") for name in self.positions}
-        for at, doubt in sheet.doubts.items():
-            self._notes[every[at]].caution(doubt)
+        for at, caution in sheet.cautions.items():
+            self._notes[every[at]].caution(caution)
         self.repeated = {name for name, count in Counter(every.values()).items() if count > 1}
         for name in self.repeated:
             above = ", or pass header_rows= if another row tells them apart" if sheet.layout else ""

@@ -21,7 +21,7 @@ PART_CELLS = 5_000_000  # 40 MB as numbers
 
 @dataclass(frozen=True)
 class File:
-    """`gaps` counts the missing cells of each column.
+    """`n_missing` counts the missing cells of each column.
 
     In `table`, a column with a fault stands as categories. So have `parser` accept each before it is used.
     """
@@ -29,7 +29,7 @@ class File:
     sheet: Sheet
     parser: Parser
     table: Table
-    gaps: Counter[Hashable]
+    n_missing: Counter[Hashable]
 
 
 def read_all(
@@ -67,18 +67,18 @@ def as_table(sheet: Sheet, parsed: Parsed) -> Table:
 
 
 def _read(sheet: Sheet, parser: Parser, in_parts: bool) -> File:
-    gaps: Counter[Hashable] = Counter()
+    n_missing: Counter[Hashable] = Counter()
 
     def part(rows: slice) -> Table:
         table = as_table(sheet, parser.parse(rows, parser.positions))
-        gaps.update({name: int(column.gaps.sum()) for name, column in table.columns.items()})
+        n_missing.update({name: int(column.missing.sum()) for name, column in table.columns.items()})
         return table
 
     parts = parts_of(sheet)
     if not in_parts or len(parts) < 2:
-        return File(sheet, parser, part(slice(0, sheet.n_rows)), gaps)
+        return File(sheet, parser, part(slice(0, sheet.n_rows)), n_missing)
     stores = [sheet.scratch.path / f"part{k}" for k in range(len(parts))]
     for store, rows in zip(stores, parts, strict=True):
         joblib.dump(part(rows), store)
     sizes = [rows.stop - rows.start for rows in parts]
-    return File(sheet, parser, Partitioned.of(stores, sizes, str(sheet.path)), gaps)
+    return File(sheet, parser, Partitioned.of(stores, sizes, str(sheet.path)), n_missing)

@@ -28,12 +28,12 @@ class Scratch:
 
 @dataclass(frozen=True)
 class Sheet:
-    """`header` has the file's name for each column, by position, and `doubts` a warning for some."""
+    """`header` has the file's name for each column, by position, and `cautions` a warning for some."""
 
     path: Path
     header: dict[int, str]
     layout: Layout | None  # None where the format has types
-    doubts: dict[int, str]
+    cautions: dict[int, str]
     n_rows: int
     scratch: Scratch
 
@@ -53,7 +53,7 @@ class Sheet:
                 n_rows += len(batch)
                 empty = {at for at in empty if not pc.any(pc.match_substring_regex(batch[at], "[^ -]")).as_py()}
         header = {at: name for at, name in enumerate(source.header) if at not in empty}
-        return cls(source.path, header, source.layout, source.doubts, n_rows, scratch)
+        return cls(source.path, header, source.layout, source.cautions, n_rows, scratch)
 
     @property
     def separator(self) -> str | None:

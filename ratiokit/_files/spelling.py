@@ -27,11 +27,11 @@ def column_names(header: Mapping[int, str], known: Collection[Hashable]) -> dict
     return dict(zip(header, spelled(own, [name for name in known if name not in exact]), strict=True))
 
 
-def without(gaps: Sequence[str], column: Column) -> Column:
+def without(na_values: Sequence[str], column: Column) -> Column:
     """A category with these levels, in any spelling, made missing."""
-    if not gaps:
+    if not na_values:
         return column
-    folded = set(map(fold, gaps))
+    folded = set(map(fold, na_values))
     return Column.of_labels(column.values, ["" if fold(each) in folded else each for each in column.levels])
 
 

@@ -60,11 +60,11 @@ def _as_type(found: pd.Series | Column, kind: pa.DataType) -> pa.Array:
 
 
 def _stored_types(file: File) -> dict[str, pa.DataType]:
-    """Parquet's type for a text file's numbers, flags and dates. Numbers too long for a float stay text."""
+    """Parquet's type for a text file's numbers, booleans and dates. Numbers too long for a float stay text."""
     kinds = [column.kind for column in file.table.columns.values()]
 
     def traits(part: Table) -> list[tuple[Any, ...]]:
-        seen = [(each, np.abs(each.values[~each.gaps])) for each in part.columns.values()]
+        seen = [(each, np.abs(each.values[~each.missing])) for each in part.columns.values()]
         return [
             (each.kind == kind or not len(size), (size < EXACT).all(), (size == np.round(size)).all())
             for (each, size), kind in zip(seen, kinds, strict=True)

@@ -12,7 +12,7 @@ from ratiokit._core.bases import Basis, Beside, Chain, taken
 from ratiokit._core.moments import Moments
 from ratiokit._core.samples import group_codes, group_sums, merged
 from ratiokit._core.scaling import Scaler
-from ratiokit._tables import GAP, Encoding, Table
+from ratiokit._tables import MISSING, Encoding, Table
 from ratiokit._tables.features import NumberFeatures
 from .balance import Label, Means
 
@@ -75,7 +75,7 @@ class Quantities:
             is_number = isinstance(each, NumberFeatures)
             if isinstance(each, NumberFeatures):
                 blank[at[0]] = each.fill
-            if GAP in each.labels and (is_number or each.name in unanswered):
+            if MISSING in each.labels and (is_number or each.name in unanswered):
                 marks[at], blank[at[-1]], skipped[at] = at[-1], 1, each.name in unanswered
         return cls(encoding, encoding.labels, marks, blank, skipped)
 

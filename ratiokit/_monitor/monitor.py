@@ -31,7 +31,7 @@ class Monitor:
     """Check batches of a table against a reference, and stay quiet on ordinary ones.
 
     A batch fails if a column is broken: gone, of another kind, in other units, stuck, or with a sentinel value,
-    a burst of gaps or a renamed category. It also fails if its means, spreads, shares or correlations are
+    a burst of missing values or a renamed category. It also fails if its means, spreads, shares or correlations are
     unusual among those of the reference's own batches, as about `alpha` of ordinary batches are.
 
     Parameters

@@ -1,4 +1,4 @@
-"""Columns that go together, which a bad join pulls apart while each alone looks as it did."""
+"""Columns that go together, which a bad join breaks apart while each alone looks as it did."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class Variable(NamedTuple):
     def of(self, profile: Profile, column: Column) -> Array:
         if self.value is None:
             return profile.normal_scores(column)
-        return np.where(column.gaps, np.nan, column.values == profile.known[self.value])
+        return np.where(column.missing, np.nan, column.values == profile.known[self.value])
 
 
 Pair = tuple[Variable, Variable]

@@ -37,7 +37,7 @@ _PLURALS = {"number": "numbers", "flag": "flags", "date": "dates", "category": "
 class Figures(NamedTuple):
     """Of one batch's values in one column, or arrays of such. A figure that does not apply is NaN."""
 
-    present: Any = 0  # the cells that are no gaps
+    present: Any = 0  # the cells that hold a value
     top: Any = np.nan  # the share of the commonest value
     pile: Any = np.nan  # that of the commonest among those that are rare in the rest of the reference
     new: Any = np.nan  # that of all values which the rest of the reference does not know
@@ -80,13 +80,13 @@ class Profile:
     @classmethod
     def fit(cls, name: Hashable, column: Column, batches: Sequence[Array], *, are_real: bool) -> Self:
         """From the whole reference, and the rows of each of its batches, which are real or else drawn."""
-        cells = column.values[~column.gaps].astype(float)
+        cells = column.values[~column.missing].astype(float)
         if column.kind == "date":
             return cls(name, "date", len(cells))
         if is_text(column):
             return cls(name, "text", len(cells))._with_scores(_lengths(cells, column.levels))
         values, counts = np.unique(cells, return_counts=True)
-        parts = [np.unique(each.values[~each.gaps], return_counts=True) for each in map(column.__getitem__, batches)]
+        parts = [np.unique(each.values[~each.missing], return_counts=True) for each in map(column.__getitem__, batches)]
         places = [np.searchsorted(values, own) for own, _ in parts]
         if column.kind == "category" and _is_ever_new(places, [own for _, own in parts], counts):
             return cls(name, "identifier" if np.isfinite(column.levels_as("number")).any() else "label", len(cells))
@@ -132,12 +132,12 @@ class Profile:
             return self._as_text(column)
         kind: Any = "number" if self.kind == "counter" else self.kind
         found = column.as_kind(kind)
-        if found is None or (kind == "flag" and not np.isin(found.values[~found.gaps], (0, 1)).all()):
+        if found is None or (kind == "flag" and not np.isin(found.values[~found.missing], (0, 1)).all()):
             text = column.first_text(kind) if column.kind == "category" else None
             example = f", such as {text[1]!r:.60}" if text else ""
             return f"held {_PLURALS[kind]}, and now holds {_PLURALS[column.kind]}{example}"
         if found.kind == "flag" and kind == "number" and not np.isin(self.quantiles, (0, 1)).all():
-            return "held numbers, and now holds flags"
+            return "held numbers, and now holds booleans"
         return Column(kind, self._snapped(found.values.astype(float)))
 
     def _as_text(self, column: Column) -> Column | str:
@@ -164,7 +164,7 @@ class Profile:
 
     def tally(self, column: Column, *, is_own: bool = False) -> Tally:
         """Of a conforming column. One of the reference's own batches is not counted among the rest."""
-        values, counts = np.unique(column.values[~column.gaps], return_counts=True)
+        values, counts = np.unique(column.values[~column.missing], return_counts=True)
         at = np.searchsorted(self.known, values)
         elsewhere = np.where(np.r_[self.known, np.nan][at] == values, np.r_[self.counts, 0][at] - is_own * counts, 0)
         return Tally(values, counts, np.where(elsewhere >= self.least, elsewhere, 0), column.levels)
@@ -210,8 +210,8 @@ class Profile:
         return np.sqrt(MIX_BINS) * total / tally.counts.sum()
 
     def normal_scores(self, column: Column) -> Array:
-        """Of each row of a conforming column, with NaN for a gap."""
-        scores, present = np.full(len(column.values), np.nan), ~column.gaps
+        """Of each row of a conforming column, with NaN for a missing value."""
+        scores, present = np.full(len(column.values), np.nan), ~column.missing
         scores[present] = np.interp(self._measures(column.values[present], column.levels), self.knots, self.scores)
         return scores
 
@@ -250,9 +250,9 @@ def _counts_on(name: Hashable, column: Column, batches: Sequence[Array] | None) 
     if giveaway(name, [column]):
         return True
     if batches is None:
-        steps = np.diff(column.values[~column.gaps])
+        steps = np.diff(column.values[~column.missing])
         return bool(TIME_NAME.search(str(name)) and steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
-    parts = [part for part in map(column.__getitem__, batches) if not part.gaps.all()]
+    parts = [part for part in map(column.__getitem__, batches) if not part.missing.all()]
     if len(parts) < len(batches):
         return False
     first, middle, last = np.array([np.nanquantile(part.values, [0.25, 0.5, 1]) for part in parts]).T

@@ -6,25 +6,25 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ratiokit._core import TINY, Array
-from . import gauges
-from .gauges import Gauge, Scale, Series
+from . import z_scores
 from .profiles import MIX_BINS
 from .reference import Reference, Summaries
+from .z_scores import Scale, Series, ZScore
 
-Aspect = Literal["gaps", "new", "share", "level", "spread", "correlation", "wording"]
+Aspect = Literal["missing", "new", "share", "level", "spread", "correlation", "wording"]
 # A level's noise is below that of normal scores, as a batch may hold each hour once.
 _SCALES: dict[Aspect, Scale] = {
-    "gaps": Scale(gauges.share_deviation, 1),
-    "new": Scale(gauges.share_deviation, 1),
-    "share": Scale(gauges.share_deviation, 1),
-    "level": Scale(gauges.mean_deviation, 0.2),
-    "spread": Scale(gauges.variance_deviation, 2),
-    "correlation": Scale(gauges.correlation_deviation, 1),
-    "wording": Scale(gauges.mean_deviation, 0.2),
+    "missing": Scale(z_scores.share_deviation, 1),
+    "new": Scale(z_scores.share_deviation, 1),
+    "share": Scale(z_scores.share_deviation, 1),
+    "level": Scale(z_scores.mean_deviation, 0.2),
+    "spread": Scale(z_scores.variance_deviation, 2),
+    "correlation": Scale(z_scores.correlation_deviation, 1),
+    "wording": Scale(z_scores.mean_deviation, 0.2),
 }
 _ORDINARY = 2.0  # standard deviations, within which no summary counts
 _LEAST_SCATTER = 0.25  # of the log of an aspect's widest deviation, about that of a few normal ones
-_PILED = 0.5  # with this share of its rows at one value, a column's spread only repeats that share
+_POINT_MASS = 0.5  # with this share of its rows at one value, a column's spread only repeats that share
 _SECOND_MOMENTS = "spread", "correlation"
 _SECOND_MOMENT_ROWS = 30  # below which those are far from normal
 
@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 class Ranking:
     """A batch's statistic is its widest deviation in any aspect, on a scale that is that aspect's own.
 
-    On a common scale, the reference's worst bursts of gaps would hide any change of a level.
+    On a common scale, the reference's worst bursts of missing values would hide any change of a level.
     """
 
     def __init__(self, reference: Reference, alpha: float) -> None:
@@ -54,11 +54,11 @@ class Ranking:
             "wording": np.repeat(np.array(texts, int), MIX_BINS),
             "correlation": np.array([[each.column for each in pair] for pair in reference.pairs], int),
         }
-        self._is_spread = np.array([each.top < _PILED for each in reference.typical])
+        self._is_spread = np.array([each.top < _POINT_MASS for each in reference.typical])
         drawn = None if reference.n_batches else history.rows[0] / reference.n_rows
-        self._gauges = {aspect: Gauge.fit(_SCALES[aspect], own, drawn) for aspect, own in self._series(history)}
+        self._z_scores = {aspect: ZScore.fit(_SCALES[aspect], own, drawn) for aspect, own in self._series(history)}
 
-        logs = np.column_stack([_log_widest(aspect, gauge.own) for aspect, gauge in self._gauges.items()])
+        logs = np.column_stack([_log_widest(aspect, z_score.own) for aspect, z_score in self._z_scores.items()])
         self._centres, self._scatters = logs.mean(axis=0), np.hypot(logs.std(axis=0), _LEAST_SCATTER)
         # Each batch's own statistic takes its centres and scatters from the others, as a new batch's does.
         others = [(total.sum(axis=0) - total) / (len(logs) - 1) for total in (logs, logs**2)]
@@ -75,15 +75,15 @@ class Ranking:
         shortfall = reference.shortfall(n_rows) if reference.n_batches else 1
         findings, logs = [], []
         for (aspect, own), limit in zip(self._series(batch), self._limits, strict=True):
-            gauge = self._gauges[aspect]
-            deviations = gauge(own, shortfall)
+            z_score = self._z_scores[aspect]
+            deviations = z_score(own, shortfall)
             if aspect in _SECOND_MOMENTS and reference.is_exceeded_by(n_rows):
                 deviations = 0 * deviations
             elif aspect in _SECOND_MOMENTS and n_rows < reference.history.rows.min():
                 deviations = deviations * (own.counts >= _SECOND_MOMENT_ROWS)
             logs.append(_log_widest(aspect, deviations)[0])
             distances = _counted(aspect, deviations[0]) / limit
-            figures = zip(distances.tolist(), own.values[0].tolist(), gauge.usual.values.tolist(), strict=True)
+            figures = zip(distances.tolist(), own.values[0].tolist(), z_score.usual.values.tolist(), strict=True)
             findings += [Finding(far, aspect, at, value, usual) for at, (far, value, usual) in enumerate(figures)]
         statistic = ((np.array(logs) - self._centres) / self._scatters).max()
         pvalue = (1 + np.count_nonzero(self._statistics + TINY >= statistic)) / (1 + len(self._statistics))
@@ -93,7 +93,7 @@ class Ranking:
         figures, owners = summaries.figures, self._owners
         present = figures.present
         rows = np.broadcast_to(summaries.rows[:, None], present.shape)
-        yield "gaps", Series(1 - present / rows, rows)
+        yield "missing", Series(1 - present / rows, rows)
         yield "new", Series(figures.new, present)
         yield "share", Series(summaries.shares, present[:, owners["share"]])
         yield "level", Series(figures.level, present)

@@ -94,8 +94,8 @@ class Reference:
         return self._quantiles(1 - _FREAKS, "higher")
 
     @cached_property
-    def gaps(self) -> Array:
-        """Of each column, the share of gaps in all rows, and the highest in an ordinary batch."""
+    def missing(self) -> Array:
+        """Of each column, the share of missing values in all rows, and the highest in an ordinary batch."""
         shares = 1 - self.history.figures.present / self.history.rows[:, None]
         overall = np.average(shares, axis=0, weights=self.history.rows)
         return np.column_stack([overall, np.quantile(shares, 1 - _FREAKS, axis=0, method="higher")])

@@ -11,11 +11,12 @@ from ratiokit._core import Array
 from ratiokit._tables.screening import LARGEST
 from .profiles import RARE, Figures, Profile, Tally
 from .reference import Reference
-from .wording import of_gaps, of_new_values, of_size, percent
+from .wording import of_missing, of_new_values, of_size, percent
 
 _ODDS = 2.0  # times those of the highest ordinary share, which a burst must clearly pass
-_CHANCE, _SENTINEL_CHANCE = 1e-4, 1e-3  # of a burst by luck: of any value, and of one of the few that look like codes
-_STRAY_GAPS = 0.0025  # a share that any column may have
+# P-values below which a burst is real: of any value, and of one of the few that look like codes.
+_BURST_LEVEL, _SENTINEL_LEVEL = 1e-4, 1e-3
+_STRAY_MISSING = 0.0025  # a share that any column may have
 _OTHER_UNITS = np.log(2)  # the least change of size, beyond the ordinary ones
 _OTHER_CLOCK = 100  # clearly short of the 1,000 between seconds and milliseconds
 _RECORDS = 50  # a batch of more than the reference's rows over this sets records by chance, in proportion
@@ -68,7 +69,7 @@ class Rules:
         rules = [self._stuck, self._sentinel, self._other_clock, self._other_units]
         rules += [self._far_value, self._new_category, self._pile]
         found = next(filter(None, (rule() for rule in rules)), None) if self.figures.present else None
-        return max(filter(None, [found, self._gaps()]), default=None)
+        return max(filter(None, [found, self._missing()]), default=None)
 
     @property
     def _profile(self) -> Profile:
@@ -82,11 +83,11 @@ class Rules:
     def _most(self) -> Figures:
         return self.reference.most[self.column]
 
-    def _gaps(self) -> Fault | None:
-        count, (usual, most) = self.n_rows - self.figures.present, self.reference.gaps[self.column]
-        if not _is_burst(count, self.n_rows, max(most, _STRAY_GAPS)):
+    def _missing(self) -> Fault | None:
+        count, (usual, most) = self.n_rows - self.figures.present, self.reference.missing[self.column]
+        if not _is_burst(count, self.n_rows, max(most, _STRAY_MISSING)):
             return None
-        return Fault(count / self.n_rows, of_gaps(count / self.n_rows, usual))
+        return Fault(count / self.n_rows, of_missing(count / self.n_rows, usual))
 
     def _stuck(self) -> Fault | None:
         present = self.figures.present
@@ -117,7 +118,7 @@ class Rules:
         ordinary = np.where(elsewhere > 0, self._most.pile, min(self._most.pile, self._most.new))
         found = (elsewhere < RARE * profile.n_values) & (counts > ordinary * present)
         rates = np.minimum(np.maximum(_ODDS * elsewhere[found], profile.least) / profile.n_values, 1)
-        found[found] = bdtrc(counts[found] - 1, present, rates) < _SENTINEL_CHANCE
+        found[found] = bdtrc(counts[found] - 1, present, rates) < _SENTINEL_LEVEL
         return found
 
     def _other_clock(self) -> Fault | None:
@@ -143,7 +144,7 @@ class Rules:
         if (sized := counts.sum()) < _SIZED_ROWS:
             return None
         error = np.sqrt(np.sum(counts * (np.log(np.abs(values)) - size) ** 2) / sized / (sized - 1))
-        if max(least - size, size - most) < error * stdtrit(sized - 1, 1 - _CHANCE):
+        if max(least - size, size - most) < error * stdtrit(sized - 1, 1 - _BURST_LEVEL):
             return None
         return Fault(1, of_size(np.exp(size - usual.magnitude)))
 
@@ -202,4 +203,4 @@ def _is_burst(count: int, n_rows: int, ordinary: float) -> bool:
     """Whether `count` of the rows are clearly more than the highest ordinary share."""
     if not (count and ordinary < 1):
         return False
-    return bool(bdtrc(count - 1, n_rows, _ODDS * ordinary / (1 + (_ODDS - 1) * ordinary)) < _CHANCE)
+    return bool(bdtrc(count - 1, n_rows, _ODDS * ordinary / (1 + (_ODDS - 1) * ordinary)) < _BURST_LEVEL)

@@ -102,7 +102,7 @@ class Scorer:
         if self.prediction not in sound:
             return Scores(figures, {}, ["The predictions are broken, so there is no score."])
         labels = {self.response: batch.columns[self.response]} if self.response in batch.columns else {}
-        target = Table({**sound, **labels}, len(batch), "the batch")[np.flatnonzero(~sound[self.prediction].gaps)]
+        target = Table({**sound, **labels}, len(batch), "the batch")[np.flatnonzero(~sound[self.prediction].missing)]
         target, faults = _own_levels(target), dict[Hashable, str]()
         # The tasks' warnings speak of a source and a target. Their verdict is put in the monitor's words below.
         with warnings.catch_warnings(action="ignore"), collected():
@@ -149,9 +149,9 @@ class Scorer:
 
     def _true_score(self, batch: Table) -> dict[str, Any]:
         """The labelled rows are read together with the sample, which has the classes that they may lack."""
-        if self.response not in batch.columns or batch.columns[self.response].gaps.all():
+        if self.response not in batch.columns or batch.columns[self.response].missing.all():
             return {}
-        tables = [self.sample, batch[np.flatnonzero(~batch.columns[self.response].gaps)]]
+        tables = [self.sample, batch[np.flatnonzero(~batch.columns[self.response].missing)]]
         pairs = {name: common_kind(name, tables) for name in (self.response, self.prediction)}
         _check_classes(*pairs[self.response])
         both = Table({name: _joined(*pair) for name, pair in pairs.items()}, sum(map(len, tables)), batch.role)
@@ -207,5 +207,5 @@ def _own_levels(table: Table) -> Table:
 
 
 def _joined(first: Column, second: Column) -> Column:
-    gaps = np.full(len(second.values), -1 if first.kind == "category" else np.nan)
-    return replace(first, values=np.r_[first.values, gaps]).filled(second)
+    missing = np.full(len(second.values), -1 if first.kind == "category" else np.nan)
+    return replace(first, values=np.r_[first.values, missing]).filled(second)

@@ -70,7 +70,7 @@ def _watched(
         raise InputError(f"The predictions in {both[0]!r} are always watched, so no other option may name them.")
     chosen = table.select(None if columns is None else [*as_names(columns), *kept], exclude).columns
     left_out = {name: "excluded" for name in table.columns if name not in chosen}
-    left_out |= {name: "empty" for name, column in chosen.items() if column.gaps.all()} | roles
+    left_out |= {name: "empty" for name, column in chosen.items() if column.missing.all()} | roles
     watched = {name: column for name, column in chosen.items() if name not in left_out}
     if not watched:
         raise InputError(f"No column of {table.role} is left to watch.")

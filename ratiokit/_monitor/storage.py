@@ -108,11 +108,13 @@ class _Entry:
     def entries(self, key: str) -> list["_Entry"]:
         return [_Entry(each, self._members) for each in self.items(key, dict)]
 
-    def array(self, key: str, shape: tuple[int, ...], limits: tuple[float, float], *, gaps: bool = False) -> Array:
-        """A member serves once, or a small file could ask for any amount of memory. `gaps` allows NaN."""
+    def array(
+        self, key: str, shape: tuple[int, ...], limits: tuple[float, float], *, may_be_missing: bool = False
+    ) -> Array:
+        """A member serves once, or a small file could ask for any amount of memory. `may_be_missing` allows NaN."""
         _require(self.get(key, str) in self._members, key)
         found = as_array(self._members.pop(self._content[key]), shape)
-        _require(((found >= limits[0]) & (found <= limits[1]) | gaps & np.isnan(found)).all(), key)
+        _require(((found >= limits[0]) & (found <= limits[1]) | may_be_missing & np.isnan(found)).all(), key)
         return found
 
 
@@ -141,7 +143,7 @@ def _summaries(entry: _Entry, profiles: list[Profile], n_pairs: int) -> Summarie
     rows = entry.array("rows", (-1,), _SIZE)
 
     def each_batch(key: str, width: int, limits: tuple[float, float]) -> Array:
-        return entry.array(key, (len(rows), width), limits, gaps=limits != _COUNT)
+        return entry.array(key, (len(rows), width), limits, may_be_missing=limits != _COUNT)
 
     figures = [each_batch(key, len(profiles), limits) for key, limits in _FIGURES._asdict().items()]
     _require((Figures(*figures).present <= rows[:, None]).all(), "present")
@@ -182,7 +184,7 @@ def _scorer(entry: _Entry, n_batches: int, watched: list[Hashable]) -> Scorer:
     response, prediction = entry.get("response", *_NAME), entry.get("prediction", *_NAME)
     sizes = {len(each.values) for each in columns.values()}
     _require(len(sizes) == 1 and prediction in columns and columns.keys() - watched == {response}, "sample")
-    scores = entry.array("scores", (1 + n_batches,), (-np.inf, np.inf), gaps=True)
+    scores = entry.array("scores", (1 + n_batches,), (-np.inf, np.inf), may_be_missing=True)
     scoring, positive, method = entry.get("scoring", str), entry.get("positive", str, _NONE), entry.get("method", str)
     options = method, entry.get("n_components", int, str, _NONE), entry.count("seed", 0)
     sample = Table(columns, sizes.pop(), "the reference")
@@ -195,7 +197,7 @@ def _scorer(entry: _Entry, n_batches: int, watched: list[Hashable]) -> Scorer:
 
 def _sampled(entry: _Entry) -> Column:
     kind, levels = entry.get("kind", str), tuple(entry.items("levels", str))
-    values = entry.array("values", (-1,), _VALUE, gaps=True)
+    values = entry.array("values", (-1,), _VALUE, may_be_missing=True)
     if kind == "category":
         _require(np.isin(values, np.arange(-1, len(levels))).all(), "sample")
         return Column(kind, values.astype(np.int32), levels)

@@ -18,7 +18,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if 0 < share < 0.1 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def of_gaps(share: float, usual: float) -> str:
+def of_missing(share: float, usual: float) -> str:
     found = "is empty" if share == 1 else f"is missing in {percent(share)} of rows"
     return f"{found}, against {percent(usual)} in the reference"
 
@@ -46,8 +46,8 @@ def of_size(factor: float) -> str:
 def of_finding(finding: Finding, column: int, reference: Reference, tally: Tally, figures: Figures) -> str:
     """`tally` and `figures` are the batch's, of the column at that position."""
     profile, (_, aspect, at, value, usual) = reference.profiles[column], finding
-    if aspect == "gaps":
-        return of_gaps(value, usual)
+    if aspect == "missing":
+        return of_missing(value, usual)
     if aspect == "new":
         return of_new_values(profile, tally)
     if aspect == "share":

@@ -37,7 +37,7 @@ class BregmanRatio(KernelOptions, ScaledRatio):
     ----------
     loss : {"power", "squared", "kl", "logistic"} or function
         g(t) is (t¹⁺ᵃ − t) / a(1 + a), (t − 1)²/2, t log t − t, or t log t − (1 + t) log(1 + t). The power
-        loss runs from "kl" at a = 0 to "squared" at a = 1. It weighs each row's pull by rᵃ, so it resists
+        loss runs from "kl" at a = 0 to "squared" at a = 1. It weighs each row's influence by rᵃ, so it resists
         numerator rows that stray to where the model's ratio is small, outside the denominator. A function
         is g itself, for an array of ratios. It must be strictly convex, and written with `autograd.numpy`.
     exponent : float in (0, 1]

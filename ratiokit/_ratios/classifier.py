@@ -163,16 +163,18 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
         labels = np.repeat(np.arange(len(samples))[::-1], sizes)
         self.classifier_ = fit_weighted(clone(self.classifier), rows, labels, weights)
         self._log_sizes, self._floor = np.log(sizes), 1 / len(rows)
-        chances = self.classifier_.predict_proba(thinned(rows))
-        steps = chances[(chances > 0) & (chances < 0.5)]
+        probabilities = self.classifier_.predict_proba(thinned(rows))
+        steps = probabilities[(probabilities > 0) & (probabilities < 0.5)]
         self._no_vote = steps.min() / 2 if len(steps) else 0.0
 
     def _evaluate(self, rows: Array, top: int = 0, bottom: int = 1) -> Array:
         if self.classifier is None:
             logits = self._intercepts + self._basis.dot(rows, self._theta)
-            log_chances = log_expit(np.hstack([logits, -logits]) if logits.shape[1] == 1 else logits)
+            log_probabilities = log_expit(np.hstack([logits, -logits]) if logits.shape[1] == 1 else logits)
         else:
-            chances = self.classifier_.predict_proba(rows)[:, ::-1]
-            log_chances = np.log(np.maximum(np.where(chances > 0, chances, self._no_vote), self._floor))
-        log_densities = log_chances - self._log_sizes
+            probabilities = self.classifier_.predict_proba(rows)[:, ::-1]
+            log_probabilities = np.log(
+                np.maximum(np.where(probabilities > 0, probabilities, self._no_vote), self._floor)
+            )
+        log_densities = log_probabilities - self._log_sizes
         return bounded_exp(log_densities[:, top] - log_densities[:, bottom])

@@ -27,14 +27,14 @@ class _ConjugateLoss:
     denominator: Array
 
     def __call__(self, fitted: Array) -> float:
-        gap = self._gap(fitted)
-        return float(-self.denominator @ np.log(gap) - self.numerator @ fitted) if gap.min() > 0 else np.inf
+        slack = self._slack(fitted)
+        return float(-self.denominator @ np.log(slack) - self.numerator @ fitted) if slack.min() > 0 else np.inf
 
     def derivatives(self, fitted: Array) -> tuple[Array, Array]:
-        gap = self._gap(fitted)
-        return self.denominator / gap - self.numerator, self.denominator / gap**2
+        slack = self._slack(fitted)
+        return self.denominator / slack - self.numerator, self.denominator / slack**2
 
-    def _gap(self, fitted: Array) -> Array:
+    def _slack(self, fitted: Array) -> Array:
         return np.where(self.denominator > 0, 1 - fitted, 1)
 
 
@@ -95,30 +95,30 @@ class KLRatio(RepresenterRatio):
             ratios.append(1 / np.maximum(1 - fit.held_out, max(nearest, TINY)))
         return held_out_log_losses(pool, np.column_stack(ratios))
 
-    def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
-        return (self._primal if solver in ("bfgs", "gradient") else self._dual)(gram, pull, solver)
+    def _solve(self, gram: KernelMatrix, offset: Array, solver: str) -> Solution:
+        return (self._primal if solver in ("bfgs", "gradient") else self._dual)(gram, offset, solver)
 
-    def _primal(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+    def _primal(self, gram: KernelMatrix, offset: Array, solver: str) -> Solution:
         shares, penalty = self._shares, self.regularization_
 
         def objective(alpha: Array) -> tuple[float, Array]:
             # The terms of −E_nu[w] and of the penalty that are linear in α cancel.
             spread = gram @ alpha
-            if (gap := self._far - spread - pull).min() <= 0:
+            if (slack := self._far - spread - offset).min() <= 0:
                 return np.inf, alpha
-            return penalty * alpha @ spread / 2 - shares @ np.log(gap), gram @ (shares / gap + penalty * alpha)
+            return penalty * alpha @ spread / 2 - shares @ np.log(slack), gram @ (shares / slack + penalty * alpha)
 
-        # This multiple of the shares cancels `pull` at every row, which puts w at −1 or below.
-        found = self._descend(objective, -shares * ((pull + 1 - self._far) / (gram @ shares)).max(), solver)
-        self._ratio = 1 / (self._far - gram @ found.point - pull)
+        # This multiple of the shares cancels `offset` at every row, which puts w at −1 or below.
+        found = self._descend(objective, -shares * ((offset + 1 - self._far) / (gram @ shares)).max(), solver)
+        self._ratio = 1 / (self._far - gram @ found.point - offset)
         return found
 
-    def _dual(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+    def _dual(self, gram: KernelMatrix, offset: Array, solver: str) -> Solution:
         """Newton's method on the optimality condition r = −1/w, where α = −shares · r / λ."""
         shares, penalty, root = self._shares, self.regularization_, np.sqrt(self._shares)
-        ratio, converged, tol = np.ones(len(pull)), False, max(self.tol, gram.rounding / penalty)
+        ratio, converged, tol = np.ones(len(offset)), False, max(self.tol, gram.rounding / penalty)
         for n_iter in range(1, min(self.max_iter, _MAX_NEWTON_STEPS) + 1):  # noqa: B007
-            misfit = 1 - ratio * (self._far + gram @ (shares * ratio) / penalty - pull)  # 1 + r w
+            misfit = 1 - ratio * (self._far + gram @ (shares * ratio) / penalty - offset)  # 1 + r w
             if converged := bool(np.sqrt(shares @ misfit**2) <= tol * ratio.max()):
                 break
             right = penalty * root * misfit

@@ -33,7 +33,7 @@ _TOLERANCE = 1e-9  # of the final fit, so that it meets its constraint
 _CREDIT = 0.1  # of a row, for each kernel, or one that reaches no denominator row would be free
 _LEAST_RATIO, _LEAST_MEAN = 1e-10, 1e-6  # keep the logarithm and the rescaling finite
 _LEAST_LOG_RATIO = -10  # in tuning, so that one stray row cannot decide
-_REACH = 10.0  # standard deviations, past which a mixture's bumps level off
+_CLIP_BOUND = 10.0  # standard deviations, past which a mixture's bumps level off
 
 
 @with_options
@@ -150,7 +150,7 @@ class KLIEP(KernelTuning, ScaledRatio):
         rank = check_count("n_components", self.n_components, 1, width) if self.model == "pca-mixture" else None
         # The penalty and the starts are made for rows of unit spread.
         spread = 1.0 if self.standardize else float(np.sqrt(pool.rows.var(axis=0).mean())) or 1.0
-        scaler = Scaler(np.zeros(width), np.full(width, spread), _REACH)
+        scaler = Scaler(np.zeros(width), np.full(width, spread), _CLIP_BOUND)
         mixture, pool = Bumps(width, rank), pool.with_rows(scaler(pool.rows))
         penalties = grid("regularization", self.regularization, _MIXTURE_PENALTIES)
         folds = pool.folds(3, rng)

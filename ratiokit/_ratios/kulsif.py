@@ -61,14 +61,14 @@ class KuLSIF(RepresenterRatio):
         path = RidgePath(basis.uncentred()(pool.rows), pool.denominator, intercept=False)
         return held_out_log_losses(pool, path.held_out_path(pool.numerator, penalties))
 
-    def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
+    def _solve(self, gram: KernelMatrix, offset: Array, solver: str) -> Solution:
         shares, penalty = self._shares, self.regularization_
         if check_flag("reduced", self.reduced):
             # Equation 11, in α / √shares so that it stays symmetric under weights.
             root = np.sqrt(shares)
-            found = self._solve_reduced(gram, root, -root * pull, solver, self.tol)
+            found = self._solve_reduced(gram, root, -root * offset, solver, self.tol)
             return Solution(root * found.point, found.n_iter, found.converged)
-        right = -(gram @ (shares * pull))  # equation 9
+        right = -(gram @ (shares * offset))  # equation 9
         if solver == "direct":
             return Solution(np.linalg.lstsq(self._hessian(gram.dense()), right)[0], 1, True)
         return self._solve_quadratic(lambda x: gram @ (shares * (gram @ x) + penalty * x), right, solver, self.tol)

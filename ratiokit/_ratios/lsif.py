@@ -34,7 +34,7 @@ class LSIF(KernelOptions, ScaledRatio):
     break to the next. Tuning is by five-fold cross-validation; the fit then sees every row.
 
     It departs from the paper in three ways, unless `variant="paper"`. The ℓ1 penalty shrinks the whole ratio toward 0,
-    so we rescale it to average 1 over the denominator. H gets 10⁻⁵ on its diagonal. And held-out rows are judged by
+    so we rescale it to average 1 over the denominator. H gets 10⁻⁵ on its diagonal. And held-out rows are scored by
     log-loss, which is steadier than the squared loss.
 
     Parameters

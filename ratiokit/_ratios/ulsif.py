@@ -40,7 +40,7 @@ class ULSIF(KernelOptions, ScaledRatio):
 
     It departs from the paper in five ways. The free intercept b makes the penalty shrink toward "no
     shift". The penalty is the kernel norm, K being the centres' kernel matrix. Centres come from both
-    samples. The output is clipped at 0, not the coefficients. And the leave-one-out values are judged by
+    samples. The output is clipped at 0, not the coefficients. And the leave-one-out values are scored by
     log-loss, since a few rows with a large ratio can make the squared loss choose a wild fit.
 
     With `variant="paper"` it is as published: r(x) = Σₗ αₗ k(x, cₗ) on centres from the numerator, with
@@ -112,8 +112,8 @@ class ULSIF(KernelOptions, ScaledRatio):
     def _fit(self, numerator: WeightedRows, denominator: WeightedRows, rng: np.random.Generator) -> None:
         pool = self._pool([numerator, denominator], TUNING_ROWS, rng)
         centers = self._given_centers(self.centers, N_CENTERS)
-        chance = pool.numerator if is_paper(self.variant) else None
-        centers = pool.centers(check_centers(self.n_centers), rng, chance) if centers is None else centers
+        probability = pool.numerator if is_paper(self.variant) else None
+        centers = pool.centers(check_centers(self.n_centers), rng, probability) if centers is None else centers
         if is_paper(self.variant):
             self._tune_as_published(pool, centers, rng)
             self._basis = KernelBasis.plain(centers, self.bandwidth_, self._kind)

@@ -7,7 +7,7 @@ need the same weight, so they are pooled in *bands* by that division, which are 
 import numpy as np
 
 from ratiokit._core import Diagnostic
-from ratiokit._tables import GAP, Encoding, Table
+from ratiokit._tables import MISSING, Encoding, Table
 from ratiokit._tables.column import MAX_LEVELS
 from ratiokit._tables.features import OTHER, POOLS, CategoryFeatures, is_pooled
 from .level_counts import Counts
@@ -42,7 +42,7 @@ def _banded(features: CategoryFeatures, counts: Counts) -> tuple[CategoryFeature
     if (n_bands := min(int(pooled.expected.sum() / _BAND_ROWS), POOLS)) >= _LEAST_BANDS:
         names, bands = np.array([f"(other, band {at + 1})" for at in range(n_bands)]), pooled.bands(n_bands)
         labels = [*counts.levels[is_own], *names[np.unique(bands)].tolist()]
-        labels += [OTHER] * bool(is_rare.any()) + [GAP] * (GAP in features.labels)
+        labels += [OTHER] * bool(is_rare.any()) + [MISSING] * (MISSING in features.labels)
         pools = dict(zip(pooled.levels, names[bands].tolist(), strict=True))
         features = CategoryFeatures(features.name, list(dict.fromkeys(labels)), pools=pools)
     left = counts[~counts.levels.isin(features.spellings)]

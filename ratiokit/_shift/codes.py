@@ -33,7 +33,7 @@ def note_codes(encoding: Encoding, first: Table, second: Table) -> None:
 
 def _recurs(column: Column) -> bool:
     head = column[:_HEAD_ROWS]
-    if head.kind != "number" or ((values := head.values[~head.gaps]) % 1).any():
+    if head.kind != "number" or ((values := head.values[~head.missing]) % 1).any():
         return False
     return _LEAST_VALUES <= len(np.unique(values)) <= len(values) / _VALUE_ROWS
 

@@ -10,7 +10,7 @@ from ratiokit._core import Array
 from ratiokit._tables import Encoding, Table
 from ratiokit._tables.spelling import respellings
 
-_SURE = 0.005  # the chance of finding that levels differ, when they do not
+_SURE = 0.005  # the probability of finding that levels differ, when they do not
 _EXACT_SIZE = 1e9  # rows, for which exact shares stand
 
 

@@ -5,7 +5,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from ratiokit._core import Array
 from ratiokit._core.samples import draw, effective_size
-from ratiokit._core.scaling import REACH, Scaler
+from ratiokit._core.scaling import CLIP_BOUND, Scaler
 
 _ASKED_ROWS = 1000  # of each table, which give a share to about 0.01
 _CLOSE = 0.1  # the quantile of the target's distances below which a neighbour is close
@@ -20,7 +20,7 @@ def has_near_copies(source: Array, weights: Array, target: Array, rng: np.random
     Were the rows independent, a weighted source row would be as far from its nearest neighbour as a target row is.
     Where it has a near copy instead, holding it out hides nothing from a flexible model.
     """
-    scaler = Scaler.fit(source, reach=REACH)
+    scaler = Scaler.fit(source, bound=CLIP_BOUND)
     own, other = (draw(len(each), _ASKED_ROWS, rng) for each in (source, target))
     search = NearestNeighbors().fit(scaler(source))
     within = search.kneighbors(scaler(source[own]), 2)[0][:, 1]

@@ -1,6 +1,6 @@
 """From raw tables to numbers."""
 
-from .column import GAP, Column
+from .column import MISSING, Column
 from .design import Design, Sample
 from .encoding import Encoding
 from .outcome import Outcome

@@ -1,4 +1,4 @@
-"""One column of a raw table, understood as numbers, flags, dates or categories."""
+"""One column of a raw table, understood as numbers, booleans, dates or categories."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from .rounding import Rounding
 from .spelling import MAX_FOLDED, fold
 
 Kind = Literal["number", "flag", "date", "category", "sparse"]
-GAP = "(missing)"
+MISSING = "(missing)"
 # With this share of its cells numbers, or dates, a column's other cells are taken for slips.
 MOSTLY = 0.8
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
@@ -25,7 +25,7 @@ MAX_LEVELS, MIN_COUNT = 100, 3  # the levels of a category that get an indicator
 FEW_VALUES = 20  # so few distinct whole numbers may well be codes
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "empty"}
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)  # a leading zero marks a code
-_WRITTEN_GAPS = {"nan", "none", "null", "na", "n/a", "<na>"}
+_WRITTEN_NA_VALUES = {"nan", "none", "null", "na", "n/a", "<na>"}
 EXACT = 2**53  # past this, floats skip whole numbers
 _CODE_DIGITS = 4  # whole numbers that recur and all have one such length are codes, such as postal ones
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,11 +40,11 @@ def label(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Column:
-    """`values` are numbers with NaN for a gap, or for a category positions in `levels` with −1 for a gap.
+    """`values` are numbers with NaN where missing, or for a category positions in `levels` with −1 where missing.
 
-    Flags are 0 and 1, and dates are days since 1970. A whole sparse `matrix` is one column, of positions in it.
-    `order` is that of the levels, if the user declared one. `origin` has each row's position as listed, if that
-    differs.
+    Booleans (the kind "flag") are 0 and 1, and dates are days since 1970. A whole sparse `matrix` is one column, of
+    positions in it. `order` is that of the levels, if the user declared one. `origin` has each row's position as
+    listed, if that differs.
     """
 
     kind: Kind
@@ -95,20 +95,20 @@ class Column:
 
     def _unless_numbers(self, *, is_text: bool) -> "Column":
         """Numbers, if that is all that these levels are. Text may be how a user marks codes, and those stay."""
-        if not all(_NUMBER.fullmatch(each) or each.lower() in _WRITTEN_GAPS for each in self.levels):
+        if not all(_NUMBER.fullmatch(each) or each.lower() in _WRITTEN_NA_VALUES for each in self.levels):
             return self
-        written = [each for each in self.levels if each.lower() not in _WRITTEN_GAPS]
+        written = [each for each in self.levels if each.lower() not in _WRITTEN_NA_VALUES]
         are_whole, lengths = all(each.lstrip("+-").isdigit() for each in written), set(map(len, written))
         are_fixed = len(lengths) == 1 and min(lengths) >= _CODE_DIGITS and len(written) <= self.counts.sum() / 2
         if is_text and all(float(each).is_integer() for each in written) and (len(written) <= FEW_VALUES or are_fixed):
             return self
         parse = int if are_whole else float
-        exact = np.array([*(None if each.lower() in _WRITTEN_GAPS else parse(each) for each in self.levels), None])
+        exact = np.array([*(None if each.lower() in _WRITTEN_NA_VALUES else parse(each) for each in self.levels), None])
         return self._of_numbers(exact.astype(float)[self.values], exact[self.values] if are_whole else None)
 
     @classmethod
     def of_labels(cls, codes: Array, labels: list[str]) -> Self:
-        """A category with sorted levels, from labels that may repeat. A blank label is a gap."""
+        """A category with sorted levels, from labels that may repeat. A blank label is a missing value."""
         levels = tuple(sorted(set(labels) - {""}))
         return cls("category", cls("category", codes, tuple(labels)).codes_in(levels), levels)
 
@@ -130,7 +130,7 @@ class Column:
         return int(row if self.origin is None else self.origin[row]) + 1
 
     @property
-    def gaps(self) -> Array:
+    def missing(self) -> Array:
         return self.values < 0 if self.kind == "category" else np.isnan(self.values)
 
     @property
@@ -144,19 +144,19 @@ class Column:
         return set(compress(self.levels, self.counts)) if self.kind == "category" else set()
 
     def filled(self, answers: "Column") -> "Column":
-        """The column with these answers, in order, in its gaps."""
+        """The column with these answers, in order, in its missing values."""
         levels = tuple(sorted({*self.levels, *answers.levels}))
         values = self.codes_in(levels) if levels else self.values.astype(float)
-        values[self.gaps] = answers.codes_in(levels) if levels else answers.values
+        values[self.missing] = answers.codes_in(levels) if levels else answers.values
         return Column(self.kind, values, levels)
 
-    def codes_in(self, levels: Sequence[str], other: int = -1, gap: int = -1) -> Array:
+    def codes_in(self, levels: Sequence[str], other: int = -1, missing: int = -1) -> Array:
         """Each row's position among some other levels, or `other` if its own is not one of them."""
         position = {level: at for at, level in enumerate(levels)}
-        return np.array([*(position.get(level, other) for level in self.levels), gap], np.int32)[self.values]
+        return np.array([*(position.get(level, other) for level in self.levels), missing], np.int32)[self.values]
 
     def levels_as(self, kind: Kind) -> Array:
-        """Each level as a number, a flag or an ISO date, and NaN where it is not one."""
+        """Each level as a number, a boolean or an ISO date, and NaN where it is not one."""
         levels = pd.Series(self.levels, dtype=object)
         if kind == "date":
             return np.array([_iso_days(level) for level in self.levels], float)
@@ -185,7 +185,7 @@ class Column:
         return str(bool(value)) if self.kind == "flag" else label(value)
 
     def cell(self, row: int) -> Any:
-        """One cell as the user would know it: text, a number, or None for a gap."""
+        """One cell as the user would know it: text, a number, or None for a missing value."""
         value = self.values[row].item()
         if self.kind == "category":
             return self.levels[value] if value >= 0 else None
@@ -201,11 +201,11 @@ class Column:
             return None
         if kind == "category":
             return self.as_category()
-        if self.gaps.all():
+        if self.missing.all():
             return Column(kind, np.full(len(self.values), np.nan))
         if self.kind == "category":
             values = np.r_[self.levels_as(kind), np.nan][self.values]
-            return Column(kind, values) if (np.isnan(values) == self.gaps).all() else None
+            return Column(kind, values) if (np.isnan(values) == self.missing).all() else None
         return None
 
 

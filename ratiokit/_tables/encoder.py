@@ -18,10 +18,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """A raw table as numbers, just as the task functions encode it.
 
     Numbers keep their units, booleans become 0 and 1, and dates (ISO text included) become days since
-    1970. Their gaps are filled with the median and marked by a further feature. A category gets an
+    1970. Their missing values are filled with the median and marked by a further feature. A category gets an
     indicator for each of its 100 commonest levels that has at least 3 rows, one for all others, and
-    one for gaps. Sentences, and a sparse matrix of over 200 columns, become a length and up to 24 themes.
-    Columns are matched by name.
+    one for missing values. Sentences, and a sparse matrix of over 200 columns, become a length and up to 24 LSA
+    components. Columns are matched by name.
 
     Constant columns are left out, and so, with a warning, are identifiers.
 

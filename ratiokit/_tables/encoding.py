@@ -14,11 +14,11 @@ from ratiokit._core.samples import WeightedRows, draw_others
 from .design import GROUPS, unwrapped
 from .features import CategoryFeatures, Features, fit_features, is_pooled, with_ranges
 from .identifiers import screened_out
+from .lsa import COMPONENTS, TextFeatures
 from .screening import check_finite, common_kind, convert, is_constant, note_stray_text
 from .spelling import note_respellings, respellings
 from .table import Names, Table, TableLike, as_names, hint, options_for_each
 from .text import is_text
-from .themes import THEMES, TextFeatures
 
 Answer = TypeVar("Answer")
 
@@ -119,7 +119,11 @@ class Encoding:
     @property
     def feature_names(self) -> list[str]:
         return [
-            f"{each.name}=(theme {at})" if label == THEMES else f"{each.name}={label}" if label else str(each.name)
+            f"{each.name}=(component {at})"
+            if label == COMPONENTS
+            else f"{each.name}={label}"
+            if label
+            else str(each.name)
             for each in self.features
             for at, label in enumerate(each.labels)
         ]

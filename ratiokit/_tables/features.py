@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array
-from .column import GAP, MAX_LEVELS, MIN_COUNT, Column, Kind
+from .column import MAX_LEVELS, MIN_COUNT, MISSING, Column, Kind
+from .lsa import TextFeatures
 from .rounding import Rounding, thinned
-from .themes import TextFeatures
 
 OTHER = "(other)"
 POOLS = 20  # the most into which the rarer levels are ever split. They take the place of as many levels
@@ -20,28 +20,28 @@ _RANGE_ROWS = 100  # of both tables; with fewer, a range would only add noise to
 
 @dataclass(frozen=True)
 class NumberFeatures:
-    """The value in its own units. Gaps are filled with the median, and marked in a second feature."""
+    """The value in its own units. Missing values are filled with the median, and marked in a second feature."""
 
     name: Hashable
     kind: Kind
     fill: float
-    has_gaps: bool
+    has_missing: bool
     rounding: Rounding
 
     @property
     def labels(self) -> list[str]:
-        return ["", GAP] if self.has_gaps else [""]
+        return ["", MISSING] if self.has_missing else [""]
 
     def write(self, column: Column, out: Array) -> None:
         out[0] = self.rounding(column.values)
-        gaps = np.isnan(out[0])
-        out[0, gaps] = self.fill
-        out[1:] = gaps
+        missing = np.isnan(out[0])
+        out[0, missing] = self.fill
+        out[1:] = missing
 
 
 @dataclass(frozen=True)
 class CategoryFeatures:
-    """An indicator for each level, then one for the pooled rare levels and one for gaps, if any.
+    """An indicator for each level, then one for the pooled rare levels and one for missing values, if any.
 
     `pools` has the label of each level that shares an indicator other than that of the rare ones.
     """
@@ -60,9 +60,9 @@ class CategoryFeatures:
         owner, places = column.memo.get(CategoryFeatures, (None, None))
         if owner is not self:
             # A level that was never seen is one of the rare ones; without those, it sets no indicator.
-            other, gap = (self.labels.index(label) if label in self.labels else -1 for label in (OTHER, GAP))
+            other, missing = (self.labels.index(label) if label in self.labels else -1 for label in (OTHER, MISSING))
             levels = Column("category", np.r_[: len(column.levels), -1], column.levels)
-            places = levels.respelled(self.pools).codes_in(self.labels, other, gap)
+            places = levels.respelled(self.pools).codes_in(self.labels, other, missing)
             column.memo[CategoryFeatures] = self, places
         out[:] = places[column.values] == np.arange(len(out))[:, None]
 
@@ -78,14 +78,14 @@ def fit_features(
     name: Hashable, columns: Sequence[Column], max_levels: int = MAX_LEVELS, min_count: int = MIN_COUNT
 ) -> Features:
     """Features for one column of several tables, where it is of one kind in all."""
-    has_gaps = any(column.gaps.any() for column in columns)
+    has_missing = any(column.missing.any() for column in columns)
     if columns[0].kind != "category":
         seen = np.concatenate(
-            [thinned(column.values[~column.gaps] if has_gaps else column.values) for column in columns]
+            [thinned(column.values[~column.missing] if has_missing else column.values) for column in columns]
         )
         rounding = Rounding.of(*(column.values for column in columns if column.kind == "number"), np.empty(0))
         return NumberFeatures(
-            name, columns[0].kind, float(np.median(rounding(seen))) if len(seen) else 0.0, has_gaps, rounding
+            name, columns[0].kind, float(np.median(rounding(seen))) if len(seen) else 0.0, has_missing, rounding
         )
     counts: dict[str, int] = {}
     prominent: set[str] = set()
@@ -99,7 +99,9 @@ def fit_features(
     # By the pooled counts. Each table's own shares would pick the levels that chance favours in the smaller one.
     ranked = sorted(counts, key=lambda level: (level not in prominent, -counts[level], level))
     kept = sorted([level for level in ranked if counts[level] >= min_count][:max_levels])
-    return CategoryFeatures(name, list(dict.fromkeys(kept + [OTHER] * (len(kept) < len(counts)) + [GAP] * has_gaps)))
+    return CategoryFeatures(
+        name, list(dict.fromkeys(kept + [OTHER] * (len(kept) < len(counts)) + [MISSING] * has_missing))
+    )
 
 
 def with_ranges(features: CategoryFeatures, columns: Sequence[Column]) -> CategoryFeatures:

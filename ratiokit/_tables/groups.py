@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, check_limit
-from .column import GAP, Column
+from .column import MISSING, Column
 from .screening import check_complete
 from .table import MIN_ROWS, Table, is_name
 
@@ -54,7 +54,7 @@ def labelled_batches(column: Column, by: Hashable) -> dict[str, Array]:
     """The rows of each day or value of the column `by`, under its name."""
     found = batches_by([column := _coarse(column)])
     check_limit(f"by={by} makes", len(found), "batches", _MAX_BATCHES, "Use a coarser column.")
-    return {GAP if (cell := column.cell(rows[0])) is None else str(cell): rows for rows in found}
+    return {MISSING if (cell := column.cell(rows[0])) is None else str(cell): rows for rows in found}
 
 
 def _codes(column: Column) -> Array:

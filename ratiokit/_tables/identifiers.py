@@ -22,7 +22,7 @@ _MOSTLY_DISTINCT, _REPEATING_ID, _GROUP_ID = 0.5, 0.2, 0.05
 _DENSE = 1.5  # the range of row numbers, over their count, when a few rows were dropped
 _HEAD_ROWS = 20_000  # show how distinct the values are
 _BINS, _CLASSES = 8, 5  # of a number, and of a response, between which a dependence is sought
-_SURE = 1e-3  # the chance that an idle column seems to predict the response
+_SURE = 1e-3  # the probability that an idle column seems to predict the response
 
 
 def screened_out(name: Hashable, columns: Sequence[Column], response: Table | None) -> str | None:
@@ -115,7 +115,7 @@ def _numbers_rows(columns: Sequence[Column]) -> bool:
 
 def _apart(first: Column, second: Column) -> bool:
     """Whether two ranges do not meet, beyond the few rows of a shared boundary day."""
-    if first.gaps.all() or second.gaps.all():
+    if first.missing.all() or second.missing.all():
         return False
     (low, high), (start, end) = (np.nanquantile(each.values, [0.05, 0.95]) for each in (first, second))
     return bool(high <= start or end <= low) and (low, high) != (start, end)

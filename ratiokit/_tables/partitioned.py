@@ -25,7 +25,7 @@ _ROWS_PER_LEVEL = 3  # as many as a level needs for an indicator
 class Partitioned(Table):
     """A table that is visited a part at a time. Its parts are tables on disk, as `joblib.dump` writes them.
 
-    `columns` holds only a *digest*: a sample of the rows, and rows that witness each gap, extreme and
+    `columns` holds only a *digest*: a sample of the rows, and rows that witness each missing value, extreme and
     category. That is all that choosing an encoding needs. Everything else goes through `map`, `derive` and
     indexing, which see every row.
     """
@@ -134,9 +134,9 @@ def _checked(name: Hashable, kind: Kind, part: Table) -> Column:
 def _digest(stride: int, part: Table) -> Table:
     rows = [np.arange(-part.start % stride, len(part), stride)]
     for column in part.columns.values() if len(part) else ():
-        gaps = column.gaps
-        rows.append(np.array([gaps.argmax(), gaps.argmin()]))
-        if column.kind != "category" and not gaps.all():
+        missing = column.missing
+        rows.append(np.array([missing.argmax(), missing.argmin()]))
+        if column.kind != "category" and not missing.all():
             rows.append(np.array([np.nanargmin(column.values), np.nanargmax(column.values)]))
         elif column.kind == "category" and len(column.levels) <= _MAX_LEVELS:
             order = np.argsort(column.values, kind="stable")
@@ -158,7 +158,7 @@ def _joined(parts: Sequence[Table]) -> Table:
     columns: dict[Hashable, Column] = {}
     for name in parts[0].columns:
         pieces = [part.columns[name] for part in parts]
-        kinds: set[Kind] = {each.kind for each in pieces if not each.gaps.all()} or {"number"}
+        kinds: set[Kind] = {each.kind for each in pieces if not each.missing.all()} or {"number"}
         # One part's numbers may be so few that their text passed for codes.
         fitting = (kind for kind in kinds - {"category"} if all(each.as_kind(kind) for each in pieces))
         kind: Kind = next(fitting, "category")

@@ -24,10 +24,10 @@ class Rounding:
     def of(cls, *columns: Array) -> Self:
         cells = np.concatenate([thinned(column) for column in columns], dtype=float)
         values, counts = np.unique(cells[np.isfinite(cells)], return_counts=True)
-        sizes, gaps = np.maximum(np.abs(values[1:]), np.abs(values[:-1])), np.diff(values)
-        near = (gaps <= _SINGLE * sizes) | (sizes <= _DOUBLE * np.median(sizes) if len(sizes) else False)
+        sizes, steps = np.maximum(np.abs(values[1:]), np.abs(values[:-1])), np.diff(values)
+        near = (steps <= _SINGLE * sizes) | (sizes <= _DOUBLE * np.median(sizes) if len(sizes) else False)
         edges = np.flatnonzero(np.diff(np.r_[False, near, False])).reshape(-1, 2)
-        around = np.r_[np.inf, gaps, np.inf]
+        around = np.r_[np.inf, steps, np.inf]
         sets = [
             forms
             for first, last in edges

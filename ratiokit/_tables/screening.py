@@ -22,8 +22,8 @@ def common_kind(name: Hashable, tables: Sequence[Table]) -> list[Column]:
         check_finite(name, column, table.role)
     kinds: set[Kind] = {column.kind for column in columns}
     if len(kinds) > 1:
-        kinds = {column.kind for column in columns if not column.gaps.all()} or {"number"}
-    # Text gives way to the other table's kind, and flags to numbers.
+        kinds = {column.kind for column in columns if not column.missing.all()} or {"number"}
+    # Text gives way to the other table's kind, and booleans to numbers.
     typed = kinds - {"category"} or kinds
     kind: Kind = next(iter(typed)) if len(typed) == 1 else "number"
     if "category" in kinds and len(kinds) > 1:
@@ -65,11 +65,12 @@ def check_finite(name: Hashable, column: Column, role: str) -> None:
 
 
 def check_complete(subject: str, column: Column, role: str | None = None) -> None:
-    """Refuse gaps. The message opens with `subject`, and names the table if `role` is given."""
-    if (gaps := column.gaps).any():
+    """Refuse missing values. The message opens with `subject`, and names the table if `role` is given."""
+    if (missing := column.missing).any():
         table = f" of {role}" if role else ""
         raise InputError(
-            f"{subject} is missing in {gaps.sum():,} row(s){table}, first in row {column.row_number(gaps.argmax()):,}. "
+            f"{subject} is missing in {missing.sum():,} row(s){table}, first in row "
+            f"{column.row_number(missing.argmax()):,}. "
             "Remove those rows, or fill them in."
         )
 
@@ -83,7 +84,7 @@ def note_stray_text(name: Hashable, column: Column, role: str) -> None:
             note(
                 "stray_text",
                 f"Column {name!r} of {role} is mostly {kind}s, but {text[1]!r} in row {text[0]:,} makes it "
-                "a category. If such cells are gaps, make them missing values.",
+                "a category. If such cells are missing values, make them missing values.",
                 name,
             )
 
@@ -91,7 +92,7 @@ def note_stray_text(name: Hashable, column: Column, role: str) -> None:
 def is_constant(columns: Sequence[Column]) -> bool:
     if columns[0].kind == "category":
         levels = set().union(*(each.used_levels for each in columns))
-        return len(levels) + any(each.gaps.any() for each in columns) == 1
+        return len(levels) + any(each.missing.any() for each in columns) == 1
     if columns[0].kind == "sparse":
         return not any(each.matrix.nnz for each in columns if each.matrix is not None)
     heads = np.concatenate([column.values[:_HEAD_ROWS] for column in columns], dtype=float)

@@ -309,7 +309,7 @@ def _read_column(name: Hashable, cells: Any, role: str) -> Column:
 
 
 def _is_long(series: nw.Series[Any]) -> bool:
-    """Whether its whole numbers would not survive the way to NumPy, which has no 128 bits and no gaps in them."""
+    """Whether its whole numbers would not survive the way to NumPy, whose integers have neither 128 bits nor NaN."""
     if series.dtype in (nw.Int128, nw.UInt128):
         return True
     return (
@@ -319,7 +319,7 @@ def _is_long(series: nw.Series[Any]) -> bool:
 
 def _from_narwhals(series: nw.Series[Any]) -> Any:
     if series.dtype in (nw.Categorical, nw.Enum):
-        # Straight to NumPy, Arrow would give a category's gaps a level.
+        # Straight to NumPy, Arrow would give a category's missing values a level.
         levels = series.dtype.categories if isinstance(series.dtype, nw.Enum) else None
         return pd.Categorical(series.cast(nw.String).to_numpy(), levels, ordered=levels is not None)
     if _is_long(series):

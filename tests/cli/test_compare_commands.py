@@ -49,7 +49,7 @@ def test_the_summary_names_the_tables_and_counts_only_the_gaps_that_matter(capsy
     summary = capsys.readouterr().out
     assert "a is a.csv, b is noted.csv" in summary
     assert "note (only in b)" in summary
-    assert "Gaps" not in summary
+    assert "Missing values" not in summary
 
 
 @pytest.mark.parametrize(

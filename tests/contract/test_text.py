@@ -110,7 +110,7 @@ def test_weights_on_a_text_can_be_calibrated_and_applied():
     assert_allclose(found.balance.gap_after, 0, atol=1e-6)
     fresh, topic = messages(300, 0.2, 4)
     applied = found.apply(fresh)
-    assert applied.balance.category.tolist() == ["(length)", "(themes)"]
+    assert applied.balance.category.tolist() == ["(length)", "(components)"]
     assert_allclose(np.average(topic, weights=applied.weights), 0.6, atol=0.06)
 
 

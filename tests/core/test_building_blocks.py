@@ -10,7 +10,7 @@ from scipy.stats import chi2
 from ratiokit._core.bases import Beside, Chain, products, projected, taken, times
 from ratiokit._core.folds import assign_folds, in_row_order
 from ratiokit._core.newton import damped_newton
-from ratiokit._core.permutation import chi2_surprise
+from ratiokit._core.permutation import chi2_neg_log_p
 from ratiokit._core.samples import WeightedRows
 from ratiokit._core.spectrum import Spectrum, ridge_solve, whitener
 
@@ -56,7 +56,7 @@ def test_damping_rescues_newton_s_method_and_a_failure_is_reported():
 @pytest.mark.parametrize("freedom", [1, 4, 60])
 def test_the_chi_squared_surprise_is_near_the_exact_one(freedom):
     exact = np.array([3.0, 10, 100])
-    assert_allclose(chi2_surprise(chi2.isf(np.exp(-exact), freedom), freedom), exact, rtol=0.02, atol=0.7)
+    assert_allclose(chi2_neg_log_p(chi2.isf(np.exp(-exact), freedom), freedom), exact, rtol=0.02, atol=0.7)
 
 
 def test_repeated_rows_follow_their_weights():

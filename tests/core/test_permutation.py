@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2, chisquare
 
 from ratiokit._core.parallel import blocks, threads
-from ratiokit._core.permutation import combine, permuted, pvalue, relabellings, stepdown_pvalues, surprise
+from ratiokit._core.permutation import combine, neg_log_p, permuted, pvalue, relabellings, stepdown_pvalues
 
 
 def masks(first, block, count):
@@ -60,8 +60,8 @@ def test_stepdown_pvalues_follow_their_definition():
 def test_surprise_is_near_minus_log_p_and_zero_information_is_harmless():
     draws = np.random.default_rng(0).chisquare(5, (20_000, 1))
     draws[0] = chi2.isf(0.01, 5)
-    assert surprise(draws)[0, 0] == pytest.approx(np.log(100), abs=0.15)
-    assert_allclose(surprise(np.ones((5, 1))), np.log(2))
+    assert neg_log_p(draws)[0, 0] == pytest.approx(np.log(100), abs=0.15)
+    assert_allclose(neg_log_p(np.ones((5, 1))), np.log(2))
 
 
 def test_combining_is_the_log_of_a_weighted_mean_and_cannot_overflow():
@@ -71,5 +71,5 @@ def test_combining_is_the_log_of_a_weighted_mean_and_cannot_overflow():
 
 def test_every_labelling_in_turn_as_the_observed_one_gives_uniform_pvalues():
     members = np.random.default_rng(0).chisquare([1, 3, 10], (20, 3))
-    found = [pvalue(combine(surprise(np.roll(members, k, axis=0)))) for k in range(20)]
+    found = [pvalue(combine(neg_log_p(np.roll(members, k, axis=0)))) for k in range(20)]
     assert_allclose(np.sort(found), np.arange(1, 21) / 20)

@@ -106,7 +106,7 @@ def test_a_clock_in_other_units_fails(factor):
         ("weight", lambda x: x * 1000, "times their usual size: are they in other units?"),
         ("price", lambda x: x / 100, "has values about 1/"),
         ("price", lambda x: x.map("{} EUR".format), "held numbers, and now holds text, such as"),
-        ("price", lambda x: x > 10, "held numbers, and now holds flags"),
+        ("price", lambda x: x > 10, "held numbers, and now holds booleans"),
         ("region", lambda x: x.factorize()[0], "held text, and now holds numbers"),
         ("time", lambda x: x.astype("int64"), "held dates, and now holds numbers"),
         ("member", lambda x: x + 1, "held flags, and now holds numbers"),

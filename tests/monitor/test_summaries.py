@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from ratiokit._monitor.batches import batches_needed
-from ratiokit._monitor.gauges import Gauge, Scale, Series, mean_deviation, share_deviation
 from ratiokit._monitor.profiles import Profile
+from ratiokit._monitor.z_scores import Scale, Series, ZScore, mean_deviation, share_deviation
 from ratiokit._tables import Column
 
 
@@ -26,13 +26,13 @@ def test_a_batch_is_left_out_as_a_refit_would_leave_it_out():
     values, counts = rng.uniform(-1, 1, (50, 3)), rng.integers(50, 200, (50, 3)).astype(float)
     scale = Scale(mean_deviation, 0.2)
     refits = [
-        Gauge.fit(scale, Series(np.delete(values, at, 0), np.delete(counts, at, 0)), None)(
+        ZScore.fit(scale, Series(np.delete(values, at, 0), np.delete(counts, at, 0)), None)(
             Series(values[at], counts[at]), 1
         )
         for at in range(50)
     ]
     # The others' deviations are from means that have the batch in them, which is an error of order 1/50.
-    assert Gauge.fit(scale, Series(values, counts), None).own == pytest.approx(np.array(refits), rel=0.05)
+    assert ZScore.fit(scale, Series(values, counts), None).own == pytest.approx(np.array(refits), rel=0.05)
 
 
 def test_a_mix_of_characters_is_as_the_format_defines_it():

@@ -18,14 +18,14 @@ def cause(
     running: Running = Running(),
     reading: Reading = Reading(),
 ) -> None:
-    """Judge which of two columns causes the other, assuming additive noise and no common cause.
+    """Infer which of two columns causes the other, assuming additive noise and no confounder.
 
     Parameters
     ----------
     file
         A table of independent rows.
     x
-        A column of numbers without gaps.
+        A column of numbers with no missing values.
     y
         Another.
     """

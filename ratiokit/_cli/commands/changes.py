@@ -33,7 +33,7 @@ def changes(
     window
         Compare only this many rows before and after each row.
     alpha
-        The chance of reporting any change in a steady series that has none.
+        The probability of reporting any change in a steady series that has none.
     time
         The column that labels the rows. By default the first of dates or of evenly spaced numbers.
     prefix

@@ -36,7 +36,7 @@ def classify(
     new
         The rows to classify, which --output writes with their predictions. Any that have the response are scored.
     response
-        The column of classes: text, flags or whole numbers.
+        The column of classes: text, booleans or whole numbers.
     sample_weight
         The labelled table's column of sampling weights.
     class_weight
@@ -58,12 +58,12 @@ def classify(
         progress=sys.stderr.isatty(),
         **arguments,
     )
-    chances = found.predict_proba(X_new)
-    predictions, facts = found.classes[chances.argmax(axis=1)], {}
+    probabilities = found.predict_proba(X_new)
+    predictions, facts = found.classes[probabilities.argmax(axis=1)], {}
     accuracy, truth = None, wanted.table.columns.get(y.name)
-    if truth is not None and (known := ~truth.gaps).any():
+    if truth is not None and (known := ~truth.missing).any():
         # Compared as text, since a stray label can make one file's numbers the other's categories.
         accuracy = np.mean(labels(truth[known]).astype(str) == predictions[known].astype(str))
         facts["New rows"] = f"{accuracy:.1%} right, of the {known.sum():,} that have the response"
-    keys = {"new_accuracy": accuracy, "predictions": predictions, "probabilities": chances}
-    job.deliver(found, [predictions, *chances.T], view=found._view_with(chances), facts=facts, keys=keys)
+    keys = {"new_accuracy": accuracy, "predictions": predictions, "probabilities": probabilities}
+    job.deliver(found, [predictions, *probabilities.T], view=found._view_with(probabilities), facts=facts, keys=keys)

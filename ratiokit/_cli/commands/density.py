@@ -10,7 +10,7 @@ import pandas as pd
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Fitting, Outputs, Reading, Repeated, Sampling
 from ratiokit._cli.width import Width
-from ratiokit._conditional.density import JUDGED_ROWS, Coverage, conditional_density
+from ratiokit._conditional.density import COVERAGE_ROWS, Coverage, conditional_density
 from ratiokit._conditional.density.density import MAX_DENSITY_FEATURES
 from ratiokit._core import InputError, check_limit
 from ratiokit._tables.sampling import observed
@@ -32,7 +32,7 @@ def density(
     fitting: Fitting = Fitting(),
     reading: Reading = Reading(),
 ) -> None:
-    """Estimate the whole distribution of a response given the other columns, and judge it on held-out rows.
+    """Estimate the whole distribution of a response given the other columns, and evaluate it on held-out rows.
 
     --output gets the table's rows, or those of --apply, with a further column for each quantile.
 
@@ -56,7 +56,7 @@ def density(
     job = Job([file], reading, outputs, apply, width=Width(fitting, MAX_DENSITY_FEATURES))
     job.add_columns(job.applied, [f"{prefix}{level}" for level in levels], "--prefix")
     (table,) = job.sampled([job.files[0].table], sampling)
-    observed(table, JUDGED_ROWS)
+    observed(table, COVERAGE_ROWS)
     y = job.files[0].table.select([job.name("--response", response)], None)
     (X,), arguments = job.inputs(fitting)
     X = replace(X, design=table.design)

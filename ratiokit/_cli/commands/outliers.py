@@ -29,7 +29,7 @@ def outliers(
     reference
         A table of ordinary rows.
     new
-        The rows to judge.
+        The rows to score.
     alpha
         The share of ordinary rows that may be flagged.
     correction
@@ -39,7 +39,7 @@ def outliers(
     """
     job = Job([reference, new], reading, outputs, width=Width(fitting))
     job.add_columns(job.files[1], [prefix + each for each in ("score", "pvalue", "flag")], "--prefix")
-    (known, judged), arguments = job.inputs(fitting)
+    (known, new_rows), arguments = job.inputs(fitting)
     (known,) = job.sampled([known], sampling)
-    found = detect_outliers(known, judged, alpha=alpha, correction=correction, **arguments)
+    found = detect_outliers(known, new_rows, alpha=alpha, correction=correction, **arguments)
     job.deliver(found, [found.scores, found.pvalues, found.flags])

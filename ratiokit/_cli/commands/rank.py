@@ -28,7 +28,7 @@ def rank(
     file
         The table.
     strategy
-        Judge each column alone, or jointly: that finds interactions, and passes over copies.
+        Score each column alone, or jointly: that finds interactions, and passes over copies.
     """
     job = Job([file], reading, outputs)
     y = job.columns("--response", response)

@@ -29,7 +29,7 @@ def shares(
     target
         Rows of the population of interest. The columns may be raw, or a model's logged outputs.
     response
-        The column of classes: text, flags or whole numbers.
+        The column of classes: text, booleans or whole numbers.
     weight_name
         The name of the column that --output adds.
     """

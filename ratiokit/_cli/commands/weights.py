@@ -86,7 +86,8 @@ def weights(
     replicates
         Add so many columns of replicate weights to --output, for the error of any other statistic.
     apply
-        Weight this file's rows in the same way, judge them, and write them to --output in place of the source's.
+        Weight this file's rows in the same way, check their balance, and write them to --output in place of the
+        source's.
     weight_name
         The name of the column that --output adds.
     scheduler

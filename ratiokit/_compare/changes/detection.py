@@ -10,7 +10,7 @@ from ratiokit._core import Array, Seed, check_count, check_number, generator, no
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, listing, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import GAP, Column, Encoding, Names, Table, TableLike, as_names
+from ratiokit._tables import MISSING, Column, Encoding, Names, Table, TableLike, as_names
 from .by_ratio import compare_windows, default_window
 from .innovations import innovations
 from .partition import partition, wanders
@@ -63,7 +63,7 @@ class Changes(Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the columns that change most, one above another, with the score below and the changes marked."""
         ax, n = plots.axes(ax, self._size), len(self.scores)
-        clock = self._time if self._time and is_ordered(self._time) and not self._time.gaps.any() else None
+        clock = self._time if self._time and is_ordered(self._time) and not self._time.missing.any() else None
         time, shown = clock.values if clock else np.arange(n), slice(None, None, n // _PLOTTED_ROWS + 1)
         lanes = [*self._series.items(), ("change score", pd.Series(self.scores))]
         for row, (_, values) in zip(plots.label_rows(ax, [name for name, _ in lanes]), lanes, strict=True):
@@ -133,7 +133,7 @@ def detect_changes(
     window : "auto" or int
         Compare only this many rows before and after each row. It is also the shortest piece of a trend.
     alpha : float in [0.001, 1)
-        The chance of reporting any change in a steady series that has none.
+        The probability of reporting any change in a steady series that has none.
     time : column name, or one value for each row, optional
         Labels for the rows. By default the first column of dates or of evenly spaced numbers, or of
         rising ones under a name such as "year"; else a pandas index.
@@ -214,7 +214,8 @@ def _changes(
     found = dict.fromkeys(partition(values[:, loose], window) if loose.any() else [], np.nan)
     steady, scores = [], None
     if not loose.all():
-        # A filled gap is a copy of a nearby row. Left in, it would make that part of the series look unlike a shuffle.
+        # A filled missing value is a copy of a nearby row. Left in, it would make that part of the series look unlike a
+        # shuffle.
         rows = innovations(np.where(is_filled, np.nan, levelled)[:, ~loose])
         features = SeriesFeatures.of(rows, search=True)
         if estimator is None or window is None:
@@ -231,14 +232,14 @@ def _changes(
 
 
 def _filled(values: Array, encoding: Encoding, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Gaps in numbers take the values of nearby rows, so that they break no trend. The mask of those cells follows."""
+    """Missing numbers are imputed from nearby rows, so that they break no trend. The mask of those cells follows."""
     jumps, is_filled = rng.integers(-3, 3, len(values)), np.zeros(values.shape, bool)
     for at, (name, label) in enumerate(encoding.labels):
-        if label == GAP and encoding.kinds[name] not in ("category", "text") and not values[:, at].all():
-            gaps, seen = np.flatnonzero(values[:, at]), np.flatnonzero(values[:, at] == 0)
-            nearby = np.searchsorted(seen, gaps) + jumps[gaps]
-            values[gaps, at - 1] = values[seen[np.clip(nearby, 0, len(seen) - 1)], at - 1]
-            is_filled[gaps, at - 1] = True
+        if label == MISSING and encoding.kinds[name] not in ("category", "text") and not values[:, at].all():
+            missing, seen = np.flatnonzero(values[:, at]), np.flatnonzero(values[:, at] == 0)
+            nearby = np.searchsorted(seen, missing) + jumps[missing]
+            values[missing, at - 1] = values[seen[np.clip(nearby, 0, len(seen) - 1)], at - 1]
+            is_filled[missing, at - 1] = True
     return values, is_filled
 
 

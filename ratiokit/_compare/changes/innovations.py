@@ -13,13 +13,13 @@ _MAX_ORDER = 6  # longer memories are rare, and costly to estimate
 _BLOCK_ROWS = 40  # short enough that most blocks hold no change
 _MAX_STEPS = 6  # clear steps that are cut out
 _STEP_CHARGE = 3  # times log n, which a steady series seldom pays
-_LEAST_NOISE, _LEAST_PULL = 1e-3, 0.02  # keep the long-run variance finite near a unit root
+_LEAST_NOISE, _LEAST_REVERSION = 1e-3, 0.02  # keep the long-run variance finite near a unit root
 _CAUTION = 0.4  # standard errors added to the first coefficient, since too little raises false alarms
 _LEAST_ERROR = 0.1  # of that coefficient's variance, against white noise's
 
 
 def innovations(series: Array) -> Array:
-    """Each column's normal scores, less what their own past predicts. Its gaps are skipped, and come out as 0."""
+    """Each column's normal scores, less what their own past predicts. Missing values are skipped, and give 0."""
     found = np.zeros(series.shape)
     for column, out in zip(series.T, found.T, strict=True):
         if (is_seen := ~np.isnan(column)).sum() >= MIN_ROWS:
@@ -85,7 +85,7 @@ def _autoregression(column: Array) -> Array:
             covariances = raw + long_run / length
             weights = np.linalg.solve(covariances[apart], covariances[1 : order + 1])
             noise = max(covariances[0] - weights @ covariances[1 : order + 1], _LEAST_NOISE * raw[0])
-            long_run = min(noise / max(1 - weights.sum(), _LEAST_PULL) ** 2, length * raw[0])
+            long_run = min(noise / max(1 - weights.sum(), _LEAST_REVERSION) ** 2, length * raw[0])
         fits.append((n * np.log(noise / covariances[0]) / lumpiness[order] + order * np.log(n), order, weights))
     *_, weights = min(fits, key=lambda fit: fit[:2])
     if len(weights):

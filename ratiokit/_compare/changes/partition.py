@@ -18,7 +18,7 @@ _CHARGE = 0.7  # for a piece, times log n for its start and for each column, muc
 
 
 def wanders(series: Array) -> Array:
-    """Which columns show no pull back toward a level: a line explains them, or a unit root may."""
+    """Which columns show no mean reversion: a line explains them, or a unit root may."""
     n, centred = len(series), series - series.mean(axis=0)
     variance = np.maximum(centred.var(axis=0), TINIEST)
     looseness = np.mean(np.diff(centred, axis=0) ** 2, axis=0) / (2 * variance)  # 1 − autocorrelation

@@ -78,7 +78,7 @@ def scan(
 
     def statistics(orders: Array, *, is_observed: bool = False) -> Array:
         contrasts = window_contrasts(cumulative(bins[:, orders.T]), *windows)
-        return features.surprise(contrasts, is_observed=is_observed) - charge
+        return features.neg_log_p(contrasts, is_observed=is_observed) - charge
 
     n_resamples = int(np.clip(np.ceil(_DRAWS_PAST_ALPHA / alpha), *_DRAWS)) - 1
     batch = _BATCH_VALUES // (len(bins) * len(charge))

@@ -64,7 +64,7 @@ class SeriesFeatures:
             groups.append(Group(_PAIRS, np.log(_PRIORS[-1]), False, np.log(count / _PAIRS)))
         return cls(np.hstack(parts).astype(np.float32), groups)
 
-    def surprise(self, contrasts: Array, *, is_observed: bool = False) -> Array:
+    def neg_log_p(self, contrasts: Array, *, is_observed: bool = False) -> Array:
         """About −log p of the best member, from standardised contrasts with features along the first axis.
 
         Only the observed order has been searched, and it alone pays for that, by Bonferroni's bound.

@@ -35,7 +35,7 @@ def time_labels(
 
 
 def is_ordered(column: Column) -> bool:
-    return column.kind != "category" and bool((np.diff(column.values[~column.gaps].astype(float)) >= 0).all())
+    return column.kind != "category" and bool((np.diff(column.values[~column.missing].astype(float)) >= 0).all())
 
 
 def _is_time(name: Hashable, column: Column) -> bool:

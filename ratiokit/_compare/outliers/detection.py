@@ -14,7 +14,7 @@ from ratiokit._core.samples import WeightedRows, draw
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, plots, result
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import GAP, Encoding, Names, Table, TableLike, aligned, read_sample
+from ratiokit._tables import MISSING, Encoding, Names, Table, TableLike, aligned, read_sample
 from ratiokit._tables.sampling import equally_weighted
 from .summary_ratio import SummaryRatio
 
@@ -111,7 +111,7 @@ def detect_outliers(
     Parameters
     ----------
     reference, new : tables or arrays
-        At least 10 ordinary rows (the ratio's numerator), and any number to judge. No p-value is below
+        At least 10 ordinary rows (the ratio's numerator), and any number to score. No p-value is below
         1 / (1 + the reference rows that are hidden).
     alpha : float in (0, 1)
         The share of ordinary rows that may be flagged.
@@ -194,6 +194,6 @@ def _oddest(
         "p-value": pvalues[top],
         "flagged": flags[top],
         "oddest column": list(map(str, names)),
-        "value": pd.Series([GAP if cell is None else cell for cell in cells], dtype=object),
+        "value": pd.Series([MISSING if cell is None else cell for cell in cells], dtype=object),
     }
     return pd.DataFrame(found)

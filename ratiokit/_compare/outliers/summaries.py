@@ -4,13 +4,13 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from ratiokit._core import TINIEST, TINY, Array
-from ratiokit._core.scaling import tame
+from ratiokit._core.scaling import clip
 from ratiokit._core.spectrum import shrunk_whitener
 
 _NEAR, _WIDE = 5, 20  # neighbours: the usual numbers for a plain distance, and for a local outlier factor
-_REACH = 10.0  # standard deviations; a wilder row must not set the covariance
+_CLIP_BOUND = 10.0  # standard deviations; a wilder row must not set the covariance
 _SHRINKAGE = 0.02  # keeps a direction of no variance from deciding
-_LEAST_SPACING = 0.1  # of the mean spacing, so that a pile of copies does not make its neighbours odd
+_LEAST_SPACING = 0.1  # of the mean spacing, so that a point mass of copies does not make its neighbours odd
 _DIGITS = 6  # of a distance, so that copies of a row tie
 
 
@@ -50,7 +50,7 @@ class Kinship:
         pooled, n = np.vstack([reference, new]), len(reference)
         self._neighbours = NearestNeighbors(n_neighbors=min(_NEAR + 1, len(new)), algorithm="brute").fit(new)
         self._least = _LEAST_SPACING * distance[:n].mean() + TINY
-        rows = tame(pooled, _REACH)
+        rows = clip(pooled, _CLIP_BOUND)
         self._mean, self._whitener = rows.mean(axis=0), shrunk_whitener(rows, _SHRINKAGE)
         white, contrast = (rows - self._mean) @ self._whitener, np.repeat([-1 / n, 1 / len(new)], [n, len(new)])
         self._directions = contrast @ white, _most_skewed(white)
@@ -59,14 +59,14 @@ class Kinship:
     def __call__(self, rows: Array, distance: Array) -> Array:
         return self._of(rows, distance, np.ones(len(rows), bool), 0)
 
-    def _of(self, rows: Array, distance: Array, may_be_new: Array, pull: Array | float) -> Array:
+    def _of(self, rows: Array, distance: Array, may_be_new: Array, own_part: Array | float) -> Array:
         to_new = np.round(self._neighbours.kneighbors(rows)[0], _DIGITS)
         if to_new.shape[1] > 1:  # a new row is not its own neighbour
             to_new = np.where((may_be_new & (to_new[:, 0] == 0))[:, None], to_new[:, 1:], to_new[:, :-1])
-        white = (tame(rows, _REACH) - self._mean) @ self._whitener
+        white = (clip(rows, _CLIP_BOUND) - self._mean) @ self._whitener
         shift, skew = (white @ direction for direction in self._directions)
         crowding, centrality = distance / (to_new.mean(axis=1) + self._least), 1 / (1 + (white**2).mean(axis=1))
-        return np.c_[crowding, np.logaddexp(0, shift - pull), np.logaddexp(0, skew), centrality]
+        return np.c_[crowding, np.logaddexp(0, shift - own_part), np.logaddexp(0, skew), centrality]
 
 
 def _most_skewed(white: Array) -> Array:

@@ -16,14 +16,14 @@ from scipy.special import softmax
 from ratiokit._core import TINY, Array
 from ratiokit._core.ranks import Ranker
 from ratiokit._core.samples import draw
-from ratiokit._core.scaling import REACH, Scaler
+from ratiokit._core.scaling import CLIP_BOUND, Scaler
 from .summaries import Kinship, Remoteness
 
 _MAX_NEW = 5000  # more no longer move the posterior
 _KNOTS = 512  # resolve the shortest reach
 # From a faint, broad excess to a few rows at the very end.
-_HEIGHT, _REACH = np.array(list(product([1.0, 3.0, 10.0, 30.0], [0.02, 0.06, 0.15, 0.4]))).T
-_MEAN_EXCESS = _HEIGHT * _REACH  # about the outliers that a model needs, for each ordinary row
+_HEIGHT, _CLIP_BOUND = np.array(list(product([1.0, 3.0, 10.0, 30.0], [0.02, 0.06, 0.15, 0.4]))).T
+_MEAN_EXCESS = _HEIGHT * _CLIP_BOUND  # about the outliers that a model needs, for each ordinary row
 # The prior weight of each summary: `Remoteness`'s two, then `Kinship`'s. Where outliers are few, the
 # latter rank worse than plain distance, so they take over only on strong evidence.
 _PRIOR = np.array([0.65, 0.35, 0.007, 0.007, 0.03, 0.007])
@@ -67,7 +67,7 @@ class SummaryRatio:
     def _scaled(self, rows: Array) -> Array:
         """A column that is constant in the reference has no spread to measure by, and any move in it is large."""
         has_moved = ~np.isclose(rows, self._scaler.center, rtol=_ROUNDING, atol=0)
-        return np.where(self._is_constant, REACH * has_moved, self._scaler(rows))
+        return np.where(self._is_constant, CLIP_BOUND * has_moved, self._scaler(rows))
 
     def _unscaled(self, summaries: Array) -> Array:
         beyond = np.log1p(np.maximum(summaries - self._top, 0) / self._range)
@@ -86,7 +86,7 @@ def _piles_last(summaries: Array) -> Array:
 
 def _models(ranks: Array) -> Array:
     """Each model's ratio at these ranks, scaled to average about 1."""
-    return (1 + _HEIGHT * np.exp((ranks[:, None] - 1) / _REACH)) / (1 + _MEAN_EXCESS)
+    return (1 + _HEIGHT * np.exp((ranks[:, None] - 1) / _CLIP_BOUND)) / (1 + _MEAN_EXCESS)
 
 
 def _posterior(ranks: Array, is_new: Array) -> Array:

@@ -17,7 +17,7 @@ from ratiokit._core.scaling import Scaler, two_valued
 from .statistics import RANK_FEATURES, Statistics, by_level, local, nested, ridged
 
 _SAMPLE_ROWS, _AXIS_ROWS = 4000, 1000  # enough for ranks and centres; and for the leading axes
-_REACH = 6.0  # standard deviations; a wilder row would have a kernel to itself
+_CLIP_BOUND = 6.0  # standard deviations; a wilder row would have a kernel to itself
 _CENTERS, _WIDE_CENTERS = 150, 60  # wide kernels overlap, so fewer span as much
 _NEIGHBOUR, _PROBED_CENTERS = 8, 50  # the distance to this neighbour follows clusters that the median overlooks
 _PAIRS = 300  # all those of 25 columns; each costs a sixth of a column
@@ -51,7 +51,7 @@ class PooledBases:
     def __init__(self, rows: Array, positions: list[Array], rng: np.random.Generator) -> None:
         # In random order, since the first rows are all of one table, and what is fitted to them would tell it apart.
         sample, self._two_valued = rows[rng.permutation(draw(len(rows), _SAMPLE_ROWS, rng))], two_valued(rows)
-        self._scaler = Scaler.fit(sample, reach=_REACH)
+        self._scaler = Scaler.fit(sample, bound=_CLIP_BOUND)
         self._scorer = NormalScores(Ranker.fit(sample), self._two_valued)
         prepared = self._prepare(sample)
         families = [[self._column(at) for at in positions], _kernels(prepared, rng)]
@@ -70,7 +70,7 @@ class PooledBases:
         return Rows(scaled, ranks, self._scorer(scaled, ranks).astype(np.float32))
 
     def _column(self, at: Array) -> Comparison:
-        """A text's themes, a category's levels, or a number and its gaps."""
+        """A text's LSA components, a category's levels, or a number and its missing values."""
         if not self._two_valued[at[1:]].all():
             return Comparison(lambda rows: rows.scores[:, at], local)
         if self._two_valued[at[0]]:

@@ -43,7 +43,7 @@ class Gate:
 
 @result
 class Batches(Result):
-    """A row of `batches` for each batch. One too small to test has gaps for its figures."""
+    """A row of `batches` for each batch. One too small to test has missing values for its figures."""
 
     by: Hashable
     batches: pd.DataFrame
@@ -114,10 +114,10 @@ def broken_columns(reference: Table, new: Table, watched: Collection[Hashable]) 
 
 
 def _is_same_kind(before: Column, after: Column) -> bool:
-    if before.kind == after.kind or before.gaps.all() or after.gaps.all():  # an empty column has no kind
+    if before.kind == after.kind or before.missing.all() or after.missing.all():  # an empty column has no kind
         return True
     if {before.kind, after.kind} == {"flag", "number"}:
-        return all(np.isin(each.values[~each.gaps], (0, 1)).all() for each in (before, after))
+        return all(np.isin(each.values[~each.missing], (0, 1)).all() for each in (before, after))
     # A batch's answers may all happen to be digits, where the reference also has "3 or more".
     return before.kind == "category" and not before.used_levels.isdisjoint(after.as_category().levels)
 

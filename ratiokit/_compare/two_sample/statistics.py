@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ratiokit._core import TINIEST, TINY, Array
-from ratiokit._core.permutation import combine, surprise
+from ratiokit._core.permutation import combine, neg_log_p
 from ratiokit._core.ranks import orthonormaliser
 from ratiokit._core.spectrum import Spectrum, ridge_solve
 from ratiokit._display import LEVEL
@@ -18,8 +18,8 @@ from .permuted_sums import Sums
 
 RANK_FEATURES = 6  # a shift, a change of spread, and four waves
 # Prior weights, by how often real tables differ so: a shift, a change of spread, the first 2, 4 and all
-# features together; and the share of gaps.
-_NESTED_WEIGHTS, _GAP_WEIGHT = [4, 2, 1, 0.6, 0.4], 2
+# features together; and the share of missing values.
+_NESTED_WEIGHTS, _MISSING_WEIGHT = [4, 2, 1, 0.6, 0.4], 2
 # In mean variances: from a light penalty, as in Hotelling's test, to a heavy one, as in the maximum mean discrepancy.
 _PENALTIES = np.array([0.05, 1, 30])
 _EFFECT_PENALTY = 1e-3  # in mean variances; it only makes the covariance definite
@@ -29,10 +29,10 @@ Statistics = Callable[[Array, Array], tuple[Array, Array]]
 
 
 def nested(differences: Array, covariance: Array) -> tuple[Array, Array]:
-    """For a number: a shift, a change of spread, ever finer changes of shape, and a change in the share of gaps."""
-    terms, gaps = (differences @ orthonormaliser(covariance)) ** 2, differences[:, RANK_FEATURES:] ** 2
-    found = np.c_[terms[:, :2], terms.cumsum(axis=1)[:, [1, 3, -1]], gaps]
-    return found, np.r_[_NESTED_WEIGHTS, np.full(gaps.shape[1], _GAP_WEIGHT)]
+    """For a number: a shift, a change of spread, ever finer changes of shape, and one in the share missing."""
+    terms, missing = (differences @ orthonormaliser(covariance)) ** 2, differences[:, RANK_FEATURES:] ** 2
+    found = np.c_[terms[:, :2], terms.cumsum(axis=1)[:, [1, 3, -1]], missing]
+    return found, np.r_[_NESTED_WEIGHTS, np.full(missing.shape[1], _MISSING_WEIGHT)]
 
 
 def by_level(differences: Array, covariance: Array) -> tuple[Array, Array]:
@@ -54,11 +54,11 @@ def local(differences: Array, covariance: Array) -> tuple[Array, Array]:
     return np.c_[found, differences**2], np.r_[weights, np.full(len(covariance), weights.sum() / len(covariance))]
 
 
-def combined_surprise(statistics: Statistics, sums: Sums) -> Array:
+def combined_neg_log_p(statistics: Statistics, sums: Sums) -> Array:
     """About −log p of one basis, under each labelling."""
     found, weights = statistics(sums.differences, sums.pooled.covariance)
     found[0] *= studentising_factors(statistics, sums, found)
-    return combine(surprise(found), weights)
+    return combine(neg_log_p(found), weights)
 
 
 def studentising_factors(statistics: Statistics, sums: Sums, found: Array) -> Array | float:
@@ -92,10 +92,10 @@ def effect_size(sums: Sums, *, by_groups: bool = False) -> float:
         permuted = sums.differences[1:] * sums.pooled.weight / b.weight
         noise = permuted.T @ permuted / len(permuted)
     solved = ridge_solve(covariance, np.c_[difference, noise], _EFFECT_PENALTY * np.diag(covariance).mean() + TINY)
-    chance = np.trace(solved[:, 1:]) + 2 * np.sqrt(2 * abs(np.vdot(solved[:, 1:], solved[:, 1:].T)))
-    return float(np.sqrt(np.clip((difference @ solved[:, 0] - chance) / 4, 0, 1)))
+    probability = np.trace(solved[:, 1:]) + 2 * np.sqrt(2 * abs(np.vdot(solved[:, 1:], solved[:, 1:].T)))
+    return float(np.sqrt(np.clip((difference @ solved[:, 0] - probability) / 4, 0, 1)))
 
 
-def largest_effect(effects: list[float], surprises: Array) -> float:
+def largest_effect(effects: list[float], neg_log_ps: Array) -> float:
     """Among the bases that pass Bonferroni's bound. The largest of all would grow with their number, by noise alone."""
-    return float(np.max(effects, where=surprises > np.log(len(effects) / LEVEL), initial=0))
+    return float(np.max(effects, where=neg_log_ps > np.log(len(effects) / LEVEL), initial=0))

@@ -31,7 +31,7 @@ from ratiokit._tables.groups import FEW_GROUPS
 from ratiokit._tables.sampling import equally_weighted, read_both
 from .bases import PooledBases, most_resamples
 from .permuted_sums import designed_sums
-from .statistics import combined_surprise, effect_size, largest_effect, studentising_factors
+from .statistics import combined_neg_log_p, effect_size, largest_effect, studentising_factors
 from .words import moved_words
 
 
@@ -52,7 +52,7 @@ class TwoSampleTest(Result):
         low. It is the largest over those bases that show more than chance would give any of them, or else 0.
     column_effects, column_pvalues : dict
         The same for each used column alone, whether or not it stands out. The p-values are corrected for their
-        number: the chance that any unchanged column falls below α is at most α.
+        number: the probability that any unchanged column falls below α is at most α.
     n_a, n_b, n_resamples : int
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
@@ -205,19 +205,19 @@ def two_sample_test(
                 "The p-value holds, but can miss even a large difference.",
             )
         jobs = zip((each.statistics for each in bases.comparisons), sums, strict=True)
-        surprises = np.column_stack(list(in_threads(lambda job: combined_surprise(*job), jobs)))
+        neg_log_ps = np.column_stack(list(in_threads(lambda job: combined_neg_log_p(*job), jobs)))
         effects = list(in_threads(partial(effect_size, by_groups=design.groups is not None), sums))
         if estimator is None:
-            statistic = permutation.combine(surprises, bases.weights)
+            statistic = permutation.combine(neg_log_ps, bases.weights)
         else:
             statistic = _held_out_statistic(estimator, rows, in_a, design, n_resamples, rng)
     names, shown = list(encoding.kinds), [table[table.draw(plots.SAMPLED_ROWS, rng)] for table in tables]
-    pvalues = dict(zip(names, permutation.stepdown_pvalues(surprises[:, : len(names)]).tolist(), strict=True))
+    pvalues = dict(zip(names, permutation.stepdown_pvalues(neg_log_ps[:, : len(names)]).tolist(), strict=True))
     texts = [name for name in names if encoding.kinds[name] == "text" and pvalues[name] <= LEVEL]
     return TwoSampleTest(
         statistic=float(statistic[0]),
         pvalue=permutation.pvalue(statistic),
-        effect_size=largest_effect(effects, surprises[0]),
+        effect_size=largest_effect(effects, neg_log_ps[0]),
         column_effects=dict(zip(names, effects, strict=False)),
         column_pvalues=pvalues,
         n_a=tables[0].n_observed,

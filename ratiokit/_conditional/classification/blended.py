@@ -16,7 +16,7 @@ from .lspc import LSPC
 
 _STACKED_ROWS = 1000  # on fewer, the stack adds time and little else
 _STACKED_CLASSES = 30  # LSPC's cost does not grow with the classes, and that of the stack's members does
-_LEAST_CHANCE = 1e-9
+_LEAST_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class BlendedClassifier:
         return cls(lspc, units, mixed(share), learned, share)
 
     def __call__(self, rows: Array) -> Array:
-        chances, present = self.lspc.predict_proba(rows), self.lspc._present
+        probabilities, present = self.lspc.predict_proba(rows), self.lspc._present
         if self.learned is not None:
-            chances[:, present] = _mixed(chances[:, present], self.learned(rows), self.share)
-        return chances
+            probabilities[:, present] = _mixed(probabilities[:, present], self.learned(rows), self.share)
+        return probabilities
 
 
 def _mixed(own: Array, other: Array, share: float) -> Array:
-    return softmax(share * np.log(own + _LEAST_CHANCE) + (1 - share) * np.log(other + _LEAST_CHANCE), axis=1)
+    return softmax(share * np.log(own + _LEAST_PROBABILITY) + (1 - share) * np.log(other + _LEAST_PROBABILITY), axis=1)

@@ -9,7 +9,7 @@ from ratiokit._core import TINY, Array
 from ratiokit._core.floats import log_sum_exp
 from ratiokit._core.newton import Local, damped_newton, newton_step
 
-_START, _PRECISION = np.array([2.0, 0.5, 0.0]), 0.04  # typical coefficients, and a weak pull toward them
+_START, _PRECISION = np.array([2.0, 0.5, 0.0]), 0.04  # typical coefficients, and a weak prior about them
 _LEAST = np.array([0, 0, -np.inf])  # neither of the outputs' coefficients may be negative, so classes keep their order
 _ROUNDING = 1e-5  # of the Hessian's single-precision sums, for each row
 _TOLERANCE = 0.05  # nats
@@ -36,7 +36,7 @@ class Softmax:
     def fit(cls, outputs: Array, targets: Array, counts: Array, priors: Array) -> tuple[Self, float]:
         """Newton's method on held-out outputs, for rows that stand for `counts`. Also gives the mean log-loss."""
         features, size = _features(outputs, priors, np.float32), counts.sum()
-        # Half a row of doubt keeps the fit finite when every row is right.
+        # A prior of half a row keeps the fit finite when every row is right.
         observed = np.einsum("kic,ic->k", features, counts[:, None] * (targets + (priors - targets) / (2 * size)))
 
         def evaluate(theta: Array) -> Local:

@@ -67,9 +67,9 @@ class Expansion:
         """Each input's root mean square gradient, over the rows and the classes."""
         values, centers = self.kernel(rows), self.kernel.centers
         # Gradients of Σ αₗ k(x, cₗ) are Σ αₗ k(x, cₗ)(cₗ − x) / σ², and σ is common to all inputs.
-        pulls = (
+        gradients = (
             values @ (each[:, None] * centers).astype(values.dtype)
             - (values @ each.astype(values.dtype))[:, None] * rows
             for each in self.alpha.T
         )
-        return np.sqrt(sum((each**2).mean(axis=0) for each in pulls))
+        return np.sqrt(sum((each**2).mean(axis=0) for each in gradients))

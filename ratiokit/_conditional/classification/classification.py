@@ -56,9 +56,11 @@ class Classification(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw a reliability diagram: how often classes turn up, on held-out rows, at each stated probability."""
-        ax, (chances, targets, shares) = plots.axes(ax, (4.6, 4.4)), _held_out(self._model)
-        bins, weights = np.minimum(chances * 10, 9).astype(int).ravel(), np.repeat(shares, chances.shape[1])
-        mass, stated, seen = (np.bincount(bins, weights * each, 10) for each in (1, chances.ravel(), targets.ravel()))
+        ax, (probabilities, targets, shares) = plots.axes(ax, (4.6, 4.4)), _held_out(self._model)
+        bins, weights = np.minimum(probabilities * 10, 9).astype(int).ravel(), np.repeat(shares, probabilities.shape[1])
+        mass, stated, seen = (
+            np.bincount(bins, weights * each, 10) for each in (1, probabilities.ravel(), targets.ravel())
+        )
         filled = mass > 0
         ax.plot([0, 1], [0, 1], color=plots.GREY, linewidth=1, label="perfect calibration")
         places, sizes = np.array([stated, seen])[:, filled] / mass[filled], np.sqrt(mass[filled] / mass.max())
@@ -67,16 +69,20 @@ class Classification(Result):
         plots.legend_above(ax)
         return ax
 
-    def _view_with(self, chances: Array) -> View:
+    def _view_with(self, probabilities: Array) -> View:
         """The view, followed by how some new rows were classified."""
-        predicted, view = np.bincount(chances.argmax(axis=1), minlength=len(self.classes)), self._view()
-        counts = {"class": self.classes.astype(str), "predicted": predicted, "expected": chances.sum(axis=0).round(1)}
+        predicted, view = np.bincount(probabilities.argmax(axis=1), minlength=len(self.classes)), self._view()
+        counts = {
+            "class": self.classes.astype(str),
+            "predicted": predicted,
+            "expected": probabilities.sum(axis=0).round(1),
+        }
         text = "How many are given each class, and the sum of its probabilities."
         return replace(view, sections=[*view.sections, Section("New rows", text, pd.DataFrame(counts))])
 
     def _view(self) -> View:
-        chances, targets, shares = _held_out(self._model)
-        prior, called = shares @ targets, np.eye(chances.shape[1])[chances.argmax(axis=1)]
+        probabilities, targets, shares = _held_out(self._model)
+        prior, called = shares @ targets, np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
         table = pd.DataFrame(
             {
                 "class": self.classes[self.estimator._present].astype(str),
@@ -120,7 +126,7 @@ def classify(
     ----------
     X : table, array or Sample
     y : column
-        From 2 to 500 classes, without gaps.
+        From 2 to 500 classes, with no missing values.
     sample_weight : column name, or one value for each row, optional
         Short for the `weight` of a `Sample`.
     class_weight
@@ -149,11 +155,11 @@ def classify(
         lspc._fit_groups(rows.rows, labels, rows.weights, rows.groups)
         begin("Blending")
         model = BlendedClassifier.of(lspc, rows, labels, generator(random_state))
-    chances, targets, shares = _held_out(model)
+    probabilities, targets, shares = _held_out(model)
     return Classification(
         classes=lspc.classes_,
-        accuracy=float(shares @ targets[np.arange(len(targets)), chances.argmax(axis=1)]),
-        log_loss=float(-shares @ (targets * np.log(np.maximum(chances, np.finfo(float).eps))).sum(axis=1)),
+        accuracy=float(shares @ targets[np.arange(len(targets)), probabilities.argmax(axis=1)]),
+        log_loss=float(-shares @ (targets * np.log(np.maximum(probabilities, np.finfo(float).eps))).sum(axis=1)),
         n_rows=table.n_observed,
         diagnostics=check_groups(table, "X"),
         columns=encoding.kinds,

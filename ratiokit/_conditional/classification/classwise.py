@@ -39,9 +39,9 @@ class Classwise:
             own = self.scaler(each.rows[draw(len(each), -(-self.limit * len(each) // len(whole)), rng)])
             basis = KernelBasis.plain(own if self.given is None else self.given, bandwidth)
             total = kernel_moments(basis, self.scaler, whole)
-            spectrum, pull = Spectrum.of(total.second), kernel_moments(basis, self.scaler, each, second=False).first
+            spectrum, first = Spectrum.of(total.second), kernel_moments(basis, self.scaler, each, second=False).first
             centers.append(basis.kernel.centers)
-            solutions.append([spectrum.solve(pull, total.weight * penalty)[:, None] for penalty in penalties])
+            solutions.append([spectrum.solve(first, total.weight * penalty)[:, None] for penalty in penalties])
         kernel = GaussianKernel(np.vstack(centers) if self.given is None else self.given, bandwidth, double=True)
         alphas = (block_diag(*each) if self.given is None else np.hstack(each) for each in zip(*solutions, strict=True))
         return [Expansion(kernel, np.zeros(len(classes)), alpha) for alpha in alphas]

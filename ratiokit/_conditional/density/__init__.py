@@ -1,5 +1,5 @@
 """The whole distribution of a response."""
 
-from .coverage import JUDGED_ROWS, Coverage
+from .coverage import COVERAGE_ROWS, Coverage
 from .density import ConditionalDensity, conditional_density
 from .lscde import LSCDE

@@ -1,4 +1,4 @@
-"""A conditional density judged on rows that neither its fit nor its tuning has seen."""
+"""A conditional density evaluated on rows that neither its fit nor its tuning has seen."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +17,7 @@ from ratiokit._tables import Outcome, Table
 from ratiokit._tables.sampling import observed
 from .density import ConditionalDensity, conditional_density
 
-JUDGED_ROWS = 15  # a fold's complement must be enough for a fit
+COVERAGE_ROWS = 15  # a fold's complement must be enough for a fit
 _ENOUGH_ROWS, _MOST_ROWS = 500, 5000  # place a 90% interval's coverage to about 1.3 points, and 0.4
 _LEVELS = np.array([0.5, 0.8, 0.9, 0.95])
 
@@ -35,7 +35,7 @@ class Coverage:
     def of(
         cls, found: ConditionalDensity, X: Table, response: Table, *, random_state: Seed, n_jobs: int | None
     ) -> Self:
-        """Refit as `found` was fitted, without one fifth after another, until enough rows have been judged."""
+        """Refit as `found` was fitted, without one fifth after another, until enough rows have been evaluated."""
         # Naming the columns keeps the refits from screening them, and warning, again.
         fit = partial(conditional_density, columns=list(found.columns), random_state=random_state, n_jobs=n_jobs)
         X = observed(X)
@@ -48,10 +48,10 @@ class Coverage:
             try:
                 refit = fit(X[rest], y[rest])
             except InputError as error:
-                raise InputError(f"Too little is left once rows are held out to judge the fit: {error}") from None
+                raise InputError(f"Too little is left once rows are held out to evaluate the fit: {error}") from None
             mean = np.average(y[rest], weights=(weights := X.row_weights)[rest])
             baseline = norm.logpdf(y[test], mean, np.average((y[rest] - mean) ** 2, weights=weights[rest]) ** 0.5)
-            # A row on a pile is anywhere within the pile's step of the cdf.
+            # A row on a point mass is anywhere within the point mass's step of the cdf.
             ranks = refit.cdf(X[test], y[test])
             logs = refit.logpdf(X[test], y[test])
             ranks -= np.isin(y[test], list(refit.piles)) * rng.random(len(test)) * np.exp(np.minimum(logs, 0))

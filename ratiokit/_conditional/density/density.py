@@ -131,7 +131,7 @@ class ConditionalDensity(Result):
         piles = [f"{number(value)} ({share:.0%} of the rows)" for value, share in self.piles.items()]
         facts = (
             {"Rows": f"{self.n_rows:,}"}
-            | ({"Piles": listing(piles)} if piles else {})
+            | ({"Point masses": listing(piles)} if piles else {})
             | column_facts(self.columns, self.left_out)
         )
         return View(
@@ -166,14 +166,14 @@ def conditional_density(
     then models what is left. That is blended, by held-out likelihood, with LSCDE at the earlier stages and with
     normal and heavy-tailed densities.
 
-    A pile of equal values, such as zero claims, is a point mass whose probability comes from `classify`.
+    A point mass of equal values, such as zero claims, is a point mass whose probability comes from `classify`.
 
     Parameters
     ----------
     X : table, array or Sample
         At least 10 rows, and at most 500 encoded features. Past 20,000 rows, only the trend learns more.
     y : column, or table of up to 10
-        Numbers, without gaps.
+        Numbers, with no missing values.
     columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
@@ -198,7 +198,7 @@ def conditional_density(
     return ConditionalDensity(
         log_likelihood=model._log_likelihood,
         experts=model._weights,
-        piles=model._piles,
+        piles=model._point_masses,
         n_rows=table.n_observed,
         diagnostics=check_groups(table, "X"),
         columns=encoding.kinds,

@@ -13,14 +13,14 @@ from ratiokit._core import Array, Seed, generator, in_threads, note, with_option
 from ratiokit._core.bases import Chain, projected
 from ratiokit._core.floats import log_sum_exp
 from ratiokit._core.samples import WeightedRows, draw
-from ratiokit._core.scaling import tame
+from ratiokit._core.scaling import clip
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
 from ratiokit._tables import Sample
 from .base import DensityEstimator
 from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
-from .piles import PiledMixture, Support, piles_of
+from .point_masses import PointMassMixture, Support, point_masses_of
 from .standardiser import Standardiser, fit_standardiser
 from .training import Training
 
@@ -28,11 +28,11 @@ _N_CENTERS = 120  # of each LSCDE
 _WIDTHS = np.geomspace(0.7, 0.06, 8)  # of a bump, in standard deviations of the residual
 _PENALTIES = np.array([0.3, 0.01])  # firm and light
 _LEAST_WEIGHT = 0.01  # a smaller one is not worth its time in prediction
-# Standard deviations. A response beyond is pulled in, or it alone would set the trend and spread.
+# Standard deviations. A response beyond is clipped, or it alone would set the trend and spread.
 _WILD = 50.0
 # The inputs' bandwidths at each stage. The more that trend and spread have taken out, the less is local.
 _ON_STANDARD, _ON_DETRENDED, _ON_PLAIN = [30, 1, 0.4], [0.5, 0.2, 0.1], [0.5, 0.25, 0.12]
-_CLASSIFIED_ROWS = 100_000  # for the piles' chances; each costs a kernel on every centre
+_CLASSIFIED_ROWS = 100_000  # for the point masses' probabilities; each costs a kernel on every centre
 _WIDTH_TOLERANCE = 0.01  # which costs a ten-thousandth of a nat
 
 
@@ -43,7 +43,7 @@ class _Placer:
     scales: Array | None = None
 
     def __call__(self, rows: Array) -> Placement:
-        rows = tame(rows)
+        rows = clip(rows)
         location, scale = np.array([column(rows) for column in self.columns]).transpose(1, 2, 0)
         return Placement(
             location, scale, np.zeros((len(rows), 1)) if self.gate is None else self.gate(rows * self.scales)
@@ -81,7 +81,7 @@ class _Residuals:
 
     def kernels(self, scales: Array, bandwidths: list[float]) -> tuple[Expert, Array]:
         """LSCDE, given the inputs in units of their own bandwidths."""
-        inputs, widths = tame(self._data.inputs) * scales, np.unique(np.maximum(_WIDTHS, self._least))[::-1]
+        inputs, widths = clip(self._data.inputs) * scales, np.unique(np.maximum(_WIDTHS, self._least))[::-1]
         found = KernelDensity.fit(
             inputs,
             self._e,
@@ -106,18 +106,18 @@ class BlendedDensity(DensityEstimator):
     random_state: Seed = 0
     n_jobs: int | None = None
 
-    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | PiledMixture:
-        """Piles of equal values get their chances from a classifier, and the experts model the other rows."""
-        piles, y, self._piles = piles_of(response[:, 0]), response[:, 0], dict[float, float]()
-        if response.shape[1] > 1 and any(len(piles_of(each)) for each in response.T):
+    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | PointMassMixture:
+        """Point masses get their probabilities from a classifier, and the experts model the other rows."""
+        points, y, self._point_masses = point_masses_of(response[:, 0]), response[:, 0], dict[float, float]()
+        if response.shape[1] > 1 and any(len(point_masses_of(each)) for each in response.T):
             note(
                 "point_mass",
-                "A column of y has a pile of equal values, which a joint density smooths over. Fit it by itself.",
+                "A column of y has a point mass of equal values, which a joint density smooths over. Fit it by itself.",
             )
-        if response.shape[1] > 1 or not len(piles):
+        if response.shape[1] > 1 or not len(points):
             return super()._fit_rows(rows, response, rng)
-        is_rest = ~np.isin(y, piles)
-        labels = np.where(is_rest, len(piles), np.searchsorted(piles, y))
+        is_rest = ~np.isin(y, points)
+        labels = np.where(is_rest, len(points), np.searchsorted(points, y))
         at = np.union1d(draw(len(y), _CLASSIFIED_ROWS, rng), np.unique(labels, return_index=True)[1])
         part, width = rows[at], rows.rows.shape[1]
         classifier = classify(
@@ -126,24 +126,24 @@ class BlendedDensity(DensityEstimator):
             columns=range(width),
             random_state=rng,
         )
-        chances = Chain(classifier.predict_proba, projected(np.eye(len(classifier.classes), len(piles) + 1)))
-        self._piles = {pile: float(np.average(y == pile, weights=rows.weights)) for pile in piles.tolist()}
+        probabilities = Chain(classifier.predict_proba, projected(np.eye(len(classifier.classes), len(points) + 1)))
+        self._point_masses = {value: float(np.average(y == value, weights=rows.weights)) for value in points.tolist()}
         if not is_rest.any():
             self._weights, self._relevance = dict[str, float](), np.ones(width)
             self._log_likelihood = -classifier.log_loss
-            return PiledMixture(piles, chances, None, Support(-np.inf, np.inf), (np.nan, np.nan))
+            return PointMassMixture(points, probabilities, None, Support(-np.inf, np.inf), (np.nan, np.nan))
         share, rows, y = np.average(is_rest, weights=rows.weights), rows[is_rest], y[is_rest]
-        support = Support(piles[piles < y.min()].max(initial=-np.inf), piles[piles > y.max()].min(initial=np.inf))
+        support = Support(points[points < y.min()].max(initial=-np.inf), points[points > y.max()].min(initial=np.inf))
         rest = self._fit(Training.of(rows, support.to_line(y)[:, None], self._fitting_rows, rng))
         self._log_likelihood = float(
             share * (self._log_likelihood + rows.shares @ support.log_slope(y)) - classifier.log_loss
         )
         at = draw(len(y), self._fitting_rows, rng)
-        return PiledMixture(piles, chances, rest, support, (y.min(), y.max())).matched(rows[at], y[at])
+        return PointMassMixture(points, probabilities, rest, support, (y.min(), y.max())).matched(rows[at], y[at])
 
     def _fit(self, data: Training) -> Mixture:
         data = replace(
-            data, y=tame(data.y, _WILD), others=(tame(data.others[0]), tame(data.others[1], _WILD), data.others[2])
+            data, y=clip(data.y, _WILD), others=(clip(data.others[0]), clip(data.others[1], _WILD), data.others[2])
         )
         jobs, self._relevance = _expert_jobs(data, generator(self.random_state))
         experts, logs = zip(*in_threads(call, jobs.values()), strict=True)
@@ -161,7 +161,7 @@ def _expert_jobs(
     data: Training, rng: np.random.Generator
 ) -> tuple[dict[str, Callable[[], tuple[Expert, Array]]], Array]:
     """By its name, the job that gives each expert and its held-out logs; and each input's relevance."""
-    rows = tame(data.inputs)
+    rows = clip(data.inputs)
     others = [Examples(data.others[0], weights=data.others[2], y=y) for y in data.others[1].T]
     fits = in_threads(
         lambda job: fit_standardiser(rows, data.shares, data.groups, *job),

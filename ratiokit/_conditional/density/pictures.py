@@ -8,18 +8,20 @@ from ratiokit._display import Axes, plots
 from ratiokit._tables import Encoding
 from ratiokit._tables.features import OTHER
 from .mixture import Mixture
-from .piles import PiledMixture
+from .point_masses import PointMassMixture
 
 _STEPS, _MAX_CATEGORIES = 60, 10  # a smooth picture, and labels that fit
 
 
-def plot_samples(ax: Axes, mixture: Mixture | PiledMixture, X: Array, y: Array) -> None:
+def plot_samples(ax: Axes, mixture: Mixture | PointMassMixture, X: Array, y: Array) -> None:
     """The first two columns of the response, and of draws at the same inputs."""
     for values, color, label in ((y, plots.GREY, "data"), (mixture.sample(X, generator(0)), plots.BLUE, "samples")):
         plots.dots(ax, values[:, 0], values[:, 1], color, label)
 
 
-def plot_slices(ax: Axes, mixture: Mixture | PiledMixture, encoding: Encoding, column: int, X: Array, y: Array) -> None:
+def plot_slices(
+    ax: Axes, mixture: Mixture | PointMassMixture, encoding: Encoding, column: int, X: Array, y: Array
+) -> None:
     """The density along one of the encoding's columns, with the others at a typical row."""
     source, at, scaled = encoding.features[column], encoding.positions[column], standardized(X)
     typical = X[[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]]
@@ -47,7 +49,7 @@ def plot_slices(ax: Axes, mixture: Mixture | PiledMixture, encoding: Encoding, c
 
 
 def _category(labels: list[str], features: Array) -> str:
-    """The name behind a category's indicators, or behind a flag's value, whose label is empty."""
+    """The name behind a category's indicators, or behind a boolean's value, whose label is empty."""
     if not labels[features.argmax()]:
         return str(features[0] > 0.5)
     return labels[features.argmax()] if features.max() == 1 else OTHER
@@ -59,7 +61,9 @@ def _ends(values: Array) -> tuple[float, float]:
     return (low, high) if low < high else (low - 1, high + 1)
 
 
-def _shade(ax: Axes, mixture: Mixture | PiledMixture, grid: Array, steps: Array, y: Array, is_discrete: bool) -> None:
+def _shade(
+    ax: Axes, mixture: Mixture | PointMassMixture, grid: Array, steps: Array, y: Array, is_discrete: bool
+) -> None:
     bands = mixture.quantile(grid, [0.05, 0.5, 0.95])
     low, high = min(bands.min(), np.quantile(y, 0.01)), max(bands.max(), np.quantile(y, 0.99))
     levels = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, 120)

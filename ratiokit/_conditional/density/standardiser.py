@@ -8,7 +8,7 @@ from ratiokit._core import Array
 from ratiokit._core.bases import Basis, Chain, taken
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.relevance import Relevance
-from ratiokit._core.scaling import tame
+from ratiokit._core.scaling import clip
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Spread, Trend
 
@@ -44,11 +44,11 @@ def fit_standardiser(
     rows: Array, shares: Array, groups: Array | None, y: Array, least: float, others: Examples, rng: np.random.Generator
 ) -> tuple[Standardiser, Array, Array]:
     """A column's trend and spread, and how much each input matters to either."""
-    relevance = Relevance.fit(rows, tame(y))
+    relevance = Relevance.fit(rows, clip(y))
     trend = Trend.smooth(rows, y, shares, relevance, groups)
     on_spread = Relevance.fit(rows, np.sqrt(np.abs(y - trend.held_out)))
     # A spread's rows are the inputs, and then the trend.
-    inputs, level = taken(slice(-1)), Chain(taken(slice(-1, None)), tame)
+    inputs, level = taken(slice(-1)), Chain(taken(slice(-1, None)), clip)
     on_level = KernelBasis.on(np.quantile(trend.held_out, np.linspace(0, 1, _LEVEL_CENTERS))[:, None], 1.0)
     bases: list[Basis] = [level, inputs, Chain(inputs, on_spread.basis(rows, _INPUT_CENTERS)), Chain(level, on_level)]
 

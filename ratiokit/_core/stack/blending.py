@@ -14,7 +14,7 @@ from ratiokit._core.types import Array
 
 _RIDGE = 2.0  # nats; shares the weight among models that do equally well
 _TOLERANCE = 1e-7  # relative; a small part of a nat on any sample
-_WORTH_A_WAIT = 1e-4  # nats a row, which the slow members must add
+_LEAST_SLOW_GAIN = 1e-4  # nats a row, which the slow members must add
 _NEGLIGIBLE = 0.04  # a smaller weight is not worth its model's time in prediction
 
 
@@ -80,7 +80,7 @@ class Stack:
         found, quick = blend([each.held_out for each in members], loss, charges), [not each.is_slow for each in members]
         if any(quick) and found.weights[np.logical_not(quick)].any():
             lean = blend([each.held_out for each in compress(members, quick)], loss, charges[quick])
-            if found.gain - lean.gain < _WORTH_A_WAIT * loss.size:
+            if found.gain - lean.gain < _LEAST_SLOW_GAIN * loss.size:
                 found = replace(lean, weights=np.eye(len(members))[:, quick] @ lean.weights)
         return cls(members, found)
 

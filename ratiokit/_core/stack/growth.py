@@ -18,7 +18,7 @@ from .models import Examples
 Further = Callable[[float], Examples | None]
 
 _LONG = 4000  # rows; on fewer, deep trees and a network add nothing
-_WORTH, _WORTH_A_ROW = 10.0, 5e-4  # nats that a costly step must gain
+_LEAST_GAIN, _LEAST_GAIN_A_ROW = 10.0, 5e-4  # nats that a costly step must gain
 _STEPS = 1, 10, 40  # times the held-out rows
 MAX_CELLS = 30_000_000  # of the further rows: 240 MB
 _MOST_BOOSTED = 7  # classes, each of which costs a tree in every round
@@ -31,8 +31,8 @@ def grown(fitter: MemberFitter, stack: Stack, plain: list[Member], columns: Arra
     `further` rows, for as long as each step gains.
     """
     n_rows, loss = len(fitter.rows), fitter.loss
-    worth = max(_WORTH, _WORTH_A_ROW * loss.size)
-    if n_rows < _LONG or not fitter.can_fold or stack.blend.gain - Stack.of(plain, loss).blend.gain < worth:
+    least_gain = max(_LEAST_GAIN, _LEAST_GAIN_A_ROW * loss.size)
+    if n_rows < _LONG or not fitter.can_fold or stack.blend.gain - Stack.of(plain, loss).blend.gain < least_gain:
         return stack
     cheap, count = stack.members, -1
     kinds = {"network": fitter.network} | ({"deep trees": fitter.deep_trees} if can_boost(loss) else {})
@@ -46,7 +46,7 @@ def grown(fitter: MemberFitter, stack: Stack, plain: list[Member], columns: Arra
         better, count = Stack.of(cheap + costly, loss), size
         gain, stack = better.blend.gain - stack.blend.gain, max(stack, better, key=lambda each: each.blend.gain)
         kinds = {each.name: kinds[each.name] for _, each in better.weighted if each.name in kinds}
-        if gain < worth or not kinds:
+        if gain < least_gain or not kinds:
             break
     return stack
 

@@ -18,7 +18,7 @@ from ratiokit._core.newton import tuned_fit
 from ratiokit._core.ranks import Binner, NormalScores, Ranker, rank_basis
 from ratiokit._core.ridge import RidgePath
 from ratiokit._core.samples import design_effects, draw, drawn_centers, first_distinct, group_sums
-from ratiokit._core.scaling import tame, two_valued
+from ratiokit._core.scaling import clip, two_valued
 from ratiokit._core.selection import Trial, best_of, while_improving
 from ratiokit._core.types import Array
 from .blending import Member
@@ -33,7 +33,7 @@ _SHALLOW = {"learning_rate": 0.3, "max_iter": 60, "max_depth": 3, "min_samples_l
 _DEEP = {"learning_rate": 0.2, "max_iter": 500, "max_leaf_nodes": 10, "n_iter_no_change": 10}
 _BOOSTING = {"l2_regularization": 5.0, "max_bins": 255}
 _FOREST = {"n_estimators": 40, "min_samples_leaf": 3}  # a row is out of the bag of about 15
-_LEAST_CHANCE = 0.1  # of a class's share, which a forest's vote is raised by
+_LEAST_PROBABILITY = 0.1  # of a class's share, which a forest's vote is raised by
 _WAVES = 6  # functions of a column's rank, in the additive member
 _AXES, _AXIS_ROWS = 30, 4000  # leading principal axes, and the rows that place them
 # Nats that choosing a width, and stopping early, gain on the held-out rows that made the choice.
@@ -54,7 +54,7 @@ class _Mean:
 class MemberFitter:
     """Fits members to standardised rows, and holds what they have in common.
 
-    `chances` are the rows' own, of being a kernel's centre. Every member holds any `groups` out whole.
+    `probabilities` are the rows' own, of being a kernel's centre. Every member holds any `groups` out whole.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class MemberFitter:
         rows: Array,
         loss: StackLoss,
         rng: np.random.Generator,
-        chances: Array | None = None,
+        probabilities: Array | None = None,
         groups: Array | None = None,
     ) -> None:
         self.rows, self.loss, self.every = rows, loss, np.arange(rows.shape[1])
@@ -76,7 +76,7 @@ class MemberFitter:
             self._unit, weights=weights, y=y, n_classes=loss.n_classes
         )  # a row's number stands for it
         self._centers = drawn_centers(
-            self.scores, _CENTERS, rng, np.bincount(self._unit, weights) if chances is None else chances
+            self.scores, _CENTERS, rng, np.bincount(self._unit, weights) if probabilities is None else probabilities
         )
         strata = np.bincount(self._unit, y) / np.bincount(self._unit) if loss.n_classes else None
         self.can_fold = (np.sort(np.bincount(y))[-2] if loss.n_classes else len(y)) >= _MIN_ROWS
@@ -104,7 +104,7 @@ class MemberFitter:
         if not len(curved):
             return self.linear(columns)
         waves = Chain(taken(curved), self._scorer.ranker.select(columns[curved]), _fading_waves)
-        return self._on_basis("additive", columns, Beside(tame, waves))
+        return self._on_basis("additive", columns, Beside(clip, waves))
 
     def kernel(self, columns: Array, widths: list[float], n_centers: int) -> Member:
         """Kernels at the best of `widths`, in median distances, tried from the widest down."""
@@ -162,13 +162,13 @@ class MemberFitter:
         """The leading principal axes, and a fitter on them, if they hold most of many columns' variance."""
         if len(self.every) <= _AXES:
             return None
-        rows = tame(self.rows[draw(len(self.rows), _AXIS_ROWS, rng)])
+        rows = clip(self.rows[draw(len(self.rows), _AXIS_ROWS, rng)])
         _, spreads, axes = randomized_svd(rows - rows.mean(axis=0), _AXES, random_state=self.seed)
         shares = spreads**2 / (len(rows) * rows.var(axis=0).sum() + TINY)
         kept = shares > 1 / len(self.every)  # more than a single column has
         if shares[kept].sum() < 0.5:
             return None
-        basis = Chain(tame, projected(axes[kept].T / spreads[kept] * len(rows) ** 0.5))
+        basis = Chain(clip, projected(axes[kept].T / spreads[kept] * len(rows) ** 0.5))
         return basis, MemberFitter(basis(self.rows), self.loss, rng, groups=self.groups)
 
     def on_kernels(self, rows: Array, centers: Array, widths: list[float]) -> tuple[Basis, Array]:
@@ -234,6 +234,6 @@ def _fading_waves(ranks: Array) -> Array:
     return (rank_basis(ranks, _WAVES) / np.arange(1, _WAVES + 1, dtype=np.float32)).reshape(len(ranks), -1)
 
 
-def _log_ratios(shares: Array, chances: Array) -> Array:
-    logs = np.log(chances / shares + _LEAST_CHANCE)
+def _log_ratios(shares: Array, probabilities: Array) -> Array:
+    logs = np.log(probabilities / shares + _LEAST_PROBABILITY)
     return logs if len(shares) > 2 else logs[:, 1] - logs[:, 0]

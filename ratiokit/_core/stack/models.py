@@ -91,7 +91,7 @@ def multinomial(train: Examples, check: Examples) -> Basis:
 
     def trials() -> Iterator[Trial[Basis]]:
         for precision in _PRECISIONS:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `check` judges it as it is
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `check` scores it as it is
                 model.set_params(C=1 / precision).fit(train.rows, train.y, train.weights)
             fit = Chain(projected(model.coef_.T.copy()), plus(model.intercept_.copy()))
             yield Trial(np.nan, precision, check.loss(fit(check.rows)), fit)

@@ -141,4 +141,4 @@ def permuted_evidence(
     found = permutation.permuted(members, n, n_resamples, rng, batch=2**21 // (max(n, x.width) * y.width))
     if groups is not None:  # the observed moments are scaled to the variance that they have among independent rows
         found[:1] = members(np.arange(n)[None], moment_design_effects(x.features, moved, groups))
-    return permutation.combine(permutation.surprise(found), priors[kept])
+    return permutation.combine(permutation.neg_log_p(found), priors[kept])

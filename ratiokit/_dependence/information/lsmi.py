@@ -19,8 +19,8 @@ def squared_information(x: Variable, y: Variable, groups: Array | None = None) -
     n = len(phi)
     squares = (phi.T @ psi / n).astype(float) ** 2
     noise = ((phi**2).T @ psi**2 / n - squares) / n * moment_design_effects(phi, psi, groups)
-    worth = (squares - _CHARGE * noise).cumsum(axis=0).cumsum(axis=1)
-    if not worth.size or worth.max() <= 0:
+    net = (squares - _CHARGE * noise).cumsum(axis=0).cumsum(axis=1)
+    if not net.size or net.max() <= 0:
         return 0.0
-    rows, columns = np.unravel_index(worth.argmax(), worth.shape)
+    rows, columns = np.unravel_index(net.argmax(), net.shape)
     return float((squares - noise)[: rows + 1, : columns + 1].sum() / 2)

@@ -44,8 +44,8 @@ def shannon_information(x: Variable, y: Variable, groups: Array | None, rng: np.
     smooth = _smooth_information(x, y, rows, None if groups is None else groups[rows])
     if groups is not None:  # a row's nearest neighbours would be those of its own group
         return smooth
-    gap = max(_local_information(x, y, rows, rng) - smooth, 0.0)
-    return smooth + gap**3 / (gap**2 + _LOCAL_NOISE**2 / len(rows))
+    excess = max(_local_information(x, y, rows, rng) - smooth, 0.0)
+    return smooth + excess**3 / (excess**2 + _LOCAL_NOISE**2 / len(rows))
 
 
 def _local_information(x: Variable, y: Variable, rows: Array, rng: np.random.Generator) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ratiokit._core import Array
 from ratiokit._core.bases import products
-from ratiokit._core.permutation import chi2_surprise
+from ratiokit._core.permutation import chi2_neg_log_p
 from ratiokit._core.ranks import orthonormalised
 from ratiokit._dependence.marginal import marginal_evidence, tempered_squares
 from ratiokit._dependence.variables import Variable
@@ -86,8 +86,8 @@ def _term(
     if not directions.shape[1]:
         return _Term(columns, directions, 0.0)
     statistics = target.bands @ tempered_squares(directions, target.features, groups).sum(axis=0)
-    surprises = chi2_surprise(statistics, directions.shape[1] * target.bands.sum(axis=1)) + np.log(target.priors)
-    return _Term(columns, directions, float(surprises.max()) + log_prior)
+    neg_log_ps = chi2_neg_log_p(statistics, directions.shape[1] * target.bands.sum(axis=1)) + np.log(target.priors)
+    return _Term(columns, directions, float(neg_log_ps.max()) + log_prior)
 
 
 def _proposals(
@@ -129,7 +129,7 @@ def _best_products(leads: list[Array], target: Variable, bonus: Array, size: int
     grids = np.meshgrid(*[np.arange(len(leads))] * size, indexing="ij", sparse=True)
     for axis in range(size):
         statistics = np.add.reduceat(statistics, starts, axis=axis)
-    net = chi2_surprise(statistics, responses.shape[1] * math.prod(widths[at] for at in grids)) + sum(
+    net = chi2_neg_log_p(statistics, responses.shape[1] * math.prod(widths[at] for at in grids)) + sum(
         bonus[at] for at in grids
     )
     # A column times its copy is only its square, which must not bring the copy in.

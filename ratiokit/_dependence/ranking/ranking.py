@@ -116,11 +116,11 @@ def rank_features(
     Parameters
     ----------
     X : table, array or Sample
-        A text column is one feature, and a gap is a value like any other. An identifier scores 0.
+        A text column is one feature, and a missing value is a value like any other. An identifier scores 0.
     y : column or table
         Numbers or classes.
     strategy : {"marginal", "joint"}
-        Judge each column alone, or by forward selection. The latter finds pairs and triples that matter only
+        Score each column alone, or by forward selection. The latter finds pairs and triples that matter only
         together, and passes over copies. It seeks pairs among the best 600 columns, and triples among 30.
     method, n_components
         If given, each column's score and p-value are those of `independence_test` with it. That takes two fits
@@ -140,7 +140,7 @@ def rank_features(
     """
     check_choice("strategy", strategy, ("marginal", "joint"))
     if (estimator := build_unless_default(method, random_state, n_components)) is not None and strategy == "joint":
-        raise InputError("A named method judges each column alone, so strategy must be 'marginal'.")
+        raise InputError("A named method scores each column alone, so strategy must be 'marginal'.")
     if issparse(cells := unwrapped(X)):  # its columns are what is ranked
         check_limit(
             "X has", cells.shape[0] * cells.shape[1], "cells", _MAX_CELLS, "Keep its commonest columns, or fewer rows."

@@ -14,7 +14,7 @@ from ratiokit._core.bases import products
 from ratiokit._core.estimators import NeedsResponses
 from ratiokit._core.manifold import orthonormal
 from ratiokit._core.ranks import orthonormal_ranks
-from ratiokit._core.scaling import Scaler, tame
+from ratiokit._core.scaling import Scaler, clip
 from ratiokit._core.spectrum import whitener
 from ratiokit._dependence.projector import Projector, signed
 from ratiokit._dependence.table_variables import response_features
@@ -71,7 +71,7 @@ class LSCDA(Projector, NeedsResponses):
             if not np.ptp(side, axis=0).any():
                 raise InputError(f"All rows of {name} are the same, so it can depend on nothing.")
         scalers = [Scaler.fit(side) for side in sides]
-        sides = [tame(scaler(side)) for scaler, side in zip(scalers, sides, strict=True)]
+        sides = [clip(scaler(side)) for scaler, side in zip(scalers, sides, strict=True)]
         sides, matrices = [side - side.mean(axis=0) for side in sides], [whitener(side) for side in sides]
         rank = min(matrix.shape[1] for matrix in matrices)
         name = f"n_components (the narrower side spans {rank} dimension(s))"

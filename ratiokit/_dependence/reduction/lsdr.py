@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from ratiokit._core import Array, InputError, Seed, check_choice, check_count, generator, threads, with_options
 from ratiokit._core.estimators import NeedsResponses
-from ratiokit._core.scaling import Scaler, tame
+from ratiokit._core.scaling import Scaler, clip
 from ratiokit._core.spectrum import whitener
 from ratiokit._dependence.marginal import marginal_evidence
 from ratiokit._dependence.projector import Projector, signed
@@ -84,7 +84,7 @@ class LSDR(Projector, NeedsResponses):
         with threads(self.n_jobs):
             psi, scaler = response_features(response[at]), Scaler.fit(rows[at])
             kept = _screened(rows[at], response[at], size or 1)
-            scaled = tame(scaler(rows[at])[:, kept])
+            scaled = clip(scaler(rows[at])[:, kept])
             matrix = whitener(scaled)
             if size and size > matrix.shape[1]:
                 raise InputError(f"n_components is {size}, but the columns span only {matrix.shape[1]} dimension(s).")

@@ -76,13 +76,18 @@ class CausalDirection(Result):
             "spread may vary with the cause, and nothing else drives both."
         )
         facts = {"Score": f"{self.score:.1f} (positive favours {x} → {y})"}
-        doubt = self._obstacle or self._doubt()
+        caution = self._obstacle or self._caution()
         section = Section("The data, and the residuals each way", charts=[Chart(self._plot_data), Chart(self.plot)])
         return View(
-            "Causal direction", headline, f"{text} {doubt}".strip(), "caution" if doubt else "plain", facts, [section]
+            "Causal direction",
+            headline,
+            f"{text} {caution}".strip(),
+            "caution" if caution else "plain",
+            facts,
+            [section],
         )
 
-    def _doubt(self) -> str:
+    def _caution(self) -> str:
         at = int(self.direction == "y->x")
         if self.direction != "undecided" and (count := len(np.unique(self._values[at]))) <= _FEW_VALUES:
             return f"But {self._names[at]} has only {count} values, which tends to make it look like the cause."
@@ -95,7 +100,7 @@ class CausalDirection(Result):
 def causal_direction(
     x: TableLike, y: TableLike, *, random_state: Seed = 0, n_jobs: int | None = None
 ) -> CausalDirection:
-    """Judge whether x causes y or y causes x, assuming additive noise and no common cause.
+    """Infer whether x causes y or y causes x, assuming additive noise and no confounder.
 
     As in independence regression (Yamada and Sugiyama, 2010), each variable is regressed on the other, here
     with a spread that may vary, and the direction whose residuals share less information with their input wins.
@@ -106,7 +111,7 @@ def causal_direction(
     Parameters
     ----------
     x, y : columns
-        Paired numbers without gaps. At most 2,000 rows are used.
+        Paired numbers with no missing values. At most 2,000 rows are used.
     random_state, n_jobs
         As for `density_ratio`.
 

@@ -156,8 +156,8 @@ def _polish(white: Array, unmixing: Array) -> Solution:
         unmixing = unmixing / np.linalg.norm(unmixing, axis=1, keepdims=True)
         outputs = unmixing @ white.T
         scores = np.array([_score(each) for each in outputs])
-        pulls, kappa = scores @ outputs.T / len(white), np.maximum((scores**2).mean(axis=1), 1) + _LEAST_CURVATURE
-        step = -(pulls * kappa - pulls.T) / (np.outer(kappa, kappa) - 1)
+        gradient, kappa = scores @ outputs.T / len(white), np.maximum((scores**2).mean(axis=1), 1) + _LEAST_CURVATURE
+        step = -(gradient * kappa - gradient.T) / (np.outer(kappa, kappa) - 1)
         np.fill_diagonal(step, 0)
         if np.abs(step).max() < _TOLERANCE / len(white) ** 0.5:
             return Solution(unmixing, n_iter, True)

@@ -23,7 +23,7 @@ from ratiokit._core import (
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.ridge import RidgePath
 from ratiokit._core.samples import first_distinct
-from ratiokit._core.scaling import REACH, Scaler
+from ratiokit._core.scaling import CLIP_BOUND, Scaler
 from ratiokit._core.spectrum import shrunk_whitener
 from .eigenpartition import Partition
 
@@ -106,7 +106,7 @@ class SMIC(ClusterMixin, BaseEstimator):
         count, sizes = check_count(name, self.n_clusters, 1, min(len(rows), _MAX_CLUSTERS)), list(_NEIGHBOURS)
         if self.n_neighbors != "auto":
             sizes = [check_count("n_neighbors", self.n_neighbors, 1, len(rows) - 1)]
-        self._scaler = Scaler.fit(rows, self.standardize, REACH if self.standardize else np.inf)
+        self._scaler = Scaler.fit(rows, self.standardize, CLIP_BOUND if self.standardize else np.inf)
         rows = self._scaler(rows)
 
         def trials(size: int) -> list[tuple[float, Partition]]:

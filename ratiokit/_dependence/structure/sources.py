@@ -85,7 +85,7 @@ def separate_sources(
     Parameters
     ----------
     X : table or array
-        Up to 20 columns of numbers without gaps. Columns of text, flags and dates are left out.
+        Up to 20 columns of numbers with no missing values. Columns of text, booleans and dates are left out.
     columns, exclude, random_state, n_jobs
         As for `density_ratio`.
 
@@ -105,8 +105,10 @@ def separate_sources(
             raise InputError(f"columns names {name!r}, which does not hold numbers.")
         note_stray_text(name, table.columns[name], table.role)
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, reserved=others)
-    if gappy := [name for name, label in encoding.labels if label]:
-        raise InputError(f"Column {gappy[0]!r} has gaps. Fill them in, remove their rows, or exclude it.")
+    if incomplete := [name for name, label in encoding.labels if label]:
+        raise InputError(
+            f"Column {incomplete[0]!r} has missing values. Fill them in, remove their rows, or exclude it."
+        )
     rows = encoding.encode(table)
     model = LICA(random_state=random_state, n_jobs=n_jobs).set_output(transform="default").fit(rows)
     if len(model.components_) < rows.shape[1]:

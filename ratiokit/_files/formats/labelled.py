@@ -20,7 +20,7 @@ _SCALE_POINTS = 11  # as from 0 to 10
 
 
 def open_labelled(path: Path, hints: Hints) -> Source:
-    """The codes that the file declares missing are gaps."""
+    """The codes that the file declares missing are missing values."""
     import pyreadstat
 
     ending = path.suffix.lower()
@@ -28,11 +28,13 @@ def open_labelled(path: Path, hints: Hints) -> Source:
     errors = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError
     with unless_damaged(path, f"{LABELLED[ending]}, or needs encoding=", *errors):
         frame, about = read(path, encoding=hints.encoding)
-    header, doubts = list(frame.columns), {}
-    categories, gaps = names(hints.categories, header), set(map(fold, hints.na))
+    header, cautions = list(frame.columns), {}
+    categories, na_values = names(hints.categories, header), set(map(fold, hints.na))
     for name, given in about.variable_value_labels.items():
         labels = {code: text for code, text in given.items() if text.strip()}
-        codes = frame[name].mask(frame[name].isin([code for code in labels if _is_gap(code, labels[code], gaps)]))
+        codes = frame[name].mask(
+            frame[name].isin([code for code in labels if _is_missing(code, labels[code], na_values)])
+        )
         seen = sorted(codes.dropna().unique())
         labelled, is_scale = [code for code in seen if code in labels], _is_scale(seen, labels)
         if name in categories or codes.dtype.kind != "f" or (len(labelled) > len(seen) / 2 and not is_scale):
@@ -40,17 +42,17 @@ def open_labelled(path: Path, hints: Hints) -> Source:
             continue
         frame[name] = codes
         if labelled and not is_scale:
-            doubts[header.index(name)] = (
+            cautions[header.index(name)] = (
                 f"is read as numbers, but {label(labelled[0])} has the label {labels[labelled[0]]!r}. "
-                "Pass na= with each such label that marks a gap, or categories=."
+                "Pass na= with each such label that marks a missing value, or categories=."
             )
     table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
     batches = iter(table.to_batches(batch_rows(len(header))))
-    return Source(path, header, batches, lambda: table.columns, doubts=doubts)
+    return Source(path, header, batches, lambda: table.columns, cautions=cautions)
 
 
-def _is_gap(code: Any, text: str, gaps: set[str]) -> bool:
-    return fold(text) in gaps or label(code) in gaps
+def _is_missing(code: Any, text: str, na_values: set[str]) -> bool:
+    return fold(text) in na_values or label(code) in na_values
 
 
 def _is_scale(seen: list[Any], labels: Mapping[Any, str]) -> bool:

@@ -10,7 +10,7 @@ from statistics import fmean, mode
 from typing import Any
 
 from ratiokit._core import InputError, note
-from ratiokit._files.hints import NUMBER_GAPS, Hints
+from ratiokit._files.hints import NUMBER_NA_VALUES, Hints
 from .headers import Row, count_lower_rows, joined
 
 PEEKED_ROWS = 50  # show most columns to vary, and take little memory however many those are
@@ -103,7 +103,7 @@ def _find_header(rows: list[Row], hints: Hints, path: Path) -> tuple[int, int]:
     is_first = hints.skip is not None or (rows[0][:1] == [""] and filled[0] == len(rows[0]) - 1)
     enough = 1 if is_first else min(max(filled), mode(len(row) for row in rows if row)) // 2 + 1
     at = next(at for at, count in enumerate(filled) if count >= enough)
-    lower = count_lower_rows(rows[at], rows[at + 1 :], {*hints.gaps, *NUMBER_GAPS})
+    lower = count_lower_rows(rows[at], rows[at + 1 :], {*hints.na_values, *NUMBER_NA_VALUES})
     # Names that span columns fill few cells too, so the header may start higher up.
     if hints.header_rows is None:
         first = at - (at > 0 and _completes(rows[at - 1], rows[at]))

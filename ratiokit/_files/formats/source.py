@@ -17,7 +17,7 @@ _BATCH_CELLS, _BATCH_ROWS = 1_000_000, 500  # few cells wait in memory, but each
 class Source:
     """A file whose `batches` are yet to be read. `peek` gives a few cells of each column, far sooner.
 
-    With a `layout` every cell is text, and otherwise the columns have types. `doubts` has a warning for some
+    With a `layout` every cell is text, and otherwise the columns have types. `cautions` has a warning for some
     columns, by position.
     """
 
@@ -26,7 +26,7 @@ class Source:
     batches: Iterator[pa.RecordBatch]
     peek: Callable[[], Sequence[pa.Array]]
     layout: Layout | None = None
-    doubts: dict[int, str] = field(default_factory=dict)
+    cautions: dict[int, str] = field(default_factory=dict)
 
 
 def batch_rows(n_columns: int) -> int:

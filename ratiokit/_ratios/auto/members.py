@@ -23,8 +23,8 @@ _MAX_ROTATED = 50  # columns; among more, a search mostly finds noise
 _MAX_CURVED = 100  # columns; in a wider table, the members that are not linear get the most telling ones
 # Kernel widths in median distances, and numbers of centres. Few columns can afford narrower kernels.
 _ON_ALL, _ON_FEW, _ON_PROJECTION = ([1, 0.5, 0.25], 100), ([1.5, 0.75, 0.35, 0.15], 60), ([1, 0.5, 0.25], 60)
-_MIN_SURPRISE = 3.0  # −log of a 5% significance level
-_SEARCH_ROWS, _SEARCH_FOLDS = 5000, 3  # enough to find one or two directions, of which one fold judges
+_MIN_NEG_LOG_P = 3.0  # −log of a 5% significance level
+_SEARCH_ROWS, _SEARCH_FOLDS = 5000, 3  # enough to find one or two directions, of which one fold validates
 _SEARCH_STEPS = 20  # the frame is near its optimum already
 
 
@@ -50,8 +50,8 @@ def _on_few_columns(fitter: MemberFitter, screen: Screen) -> list[Member]:
     """Add columns for as long as a score test asks for them and a kernel fit on them gains."""
     chosen, log_ratio, found = np.arange(0), np.zeros(len(fitter.rows)), []
     while len(chosen) < min(_MAX_CHOSEN, len(fitter.every)):
-        move, surprise = screen.best_move(log_ratio, chosen)
-        if surprise < _MIN_SURPRISE:
+        move, neg_log_p = screen.best_move(log_ratio, chosen)
+        if neg_log_p < _MIN_NEG_LOG_P:
             break
         member = fitter.kernel(np.union1d(chosen, move), *_ON_FEW)
         if fitter.loss(member.held_out) >= fitter.loss(log_ratio):
@@ -70,8 +70,8 @@ def _on_subspace(fitter: MemberFitter, whole: Pool, columns: Array) -> list[Memb
         return []
     rng, pool = np.random.default_rng(fitter.seed), whole.with_rows(whole.rows[:, columns])
     if len(pool) > _SEARCH_ROWS:  # the larger sample is thinned the more
-        chance = (pool.mass > 0).T @ (_SEARCH_ROWS / 2 / (pool.mass > 0).sum(axis=1))
-        pool = pool[rng.random(len(pool)) < chance]
+        probability = (pool.mass > 0).T @ (_SEARCH_ROWS / 2 / (pool.mass > 0).sum(axis=1))
+        pool = pool[rng.random(len(pool)) < probability]
     pool, matrix = whitened(pool)
     found = choose_dimension(pool, pool.folds(_SEARCH_FOLDS, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
     if found.gain < MIN_EVIDENCE * fitter.design_effect:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ratiokit._core import TINY, Array
 from ratiokit._core.losses import LogisticLoss
-from ratiokit._core.permutation import chi2_surprise
+from ratiokit._core.permutation import chi2_neg_log_p
 from ratiokit._core.stack.members import MemberFitter
 
 _ORDERS = np.array([1, 2, 4, 8])  # nested sets of cosines: a trend, a bump, then finer detail
@@ -34,7 +34,7 @@ class Screen:
             root = np.linalg.cholesky(information + (_RELATIVE_RIDGE * information[0, 0] + _RIDGE) * np.eye(len(waves)))
             terms = np.linalg.solve(root, waves @ slope)[1:] ** 2
             orders = _ORDERS[len(terms) >= _ORDERS]
-            found[j] = chi2_surprise(np.cumsum(terms)[orders - 1], orders).max() - np.log(len(orders))
+            found[j] = chi2_neg_log_p(np.cumsum(terms)[orders - 1], orders).max() - np.log(len(orders))
         return found
 
     def best_move(self, log_ratio: Array, chosen: Array) -> tuple[Array, float]:
@@ -59,7 +59,7 @@ class Screen:
         mean = (centred.T * curvature) @ centred / total
         score = (centred.T * slope) @ centred - slope.sum() * mean
         variance = (centred.T**2 * curvature) @ centred**2 - total * mean**2
-        found = chi2_surprise(score.astype(float) ** 2 / (np.maximum(variance, 0) + 1), 1)
+        found = chi2_neg_log_p(score.astype(float) ** 2 / (np.maximum(variance, 0) + 1), 1)
         np.fill_diagonal(found, -np.inf)
         return found
 

@@ -49,8 +49,8 @@ class RepresenterRatio(KernelTuning, ScaledRatio):
         """The held-out loss at each penalty, with `basis` standing in for the full kernel."""
 
     @abstractmethod
-    def _solve(self, gram: KernelMatrix, pull: Array, solver: str) -> Solution:
-        """α, given `pull`: the numerator's part of w at the denominator's rows."""
+    def _solve(self, gram: KernelMatrix, offset: Array, solver: str) -> Solution:
+        """α, given `offset`: the numerator's part of w at the denominator's rows."""
 
     @abstractmethod
     def _hessian(self, gram: Array) -> Array: ...
@@ -82,10 +82,10 @@ class RepresenterRatio(KernelTuning, ScaledRatio):
         rows, self._shares = self._denominator.rows, self._denominator.shares
         double = solver not in ("auto", "cg") or len(rows) <= _SINGLE_ROWS or penalty < _SINGLE_PENALTY
         top = self._kind(numerator.rows, self.bandwidth_, double=double)
-        pull = top.dot(rows, numerator.shares) / penalty
+        offset = top.dot(rows, numerator.shares) / penalty
         if solver == "auto":
             solver = "direct" if len(rows) <= _FEW_ROWS else "cg"
-        solution = self._solve(KernelMatrix(rows, self.bandwidth_, self._kind, double=double), pull, solver)
+        solution = self._solve(KernelMatrix(rows, self.bandwidth_, self._kind, double=double), offset, solver)
         self.n_iter_ = max(solution.n_iter, 1)
         self._kernel = self._kind(np.vstack([rows, numerator.rows]), self.bandwidth_, double=double)
         alpha = solution.checked(self, "Raise max_iter or regularization, or use solver='auto'.")

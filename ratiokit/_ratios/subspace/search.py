@@ -10,7 +10,7 @@ from ratiokit._core.losses import LogisticLoss
 from ratiokit._core.manifold import maximize
 from ratiokit._core.projection import ProjectedFit
 from ratiokit._core.samples import Pool
-from ratiokit._core.scaling import tame
+from ratiokit._core.scaling import clip
 from ratiokit._core.solvers import Solution
 from ratiokit._core.spectrum import whitener
 
@@ -26,7 +26,7 @@ _RELATIVE_RANGE = 0.06, 1.94  # keeps the plain ratio within a factor of about 3
 
 def whitened(pool: Pool) -> tuple[Pool, Array]:
     """The pool with unit covariance under the even mixture of its samples, and the matrix that does that."""
-    rows, shares = tame(pool.rows), pool.mass.mean(axis=0)
+    rows, shares = clip(pool.rows), pool.mass.mean(axis=0)
     matrix = whitener(rows, shares)
     return pool.with_rows((rows - shares @ rows) @ matrix), matrix
 

@@ -14,7 +14,7 @@ from ratiokit._inference import Estimate
 from ratiokit._inference.leakage import revealing_columns
 from ratiokit._shift.bands import banded
 from ratiokit._shift.codes import note_codes
-from ratiokit._tables import GAP, Design, Encoding, Outcome, Table
+from ratiokit._tables import MISSING, Design, Encoding, Outcome, Table
 from ratiokit._tables.sampling import check_several_groups
 
 # A row's side. An earlier table is the control, and a later one the treated. A target has no outcomes.
@@ -116,7 +116,7 @@ class Arms:
         }
         if revealing:
             facts["Suspect"] = listing([f"{name} (reveals {subject})" for name, subject in revealing.items()], 5)
-        if incomplete := [str(name) for name, category in self.encoding.labels if category == GAP]:
+        if incomplete := [str(name) for name, category in self.encoding.labels if category == MISSING]:
             facts["Partly known"] = (
                 f"{listing(incomplete, 5)}. A column cannot be adjusted for in the rows that lack it."
             )

@@ -12,7 +12,7 @@ from ratiokit._core.held_out import cross_fit
 from ratiokit._core.losses import SquaredLoss
 from ratiokit._core.relevance import Relevance
 from ratiokit._core.samples import Pool, WeightedRows, effective_size
-from ratiokit._core.scaling import Scaler, tame
+from ratiokit._core.scaling import Scaler, clip
 from ratiokit._core.stack import Learned
 from ratiokit._core.stack.blending import Blend, blend
 from ratiokit._core.stack.models import Examples
@@ -94,10 +94,10 @@ class OutcomeModel:
 def _levels(arms: Arms) -> Array:
     """Each arm's mean at the whole table's mix, by a ridge regression within the arms.
 
-    The models shrink the gap between the arms toward that between these. From plain means, they would shrink it toward
-    the plain difference, which is the very bias to be removed.
+    The models shrink the difference between the arms toward that between these. From plain means, they would shrink it
+    toward the plain difference, which is the very bias to be removed.
     """
-    table, shares = np.c_[tame(arms.rows[: len(arms.y)]), arms.y], arms.observed.shares
+    table, shares = np.c_[clip(arms.rows[: len(arms.y)]), arms.y], arms.observed.shares
     means = np.array([shares[at] @ table[at] / shares[at].sum() for at in map(arms.at, (CONTROL, TREATED))])
     within = table - means[arms.arm]
     slopes = Trend.linear(within[:, :-1], within[:, -1], shares).theta
@@ -139,7 +139,7 @@ def _pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]:
     """
     rows, y, weights, groups = examples.rows, examples.y, examples.weights, examples.groups
     stack = Learned.fit(rows, y, rng, weights=weights, groups=groups)
-    pool = Pool.draw([WeightedRows(np.c_[tame(rows), y], weights, groups)], _PROCESS_ROWS, rng)
+    pool = Pool.draw([WeightedRows(np.c_[clip(rows), y], weights, groups)], _PROCESS_ROWS, rng)
     order = rng.permutation(len(pool))  # the first rows set the bandwidths, and are the centres
     seen, outcomes = pool.rows[order, :-1], pool.rows[order, -1]
     trend = Trend.smooth(
@@ -149,7 +149,7 @@ def _pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]:
         Relevance.fit(seen, outcomes),
         None if pool.groups is None else pool.groups[order],
     )
-    process = Chain(tame, trend.basis, projected(trend.theta), plus(trend.intercept))
+    process = Chain(clip, trend.basis, projected(trend.theta), plus(trend.intercept))
     held_out = np.concatenate([process(rows[at]) for at in blocks(len(rows), _BLOCK)])
     held_out[pool.members[0]] = trend.held_out[np.argsort(order)][pool.units[0]]
     return (stack, process), np.array([stack.held_out, held_out])

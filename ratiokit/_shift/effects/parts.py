@@ -7,7 +7,7 @@ import numpy as np
 from ratiokit._core.bases import Basis
 from ratiokit._core.ridge import RidgePath
 from ratiokit._core.samples import systematic
-from ratiokit._core.scaling import tame
+from ratiokit._core.scaling import clip
 from .arms import CONTROL, TREATED, Arms
 
 _PAIRS = 500, 20_000  # the fewest and the most pairs of rows
@@ -26,7 +26,7 @@ def column_parts(arms: Arms, model: Basis, composition: float, rng: np.random.Ge
     current, later = (
         arms.rows[rng.permutation(at[systematic(arms.weights[at], count)])] for at in map(rng.permutation, sides)
     )
-    moves = tame(later) - tame(current)
+    moves = clip(later) - clip(current)
     owner = np.empty(len(arms.order), int)
     for column, own in enumerate(positions):
         owner[own] = column
@@ -39,7 +39,7 @@ def column_parts(arms: Arms, model: Basis, composition: float, rng: np.random.Ge
         steps[np.arange(count), turn], last = now - last, now
 
     # The pairs' mean move is only near the whole tables'. A regression of the steps on the moves makes that up.
-    first, last = (np.average(tame(arms.rows[at]), 0, arms.weights[at]) for at in sides)
+    first, last = (np.average(clip(arms.rows[at]), 0, arms.weights[at]) for at in sides)
     missed = last - first - moves.mean(axis=0)
     parts = steps.mean(axis=0)
     for column, own in enumerate(positions):

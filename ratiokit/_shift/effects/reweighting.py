@@ -15,12 +15,12 @@ from ratiokit._inference.balance import balance_table, by_column, named, spelled
 from ratiokit._inference.overlap import POOR_OVERLAP
 from ratiokit._inference.quantities import Quantities
 from ratiokit._shift.weights import ImportanceWeights, fit_weights
-from ratiokit._tables import GAP, MIN_ROWS, Column, Design, Table
-from ratiokit._tables.themes import THEMES
+from ratiokit._tables import MIN_ROWS, MISSING, Column, Design, Table
+from ratiokit._tables.lsa import COMPONENTS
 from .arms import CONTROL, TREATED, Arms
 
 _LEAST_EVENTS = 10  # rows that differ from an arm's commonest outcome; with fewer, their variance is a guess
-_CENTRAL = 0.025, 0.975  # quantiles that describe a column's range
+_CENTRAL = 0.05, 0.95  # quantiles that describe a column's range
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _known_features(arms: Arms) -> np.ma.MaskedArray:
     """The features, without the numbers that stand in for missing values."""
     labels, is_missing = arms.encoding.labels, np.zeros(arms.features.shape, bool)
     for at in arms.encoding.positions:
-        if labels[at[0]][1] == "" and labels[at[-1]][1] == GAP:
+        if labels[at[0]][1] == "" and labels[at[-1]][1] == MISSING:
             is_missing[:, at[0]] = arms.features[:, at[-1]] != 0
     return np.ma.masked_array(arms.features, is_missing)
 
@@ -174,7 +174,7 @@ def _trait(arms: Arms, common: Array) -> str:
     (column, category), known = arms.encoding.labels[at], ~np.ma.getmaskarray(_known_features(arms))[: len(common), at]
     values, kind = rows[:, at], arms.encoding.kinds[column]
     own, others = values[common & known], values[~common & known]
-    if category == THEMES or not (len(own) and len(others)):
+    if category == COMPONENTS or not (len(own) and len(others)):
         return f", which differ from the rest in {column}"
     if category or np.isin(values[known], (0, 1)).all():
         trait = titled(column, category or ("True" if kind == "flag" else "1"))

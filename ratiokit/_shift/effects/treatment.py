@@ -337,6 +337,6 @@ def _encoding(
             f"target lacks {listing(lacking, 5)}, which the effect is adjusted for. Add it there, or list it in "
             "exclude= if it is no confounder of the treatment and the outcome."
         )
-    if len(tables) > 1:  # the target may have further levels, or gaps
+    if len(tables) > 1:  # the target may have further levels, or missing values
         found = found.with_features(Encoding.fit(tables, columns=list(found.kinds)).features)
     return found.check_width()

@@ -91,8 +91,8 @@ class FrameAdapter:
         table = self.encoding.conform(self.encoding.align(X))
         for each, (name, column) in zip(self.encoding.features, table.columns.items(), strict=True):
             if each.kind == "text":
-                themes = self.encoding.with_features([each])
-                columns |= dict(zip(themes.feature_names, themes(table).T, strict=True))
+                components = self.encoding.with_features([each])
+                columns |= dict(zip(components.feature_names, components(table).T, strict=True))
             elif (levels := self.categories.get(name)) is not None:
                 columns[name] = pd.Categorical.from_codes(column.codes_in(list(levels)), list(levels.values()))
             else:

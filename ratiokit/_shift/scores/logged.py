@@ -66,7 +66,7 @@ class Logged:
             raise InputError("prediction= and response= must name different columns.")
         tables = [
             tables[0],
-            *(each for each in tables[1:] if prediction in each.columns and not each.columns[prediction].gaps.all()),
+            *(each for each in tables[1:] if prediction in each.columns and not each.columns[prediction].missing.all()),
         ]
         outputs = [replace(each, columns={prediction: complete(each, prediction, "prediction")}) for each in tables]
         return replace(cls.read(y, response, outputs, scoring, positive, coded=coded), name=prediction)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, InputError
-from ratiokit._tables import GAP, Column, Table
+from ratiokit._tables import MISSING, Column, Table
 from .linearization import Outcomes
 
 _MAX_ESTIMATES = 1000  # each has a column in every block
@@ -86,12 +86,14 @@ class Cells:
 
 
 def _ordered(kind: str, values: Array) -> Array:
-    """Values in which gaps are equal, and come last."""
+    """Values in which missing values are equal, and come last."""
     return np.where(values < 0 if kind == "category" else np.isnan(values), np.inf, values)
 
 
 def _spell(column: Column, value: float) -> str:
-    return GAP if np.isinf(value) else column.levels[int(value)] if column.kind == "category" else column.spell(value)
+    return (
+        MISSING if np.isinf(value) else column.levels[int(value)] if column.kind == "category" else column.spell(value)
+    )
 
 
 def _check_count(count: int) -> None:

@@ -117,7 +117,7 @@ def target_mean(
     cells = Cells.of(source, by, {"answer": list(values.levels)} if is_text else {})
     outcomes = cells.outcomes(lambda column, _: column == answers if is_text else column, is_text=is_text)
     found = [model.means(outcomes, len(cells), values.values, cells.group) for model in models]
-    is_share = is_text or bool((np.isin(values.values, [0, 1]) | values.gaps).all())
+    is_share = is_text or bool((np.isin(values.values, [0, 1]) | values.missing).all())
     intervals = [each.proportion_interval(size) if is_share else each.interval() for each, size in found]
     summed, mass, _, rows = cell_sums(source, source.design.weights, outcomes, len(cells), values.values, cells.group)
     return TargetMean._of(

@@ -51,8 +51,8 @@ def importance_weights(
     columns' weighted means come close to the target's. The tilt is made whatever the verdict. The verdicts
     "fragile" and "no overlap" also raise a `RatioWarning`.
 
-    Where only the source has gaps in a column, they are taken for unanswered questions, and those rows keep
-    an ordinary weight. Where both tables have gaps, a gap counts as an answer.
+    Where only the source has missing values in a column, they are taken for unanswered questions, and those rows keep
+    an ordinary weight. Where both tables have missing values, a missing value counts as an answer.
 
     Parameters
     ----------

@@ -11,17 +11,17 @@ from dataclasses import replace
 import numpy as np
 
 from ratiokit._core import Array
-from ratiokit._core.scaling import REACH, Scaler
+from ratiokit._core.scaling import CLIP_BOUND, Scaler
 from ratiokit._inference.quantities import Quantities
-from ratiokit._tables import GAP, Encoding, Table
+from ratiokit._tables import MISSING, Encoding, Table
 
-_DONORS, _NEAREST = 1000, 10  # rows that may lend an answer, and how many lend to each gap
+_DONORS, _NEAREST = 1000, 10  # rows that may lend an answer, and how many lend to each missing value
 _JITTER = 1e-3  # standard deviations: only breaks ties
 
 
 def unanswered_columns(encoding: Encoding, source: Table, target: Table) -> list[Hashable]:
-    gaps = [(each.name, source.columns[each.name].gaps) for each in encoding.features if GAP in each.labels]
-    return [name for name, own in gaps if own.any() and not own.all() and not target.columns[name].gaps.any()]
+    missing = [(each.name, source.columns[each.name].missing) for each in encoding.features if MISSING in each.labels]
+    return [name for name, own in missing if own.any() and not own.all() and not target.columns[name].missing.any()]
 
 
 class Donors:
@@ -35,30 +35,32 @@ class Donors:
 
         table = encoding.conform(table)
         rows = encoding(table)
-        self._scaler = Scaler.fit(rows, reach=REACH)
+        self._scaler = Scaler.fit(rows, bound=CLIP_BOUND)
         for name in names:
-            if len(at := rng.permutation(np.flatnonzero(~table.columns[name].gaps))[:_DONORS]):
+            if len(at := rng.permutation(np.flatnonzero(~table.columns[name].missing))[:_DONORS]):
                 index = NearestNeighbors(n_neighbors=min(_NEAREST, len(at)), algorithm="brute")
                 self._lenders[name] = table.columns[name][at], index.fit(self._places(name, rows[at], rng))
 
     def filled(self, table: Table, rng: np.random.Generator) -> Table:
-        """The table with a random similar row's answer in each gap."""
+        """The table with a random similar row's answer in each missing value."""
         return next(self._fillings(table, rng)) if self._lenders else table
 
     def averaged(self, function: Callable[[Array], Array], table: Table) -> Array:
-        """`function` of each row's features; for a row with gaps, its mean over the answers of similar rows."""
-        values, gappy = self._encoding.apply(table, function), np.flatnonzero(self.gaps(table))
-        if len(gappy):
-            values[gappy] = np.mean([self._encoding.apply(each, function) for each in self._fillings(table[gappy])], 0)
+        """`function` of each row's features; for an incomplete row, its mean over the answers of similar rows."""
+        values, incomplete = self._encoding.apply(table, function), np.flatnonzero(self.missing(table))
+        if len(incomplete):
+            values[incomplete] = np.mean(
+                [self._encoding.apply(each, function) for each in self._fillings(table[incomplete])], 0
+            )
         return values
 
-    def gaps(self, table: Table) -> Array:
-        return np.any([np.zeros(len(table), bool), *(table.columns[name].gaps for name in self._lenders)], axis=0)
+    def missing(self, table: Table) -> Array:
+        return np.any([np.zeros(len(table), bool), *(table.columns[name].missing for name in self._lenders)], axis=0)
 
     def _fillings(self, table: Table, rng: np.random.Generator | None = None) -> Iterator[Table]:
         table, nearest = self._encoding.conform(table), {}
         for name, (_, index) in self._lenders.items():
-            if len(at := np.flatnonzero(table.columns[name].gaps)):
+            if len(at := np.flatnonzero(table.columns[name].missing)):
                 found = index.kneighbors(self._places(name, self._encoding(table[at]), rng), return_distance=False)
                 nearest[name] = found if rng is None else rng.permuted(found, axis=1)
         for k in range(_NEAREST):
@@ -68,7 +70,7 @@ class Donors:
 
     def _places(self, name: Hashable, rows: Array, rng: np.random.Generator | None) -> Array:
         """The rows by their other answers, and by a random coordinate that lets equal rows take different donors."""
-        others = [column != name and label != GAP for column, label in self._encoding.labels]
+        others = [column != name and label != MISSING for column, label in self._encoding.labels]
         jitter = np.zeros(len(rows)) if rng is None else rng.uniform(-_JITTER, _JITTER, len(rows))
         return np.c_[self._scaler(rows)[:, others], jitter]
 
@@ -81,7 +83,7 @@ def skipped_shares(quantities: Quantities, source: Table, drawn: Table, fair: Ar
     marks = quantities.marks[quantities.skipped]
     whole = quantities.moments(source, source.design.weights, second=False).mean
     sample = drawn.design.on(quantities(drawn))
-    # A gap too rare to have been drawn keeps its share of the design weights.
+    # A missing value too rare to have been drawn keeps its share of the design weights.
     after, before = (each @ sample.rows[:, marks] + 1 / len(sample) ** 2 for each in (fair / fair.sum(), sample.shares))
     share = np.zeros(len(whole))
     share[quantities.skipped] = np.minimum(whole[marks] * after / before, (1 + whole[marks]) / 2)

@@ -10,7 +10,7 @@ import numpy as np
 from ratiokit._core import Array, InputError, check_limit
 from ratiokit._core.bases import Chain, products, taken
 from ratiokit._inference.quantities import Quantities
-from ratiokit._tables import GAP, Encoding, Table
+from ratiokit._tables import MISSING, Encoding, Table
 from ratiokit._tables.features import CategoryFeatures, Features, fit_features
 from ratiokit._tables.spelling import fold
 from ratiokit._tables.table import hint
@@ -40,7 +40,7 @@ def _encoding(table: Table, features: list[Features]) -> Encoding:
 
 def _of_mean(table: Table, name: Hashable, mean: float, is_used: bool) -> tuple[Quantities, Array]:
     column = table.column(name, "The margin")
-    if column.kind not in ("number", "flag") or column.gaps.all():
+    if column.kind not in ("number", "flag") or column.missing.all():
         raise InputError(f"The margin {name!r} is a mean, but that column of the source does not hold numbers.")
     low, high = np.nanmin(column.values), np.nanmax(column.values)
     if is_used and not low <= mean <= high:
@@ -56,7 +56,7 @@ def _of_shares(source: Table, key: Key, shares: Shares) -> tuple[Quantities, Arr
     name = spell(key) if len(key) > 1 else key[0]
     check_limit(f"The margin {name!r} has", math.prod(map(len, levels)), "levels in the source", MAX_CALIBRATED)
     features: list[Features] = [CategoryFeatures(*each) for each in zip(key, levels, strict=True)]
-    encoding, cells = _encoding(source, features), [*product(*levels), (GAP,)]
+    encoding, cells = _encoding(source, features), [*product(*levels), (MISSING,)]
     labels = [(name, spell(cell)) for cell in cells]
     whole = Quantities(
         encoding,
@@ -68,13 +68,13 @@ def _of_shares(source: Table, key: Key, shares: Shares) -> tuple[Quantities, Arr
     )
     present = whole.moments(source, source.design.weights, second=False).first > 0
     published = _published(name, shares, list(compress(cells[:-1], present)))
-    size, has_gaps = int(present.sum()), bool(present[-1])
+    size, has_missing = int(present.sum()), bool(present[-1])
     quantities = Quantities(
         encoding,
         list(compress(labels, present)),
-        np.full(size, size - 1 if has_gaps else -1),
-        np.eye(size)[-1] * has_gaps,
-        np.full(size, has_gaps),
+        np.full(size, size - 1 if has_missing else -1),
+        np.eye(size)[-1] * has_missing,
+        np.full(size, has_missing),
         Chain(whole.basis, taken(present)),
     )
     return quantities, np.r_[published, 0][:size]

@@ -94,7 +94,7 @@ class ImportanceWeights(Result):
             Estimate within each of these groups.
         """
         column, name, groups, suffix = self._asked(values, by)
-        if column.kind == "date" or column.gaps.all():
+        if column.kind == "date" or column.missing.all():
             raise InputError(f"A mean needs numbers or text answers, and {name!r} has none.")
         title = f"{'Shares' if column.kind == 'category' else 'Mean'} of {name}{suffix}"
         with threads(self._n_jobs):
@@ -113,7 +113,7 @@ class ImportanceWeights(Result):
         """
         levels = [check_number("q", each, 0, 1, "()") for each in np.ravel(q).tolist() or [q]]
         column, name, groups, suffix = self._asked(values, by)
-        if column.kind not in ("number", "flag") or column.gaps.all():
+        if column.kind not in ("number", "flag") or column.missing.all():
             raise InputError(f"A quantile needs numbers, and {name!r} has none.")
         title = ("Quantiles" if np.ndim(q) else "Median" if q == 0.5 else f"Quantile {q:g}") + f" of {name}{suffix}"
         with threads(self._n_jobs):
@@ -140,7 +140,7 @@ class ImportanceWeights(Result):
 
     @diagnosed
     def apply(self, new_source: TableLike, *, source_weight: Any = None) -> AppliedWeights:
-        """Weight further rows of the source's population by the same rule, and judge their balance.
+        """Weight further rows of the source's population by the same rule, and check their balance.
 
         If the weighted rows are still far from the target, a warning says so. On the source's own rows the
         weights differ a little from `weights`, which holds each row out of its fit.

@@ -14,7 +14,7 @@ from ratiokit._core import Diagnostic, InputError, check_limit, note
 from ratiokit._display import counted, design_facts, listing
 from ratiokit._inference.quantities import Quantities
 from ratiokit._shift.bands import banded
-from ratiokit._tables import GAP, Column, Encoding, Names, Table, as_names
+from ratiokit._tables import MISSING, Column, Encoding, Names, Table, as_names
 from ratiokit._tables.design import GROUPS
 from ratiokit._tables.features import CategoryFeatures, fit_features
 from ratiokit._tables.identifiers import IDENTIFIER, giveaway
@@ -108,7 +108,7 @@ class Targets:
                 f"{listing(names, 5)}. Small levels that need like weights are pooled. Band 1 has those that the "
                 "source has most in excess."
             )
-        missing = balance[balance.category == GAP]
+        missing = balance[balance.category == MISSING]
         skipped = missing[
             missing.gap_before.isna() & missing.column.isin([name for name, _ in self.fitted.quantities.labels])
         ]
@@ -143,7 +143,7 @@ def _excluded_columns(encoding: Encoding, tables: Sequence[Table]) -> Encoding:
 
 
 def _note_codes(name: Hashable, columns: list[Column]) -> None:
-    values = np.unique(np.concatenate([each.values[~each.gaps] for each in columns]))
+    values = np.unique(np.concatenate([each.values[~each.missing] for each in columns]))
     if columns[0].kind == "number" and 2 < len(values) <= _MOST_CODES and (values == values.round()).all():
         note(
             "possible_codes",

@@ -28,7 +28,7 @@ from .tilt import NO_RIDGE, Tilt
 
 MAX_CALIBRATED = 1000  # means and shares; each Newton step is cubic in them
 _PRECISION = 4.0  # the soft tilt's ridge, times the effective size: a prior precision on its coefficients
-_REACH = 10.0  # standard deviations, so that one wild row cannot take up the whole tilt
+_CLIP_BOUND = 10.0  # standard deviations, so that one wild row cannot take up the whole tilt
 _CHANCE_VARIANCE = 0.3  # the most that balancing by chance alone may give the weights, however many the columns
 _LEAST_RATIO = 1e-6  # least squares clips ratios at 0, and no tilt could lift such a row again
 _NEAR, _EXACT = 1e-4, 1e-9  # tolerances of the soft and the exact tilt, in standard deviations
@@ -49,7 +49,7 @@ class Ratio:
         return np.maximum(self.flattened(ratio), _LEAST_RATIO)
 
     def held_out(self, positions: Array, values: Array, part: Table) -> Array:
-        """A fit pulls the ratio down at its own denominator rows, so those at `positions` get held-out `values`."""
+        """A fit lowers the ratio at its own denominator rows, so those at `positions` get held-out `values`."""
         own = slice(*np.searchsorted(positions, [part.start, part.start + len(part)]))
         ratio = np.empty(len(part)) if len(positions[own]) == len(part) else self(part)
         ratio[positions[own] - part.start] = np.maximum(values[own], _LEAST_RATIO)
@@ -114,9 +114,9 @@ def fit_to_rows(
 
     begin("Weighting the rows")
     rule = Ratio(estimator, donors, held_out.flattened) if held_out.evidence >= MIN_EVIDENCE else None
-    answered = ~donors.gaps(drawn)
+    answered = ~donors.missing(drawn)
     ratio = source.derive(partial(rule.held_out, at[answered], held_out.denominator[answered]) if rule else _ones)
-    features = quantities.scaled(_scaler(quantities, np.vstack([numerator.rows, denominator.rows]), _REACH))
+    features = quantities.scaled(_scaler(quantities, np.vstack([numerator.rows, denominator.rows]), _CLIP_BOUND))
     noise = 1 / weighted_size(source, source.row_weights * ratio) + 1 / target.effective_size
     ridge = _PRECISION * noise if rule else _ridge_against_chance(features(filled), noise)
     mean = features.moments(target, target.design.weights, second=False).mean
@@ -137,7 +137,7 @@ def fit_to_rows(
 
 def fit_to_margins(source: Table, margins: Reference, encoding: Encoding, cap: float, rng: np.random.Generator) -> Fit:
     drawn, quantities = source[source.draw(FITTING_ROWS, rng)], margins.quantities
-    names = [name for name in encoding.kinds if source.columns[name].gaps.any()]
+    names = [name for name in encoding.kinds if source.columns[name].missing.any()]
     filled = Donors(encoding, names, drawn, rng).filled(drawn, rng)
     scaler, ridge = _scaler(quantities, quantities(filled)), _PRECISION / source.effective_size
     fair = _fair_weights(quantities.scaled(scaler), filled, drawn.row_weights, scaler(margins.mean), ridge)
@@ -159,14 +159,14 @@ def _skipped_columns(quantities: Quantities) -> list[Hashable]:
     return [name for name, _ in compress(quantities.labels, quantities.skipped & quantities.is_mark)]
 
 
-def _scaler(quantities: Quantities, rows: Array, reach: float = np.inf) -> Scaler:
+def _scaler(quantities: Quantities, rows: Array, bound: float = np.inf) -> Scaler:
     """To about unit spread. An indicator that the rows never set is scaled as any other."""
     found, is_share = Scaler.fit(rows), np.array([bool(category) for _, category in quantities.labels], bool)
-    return Scaler(found.center, np.where(is_share, 0.5, found.scale), reach)
+    return Scaler(found.center, np.where(is_share, 0.5, found.scale), bound)
 
 
 def _ridge_against_chance(rows: Array, noise: float) -> float:
-    """The usual ridge, raised if need be, since gaps of variance `noise` give the weights noise · Σ (v / (v + λ))²."""
+    """The usual ridge, or more: balancing differences of variance `noise` gives weights noise · Σ (v / (v + λ))²."""
     least = _PRECISION * noise
     if noise * rows.shape[1] <= _CHANCE_VARIANCE:
         return least

@@ -18,7 +18,7 @@ from ratiokit._tables import Encoding, Table
 
 _STRENGTHS = (0.03, 0.15, 0.6)  # the weight of a borrowed row of full likeness
 _SHARPNESS = (2.0, 6.0)  # how fast likeness falls with the distance between tasks
-_REACH = 5.0  # standard deviations; a wilder row would have a kernel to itself
+_CLIP_BOUND = 5.0  # standard deviations; a wilder row would have a kernel to itself
 _TREND_PENALTY = 0.01  # only keeps the common trend definite
 _CENTERS, _BANDWIDTH, _PENALTIES = (100, 0.7, np.logspace(-3, 0, 4))  # of the ratio; smooth, since tasks are small
 # Even "none" keeps a trace of the other rows for a classifier, so that every task knows every class.
@@ -46,7 +46,7 @@ class Lender:
         self._targets = y[:, None] if self._classes is None else (y[:, None] == self._classes) * 1.0
         table = Table.read(X, "X")
         encoded = Encoding.fit([table]).check_width().encode(table)
-        self._inputs = standardized(encoded, _REACH)
+        self._inputs = standardized(encoded, _CLIP_BOUND)
 
     def fit(self, rows: Array, weights: Array) -> Any:
         weights = weights if self._classes is None else np.maximum(weights, _TRACE)
@@ -107,8 +107,8 @@ class Lender:
         inputs, owns = self._inputs[rows], self._owns[:, rows].T * 1.0
         # Tasks differ in how y departs from the common trend, so that residual stands in for y.
         residuals = self._targets[rows] - RidgePath(inputs).fitted(self._targets[rows], _TREND_PENALTY)
-        joint = np.c_[inputs / inputs.shape[1] ** 0.5, standardized(residuals, _REACH)]
+        joint = np.c_[inputs / inputs.shape[1] ** 0.5, standardized(residuals, _CLIP_BOUND)]
         centers = joint[draw(len(joint), _CENTERS, self._rng)]
         path = RidgePath(KernelBasis.on(centers, _BANDWIDTH * median_distance(centers))(joint))
-        chances = path.held_out(owns, path.best_penalty(owns, _PENALTIES))
-        return np.clip(chances / np.maximum(owns.mean(axis=0), TINY), 0, 1 / _STRENGTHS[-1]).T
+        probabilities = path.held_out(owns, path.best_penalty(owns, _PENALTIES))
+        return np.clip(probabilities / np.maximum(owns.mean(axis=0), TINY), 0, 1 / _STRENGTHS[-1]).T

@@ -191,8 +191,8 @@ def _subspace_criterion(features: Array, y: Array, shares: Array, target: Array)
 
     def criterion(ridge: RidgePath, penalty: float) -> float:
         smoother = ridge.smoother(penalty)
-        gap = smoother - unbiased
-        bias = gap @ y @ metric @ (gap @ y) - noise * np.vdot(gap, metric @ gap)
+        difference = smoother - unbiased
+        bias = difference @ y @ metric @ (difference @ y) - noise * np.vdot(difference, metric @ difference)
         return float(noise + max(bias, 0) + noise * np.vdot(smoother, metric @ smoother))
 
     return criterion

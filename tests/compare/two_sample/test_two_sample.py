@@ -6,9 +6,9 @@ from scipy.stats import norm
 
 from ratiokit import RatioWarning, two_sample_test
 from ratiokit._compare.two_sample.permuted_sums import permuted_sums
-from ratiokit._compare.two_sample.statistics import combined_surprise
+from ratiokit._compare.two_sample.statistics import combined_neg_log_p
 from ratiokit._compare.two_sample.units import Units
-from ratiokit._core.permutation import combine, relabellings, surprise
+from ratiokit._core.permutation import combine, neg_log_p, relabellings
 from ratiokit._core.samples import WeightedRows
 
 
@@ -38,7 +38,7 @@ def test_one_matrix_product_equals_refitting_under_each_labelling(rng):
     explained = [
         np.var(np.c_[rows, first | True] @ np.linalg.lstsq(np.c_[rows, first | True], y)[0]) for y in labellings()
     ]
-    assert_allclose(combined_surprise(members, sums), combine(surprise(np.array(explained)[:, None])), rtol=1e-3)
+    assert_allclose(combined_neg_log_p(members, sums), combine(neg_log_p(np.array(explained)[:, None])), rtol=1e-3)
 
 
 def test_the_level_holds_on_raw_tables(table):

@@ -78,7 +78,7 @@ def test_a_channel_lost_to_one_text_cell_is_not_lost_silently():
         (lambda: LICA().fit(np.ones((20, 2))), "All rows of X are the same"),
         (lambda: separate_sources(MIXED[:150].reshape(20, 15)[:12]), "more rows than columns"),
         (lambda: separate_sources(MIXED.reshape(32, 25)), "limit is 20"),
-        (lambda: separate_sources({"a": [None, *MIXED[1:, 0]], "b": MIXED[:, 1]}), "'a' has gaps"),
+        (lambda: separate_sources({"a": [None, *MIXED[1:, 0]], "b": MIXED[:, 1]}), "'a' has missing values"),
         (lambda: separate_sources({"a": MIXED[:, 0], "b": ["x", "y"] * 200}, columns=["a", "b"]), "'b'.*numbers"),
     ],
 )

@@ -57,5 +57,5 @@ def test_rounded_values_are_no_piles():
 
 def test_a_pile_in_a_joint_response_is_warned_of():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
-    with pytest.warns(RatioWarning, match="pile of equal values"):
+    with pytest.warns(RatioWarning, match="point mass of equal values"):
         conditional_density(x, np.c_[np.maximum(noise, 0), x + noise])

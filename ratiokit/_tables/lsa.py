@@ -10,19 +10,19 @@ from sklearn.utils.extmath import randomized_svd, row_norms
 
 from ratiokit._core import TINY, Array, InputError, blocks
 from ratiokit._core.scaling import Scaler
-from .column import GAP, Column
+from .column import MISSING, Column
 from .rounding import thinned
 from .text import terms
 
-LENGTH, THEMES = "(length)", "(themes)"
+LENGTH, COMPONENTS = "(length)", "(components)"
 _FITTING_ROWS = 5000
-_THEMES, _ROWS_A_THEME = 24, 40  # on fewer rows, a further axis follows a few texts of its own
+_N_COMPONENTS, _ROWS_A_COMPONENT = 24, 40  # on fewer rows, a further axis follows a few texts of its own
 _SPREAD = 0.5  # of each feature: that of an even category's indicator
 
 
 @dataclass(frozen=True, eq=False)
 class TextFeatures:
-    """A text's size, and its place along the leading singular axes of TF-IDF. A gap is an average text, and marked.
+    """A text's size, and its place along the leading singular axes of TF-IDF. A missing text is average, and marked.
 
     The fit is blind to which table a row is from, so permutation tests stay valid.
     """
@@ -31,13 +31,13 @@ class TextFeatures:
     rarity: Array  # of each term: its inverse document frequency
     axes: Array
     scaler: Scaler
-    has_gaps: bool
+    has_missing: bool
     is_sparse: bool
     kind: ClassVar[str] = "text"
 
     @classmethod
     def fit(cls, name: Hashable, columns: Sequence[Column]) -> Self:
-        answers = [each.values[~each.gaps] for each in columns]
+        answers = [each.values[~each.missing] for each in columns]
         share = _FITTING_ROWS / sum(map(len, answers))
         parts = [
             terms(each, thinned(np.sort(own), round(share * len(own))))
@@ -48,18 +48,20 @@ class TextFeatures:
         counts = vstack(parts, format="csr")
         holders = np.bincount(counts.indices, minlength=counts.shape[1])
         rarity, seen = np.log((1 + counts.shape[0]) / (1 + holders)) + 1, np.flatnonzero(holders)
-        axes = np.zeros((counts.shape[1], min(2 + counts.shape[0] // _ROWS_A_THEME, _THEMES, len(seen))), np.float32)
+        axes = np.zeros(
+            (counts.shape[1], min(2 + counts.shape[0] // _ROWS_A_COMPONENT, _N_COMPONENTS, len(seen))), np.float32
+        )
         if len(seen):
             # The rows' order must not choose among the random projections, so those are drawn for the terms.
             found = randomized_svd(_weighted(counts, rarity)[:, seen], axes.shape[1], transpose=False, random_state=0)
             axes[seen] = found[2].T * np.sign(found[2] ** 3 @ np.ones(len(seen)))
-        has_gaps, is_sparse = any(each.gaps.any() for each in columns), columns[0].kind == "sparse"
-        unscaled = cls(name, rarity, axes, Scaler(np.zeros(1), np.full(1, _SPREAD)), has_gaps, is_sparse)
+        has_missing, is_sparse = any(each.missing.any() for each in columns), columns[0].kind == "sparse"
+        unscaled = cls(name, rarity, axes, Scaler(np.zeros(1), np.full(1, _SPREAD)), has_missing, is_sparse)
         return replace(unscaled, scaler=Scaler.fit(unscaled._reduced(counts)))
 
     @property
     def labels(self) -> list[str]:
-        return [LENGTH, *[THEMES] * self.axes.shape[1], *[GAP] * self.has_gaps]
+        return [LENGTH, *[COMPONENTS] * self.axes.shape[1], *[MISSING] * self.has_missing]
 
     def write(self, column: Column, out: Array) -> None:
         """Tasks pass over a table many times, so the column remembers each of its texts' features."""
@@ -72,7 +74,7 @@ class TextFeatures:
         for at in blocks(len(new), _FITTING_ROWS):
             features[new[at]] = self._reduced(terms(column, new[at]))
         is_known[new] = True
-        out[:width], out[width:] = features[column.values].T, column.gaps
+        out[:width], out[width:] = features[column.values].T, column.missing
 
     def _reduced(self, counts: csr_array) -> Array:
         _check_width(counts, len(self.rarity))

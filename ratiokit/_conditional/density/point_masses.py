@@ -1,4 +1,4 @@
-"""A response with piles of equal values, such as zero claims: a point mass on each, and a density beside."""
+"""A response with point masses of equal values, such as zero claims: a point mass on each, and a density beside."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,19 +12,19 @@ from ratiokit._core.samples import WeightedRows
 from ratiokit._tables import MIN_ROWS
 from .mixture import Mixture, checked_levels, paired
 
-_PILE = 0.1  # of the rows; a smaller pile is well served by a narrow bump
+_LEAST_MASS = 0.1  # of the rows; a smaller point mass is well served by a narrow bump
 _STANDS_OUT = 3  # times the next commonest value, which mere rounding does not bring about
-_MOST_PILES = 3  # such as a floor, a ceiling and a default
+_MOST_MASSES = 3  # such as a floor, a ceiling and a default
 _LARGEST_LOG = 700  # whose exponential is still finite
 _NODES = (np.arange(32) + 0.5) / 32  # quantiles of a bump, over which a mean is taken
 
 
-def piles_of(y: Array) -> Array:
-    """The piles, in order. Where too few other rows are left to show a density, every value is one."""
+def point_masses_of(y: Array) -> Array:
+    """The point masses, in order. Where too few other rows are left to show a density, every value is one."""
     values, counts = np.unique(y, return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    sizes = counts[order][: _MOST_PILES + 1]
-    is_last = (sizes[:-1] >= max(_PILE * len(y), MIN_ROWS)) & (sizes[:-1] >= _STANDS_OUT * sizes[1:])
+    sizes = counts[order][: _MOST_MASSES + 1]
+    is_last = (sizes[:-1] >= max(_LEAST_MASS * len(y), MIN_ROWS)) & (sizes[:-1] >= _STANDS_OUT * sizes[1:])
     if not is_last.any():
         return values[:0]
     count = np.flatnonzero(is_last)[-1] + 1
@@ -34,7 +34,7 @@ def piles_of(y: Array) -> Array:
 
 @dataclass(frozen=True)
 class Support:
-    """The map u = log(y − low) − log(high − y) from between two piles onto the line. An infinite end drops out."""
+    """The map u = log(y − low) − log(high − y) from between two points onto the line. An infinite end drops out."""
 
     low: float
     high: float
@@ -53,7 +53,7 @@ class Support:
 
     @property
     def only_end(self) -> float | None:
-        """The pile at one end, if the other end is open."""
+        """The point mass at one end, if the other end is open."""
         ends = [end for end in (self.low, self.high) if np.isfinite(end)]
         return ends[0] if len(ends) == 1 else None
 
@@ -70,33 +70,34 @@ class Support:
 
 
 @dataclass(frozen=True)
-class PiledMixture:
-    """Answers as a `Mixture` does. At a pile, `logpdf` is the log of its probability.
+class PointMassMixture:
+    """Answers as a `Mixture` does. At a point mass, `logpdf` is the log of its probability.
 
-    `chances` gives each pile's probability, and last that of the `rest`, whose mixture is on the line of `support`.
+    `probabilities` gives each point mass's probability, and last that of the `rest`, whose mixture is on the line of
+    `support`.
     """
 
-    piles: Array
-    chances: Callable[[Array], Array]
+    points: Array
+    probabilities: Callable[[Array], Array]
     rest: Mixture | None
     support: Support
     seen: tuple[float, float]  # the range of the rest, past which heavy tails would have no mean
-    stretch: float = 1.0  # of the rest's mean from its pile, since a map's small errors grow on the way back
+    stretch: float = 1.0  # of the rest's mean from its point mass, since a map's small errors grow on the way back
 
     def logpdf(self, X: Array, y: Any) -> Array:
         X, values = paired(X, y, 1)
-        chances, on_pile = self.chances(X), values == self.piles
+        probabilities, on_mass = self.probabilities(X), values == self.points
         logs, values = np.full(len(X), -np.inf), values[:, 0]
         if self.rest is not None:
             logs = self.rest.logpdf(X, self.support.to_line(values)) + self.support.log_slope(values)
-        mass = np.log(np.maximum(chances, TINIEST))
-        return np.where(on_pile.any(axis=1), (mass[:, :-1] * on_pile).sum(axis=1), mass[:, -1] + logs)
+        mass = np.log(np.maximum(probabilities, TINIEST))
+        return np.where(on_mass.any(axis=1), (mass[:, :-1] * on_mass).sum(axis=1), mass[:, -1] + logs)
 
     def cdf(self, X: Array, y: Any) -> Array:
         X, values = paired(X, y, 1)
-        chances = self.chances(X)
-        piled = (chances[:, :-1] * (self.piles <= values)).sum(axis=1)
-        return np.clip(piled + chances[:, -1] * self._rest_cdf(X, values[:, 0]), 0, 1)
+        probabilities = self.probabilities(X)
+        massed = (probabilities[:, :-1] * (self.points <= values)).sum(axis=1)
+        return np.clip(massed + probabilities[:, -1] * self._rest_cdf(X, values[:, 0]), 0, 1)
 
     def quantile(self, X: Array, q: Any) -> Array:
         levels = checked_levels(q)
@@ -107,10 +108,10 @@ class PiledMixture:
         return self._inverse_cdf(X, rng.random((len(X), 1)))[:, 0]
 
     def mean(self, X: Array) -> Array:
-        chances = self.chances(X)
-        return chances[:, :-1] @ self.piles + chances[:, -1] * self._rest_mean(X)
+        probabilities = self.probabilities(X)
+        return probabilities[:, :-1] @ self.points + probabilities[:, -1] * self._rest_mean(X)
 
-    def matched(self, X: WeightedRows, y: Array) -> "PiledMixture":
+    def matched(self, X: WeightedRows, y: Array) -> "PointMassMixture":
         """With the stretch under which the rest's mean is right over these of its rows (after Duan, 1983)."""
         if (end := self.support.only_end) is None:
             return self
@@ -131,15 +132,15 @@ class PiledMixture:
         )
 
     def _inverse_cdf(self, X: Array, levels: Array) -> Array:
-        """For a row of levels for each row of X. A level is either within a pile's step, or one of the rest's."""
-        chances = self.chances(X)
-        masses, rest = chances[:, None, :-1], np.maximum(chances[:, -1:], TINIEST)
-        below = np.column_stack([self._rest_cdf(X, np.full(len(X), pile)) for pile in self.piles])
+        """For a row of levels for each row of X. A level is either within a point mass's step, or one of the rest's."""
+        probabilities = self.probabilities(X)
+        masses, rest = probabilities[:, None, :-1], np.maximum(probabilities[:, -1:], TINIEST)
+        below = np.column_stack([self._rest_cdf(X, np.full(len(X), value)) for value in self.points])
         tops = (rest * below)[:, None] + masses.cumsum(axis=2)
         is_past = levels[..., None] > tops
         is_on = ~is_past & (levels[..., None] >= tops - masses)
-        found = np.full(levels.shape, self.piles[-1])
+        found = np.full(levels.shape, self.points[-1])
         if self.rest is not None:
             within = np.clip((levels - (masses * is_past).sum(axis=2)) / rest, TINY, 1 - TINY)
             found = self.support.from_line(self.rest.inverse_cdf(X, within))
-        return np.where(is_on.any(axis=2), self.piles[is_on.argmax(axis=2)], found)
+        return np.where(is_on.any(axis=2), self.points[is_on.argmax(axis=2)], found)

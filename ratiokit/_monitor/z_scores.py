@@ -53,7 +53,7 @@ def correlation_deviation(own: Series, usual: Series) -> Array:
 
 
 @dataclass(frozen=True)
-class Gauge:
+class ZScore:
     """In a batch of n rows, a summary's deviation has the variance `between` + `within` / min(n, `most`).
 
     `own` has the standardised deviations of the reference's batches, each from the others.
