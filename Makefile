@@ -27,7 +27,8 @@ check-docs: $(VENV)/.docs
 	rm -rf build/docs-check $(GENERATED)
 	$(SPHINX) --builder dummy --define plot_gallery=0 docs build/docs-check
 
-test: lint check-docs
+test: $(VENV)/.dev $(VENV)/.docs
+	$(MAKE) --jobs 2 --output-sync lint check-docs
 	$(ONE_THREAD) $(BIN)/pytest -q -n auto --dist loadfile
 
 # The tests on the oldest dependencies that pyproject.toml allows.

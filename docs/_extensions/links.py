@@ -11,7 +11,11 @@ from studies import ROOT, places
 import ratiokit
 
 # Pages that begin with a file from elsewhere in the repository.
-_BORROWED = {"index": ROOT / "README.md", "datasets": ROOT / "datasets" / "README.md"}
+_BORROWED = {
+    "index": ROOT / "README.md",
+    "datasets": ROOT / "datasets" / "README.md",
+    "changelog": ROOT / "CHANGELOG.md",
+}
 _LOCAL_LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
 
 
