@@ -196,7 +196,7 @@ class Job:
         `rows` are the values of the first of the added columns, or a table that stands alone. `facts` lead
         the summary's, and `keys` follow the result's own in JSON.
         """
-        view = view or found._view()
+        view = found._noted(view or found._view())
         view = replace(view, facts={**(facts or {}), **view.facts})
         used = {name: kind for name, kind in self._inputs.items() if name in getattr(found, "columns", self._inputs)}
         view = described(view, self._read, self._chosen, used)

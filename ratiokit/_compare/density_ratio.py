@@ -17,6 +17,7 @@ from ratiokit._ratios.description import describe
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._tables import Encoding, Names, TableLike
 from ratiokit._tables.encoding import growing_rows
+from ratiokit._tables.levels import fitted_between
 from ratiokit._tables.sampling import read_both
 
 _SHOWN_ROWS = 5000  # of each table, for the summary and the check of overlap
@@ -134,10 +135,11 @@ def density_ratio(
     """
     mixing = None if mixing is None else check_number("mixing", mixing, 0, 1, "[)")
     estimator, rng = build(method, random_state, n_components, mixing), generator(random_state)
-    tables = read_both({"numerator": numerator, "denominator": denominator})
+    tables = read_both({"numerator": numerator, "denominator": denominator}, keep=columns)
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
     with threads(n_jobs), stages(progress, 1) as begin:
         begin("Fitting the ratio")
+        encoding, tables = fitted_between(encoding, tables)
         if isinstance(estimator, AutoRatio) or any(table.design.groups is not None for table in tables):
             samples = [
                 growing_rows(each, each.draw(estimator.max_task_rows, rng), encoding.encode, rng) for each in tables

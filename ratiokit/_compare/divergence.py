@@ -30,6 +30,8 @@ from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, fit_to,
 from ratiokit._ratios.lsdd import LSDD
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._tables import Design, Encoding, Names, TableLike
+from ratiokit._tables.features import effects_of
+from ratiokit._tables.levels import fitted_between, unfolded
 from ratiokit._tables.sampling import read_both
 
 _TITLES = {"pearson": "Pearson divergence", "kl": "Kullback-Leibler divergence", "l2": "L2 distance"}
@@ -137,15 +139,14 @@ def divergence(
     mixing, rng = check_number("mixing", mixing, 0, 1, "[)"), generator(random_state)
     if kind == "l2" and (mixing or method != "auto" or n_components is not None):
         raise InputError("kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components.")
-    tables = read_both({"p": p, "q": q})
+    tables = read_both({"p": p, "q": q}, keep=columns)
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
-    encoding, found = (
-        encoding.with_ranges(tables),
-        [each for table in tables for each in check_groups(table, table.role)],
-    )
+    found = [each for table in tables for each in check_groups(table, table.role)]
     if kind == "l2" and (other := [name for name, label in encoding.labels if label or encoding.kinds[name] == "flag"]):
         raise InputError(f"kind='l2' needs numbers with none missing, which column {other[0]!r} is not. Exclude it.")
     estimator = LSDD(random_state=random_state) if kind == "l2" else build(method, random_state, n_components, mixing)
+    if kind != "l2":
+        encoding, tables = fitted_between(encoding, tables)
     drawn = [table[table.draw(getattr(estimator, "max_task_rows", FITTING_ROWS), rng)] for table in tables]
     samples = [table.design.on(encoding.encode(table)) for table in drawn]
     design = Design.stacked([table.design for table in drawn], list(map(len, drawn)))
@@ -154,7 +155,9 @@ def divergence(
             figures = _by_difference(estimator, samples, design, rng)
         else:
             held_out = held_out_ratio(estimator, *samples)
-            figures = _by_ratio(estimator, held_out, samples, design, kind, mixing)
+            has_effects = any(map(effects_of, encoding.features))
+            in_sample = [encoding.encode(unfolded(each)) for each in drawn] if has_effects else None
+            figures = _by_ratio(estimator, held_out, samples, in_sample, design, kind, mixing)
             advice = "The divergence may be far larger than estimated, or infinite. With mixing=0.5 it is bounded."
             overlap = [] if mixing else check_overlap(held_out, samples[0], samples[1], encoding.labels, ("p", "q"))
             found += [replace(each, message=f"{each.message} {advice}") for each in overlap]
@@ -180,8 +183,16 @@ def _with_interval(estimate: float, own: Estimate, held_out: Estimate, unseen: f
 
 
 def _by_ratio(
-    estimator: RatioEstimator, held_out: HeldOut, samples: list[WeightedRows], design: Design, kind: str, mixing: float
+    estimator: RatioEstimator,
+    held_out: HeldOut,
+    samples: list[WeightedRows],
+    in_sample: list[Array] | None,
+    design: Design,
+    kind: str,
+    mixing: float,
 ) -> Figures:
+    """`in_sample` has the samples' rows under any level effects as learnt from all rows."""
+
     def bound(*ratios: Array) -> Estimate:
         top, bottom = (np.maximum(relative(ratio, mixing - mixing_of(estimator)), _LEAST_RATIO) for ratio in ratios)
         if kind == "kl":  # E_p[log r] − E_mix[r] + 1
@@ -198,6 +209,9 @@ def _by_ratio(
         for each, ratio in zip(samples, (held_out.numerator, held_out.denominator), strict=True)
     )
     estimate = implied_divergence(top, bottom, mixing_of(estimator), kind, mixing)
+    if in_sample is not None:  # shrunk effects take the bound as far too high on their own rows as too low on others
+        seen = bound(*(held_out.flattened(ratio_at(estimator, rows)) for rows in in_sample))
+        estimate, own = estimate + max(seen.value - own.value, 0) / 2, seen
     estimate = estimate if estimate > TINY else 0.0  # it has no units, so less is rounding
     return _with_interval(estimate, own, bound(top.rows, bottom.rows), unseen)
 

@@ -12,6 +12,8 @@ from typing import Literal
 Severity = Literal["note", "warning", "severe"]
 Verdict = Literal["no shift", "usable", "fragile", "no overlap", "no mixture"]
 
+REPEATED_ROWS = "repeated_rows"  # the one note that needs no look, so that only the summary shows it
+
 _PACKAGE = str(Path(__file__).parents[1])
 _SERIOUS = "severe", "warning"  # the severities that bear on a verdict, worst first
 _SEVERE_VERDICTS: dict[str, Verdict] = {"poor_overlap": "no overlap", "no_mixture": "no mixture"}
@@ -71,6 +73,7 @@ def issue(diagnostics: Iterable[Diagnostic], verdict: Verdict | None = None) -> 
     if (notes := _collector.get()) is not None:
         notes += [replace(each, severity="note") for each in diagnostics]
         return
+    diagnostics = [each for each in diagnostics if each.code != REPEATED_ROWS]
     messages = [each.message for each in diagnostics if verdict is None or each.severity == "note"]
     if len(messages) < len(diagnostics):
         grounds = (each.message for severity in _SERIOUS for each in diagnostics if each.severity == severity)

@@ -16,6 +16,7 @@ from .types import Array
 
 # A value is common if it has so many rows, and either is in two samples or has this share of all rows.
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.02
+_SWEEPS = 20  # take out keys that cross each other to well within sampling error
 
 
 def effective_size(weights: Array) -> float:
@@ -47,6 +48,14 @@ def group_sums(values: Array, groups: Array, n_groups: int, factors: Array | Non
     """The sum of each group's rows, each times its factor."""
     factors = np.ones(len(groups), values.dtype) if factors is None else factors
     return csc_array((factors, groups, np.arange(len(groups) + 1)), (n_groups, len(groups))) @ values
+
+
+def demeaned(values: Array, keys: Sequence[Array], weights: Array) -> Array:
+    """Columns less a weighted mean for each code from 0 of each of the `keys`, by alternating projections."""
+    for codes in [*keys] * (_SWEEPS if len(keys) > 1 else 1):
+        sums = group_sums(values, codes, codes.max() + 1, weights)
+        values = values - (sums.T / np.maximum(np.bincount(codes, weights), TINIEST)).T[codes]
+    return values
 
 
 def group_codes(keys: Sequence[Array | None], sizes: Sequence[int]) -> Array | None:

@@ -10,6 +10,7 @@ from .types import Array
 
 # Any value this far out is equally remote, and its square still fits in single precision.
 _FARTHEST = 1e15
+_WILD_WIDTH = 100  # times the central 80%, at which the central 96% has wild values in it
 CLIP_BOUND = 8.0  # standard deviations; a wilder value must not steer a fit
 
 
@@ -28,13 +29,16 @@ class Scaler:
     def fit(cls, rows: Array, standardize: bool = True, bound: float = _FARTHEST) -> Self:
         """Means and standard deviations, with two exceptions.
 
-        A wild value is first clipped to three times the width of the central 96%, so that it
-        cannot flatten its column. A column of two values is scaled by half their distance, so that
-        a rare category is no farther from the rest than a common one.
+        A wild value is first clipped to three times the width of the central 96%, or of the central 80% if
+        wild values are more, so that it cannot flatten its column. A column of two values is scaled by half their
+        distance, so that a rare category is no farther from the rest than a common one.
         """
         ordered = np.sort(np.asarray(rows, dtype=float).T, axis=1)
         tail = min(max(len(rows) // 50, 1), (len(rows) - 1) // 2)
         least, low, high, most = (ordered[:, [at]] for at in (0, tail, -1 - tail, -1))
+        inner, lower, upper, outer = (ordered[:, [round(share * (len(rows) - 1))]] for share in (0.1, 0.25, 0.75, 0.9))
+        is_wild = (high - low > _WILD_WIDTH * (outer - inner)) & (upper > lower)
+        low, high = np.where(is_wild, inner, low), np.where(is_wild, outer, high)
         margin = np.where(high > low, 3 * (high - low), np.inf)
         clipped = np.clip(ordered, low - margin, high + margin)
         center = clipped.mean(axis=1)

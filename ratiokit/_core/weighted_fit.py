@@ -59,7 +59,24 @@ def fit_weighted(model: Any, X: Any, y: Any, weights: Array, params: Mapping[str
     if not np.allclose(weights, weights[0], rtol=TINY, atol=0):
         name = weight_argument(model)
         params[name] = weights / weights.mean() * (1 if params.get(name) is None else np.asarray(params[name]))
+        if get_config()["enable_metadata_routing"]:
+            _request_weights(model)
     return model.fit(X, y, **params)
+
+
+def _request_weights(model: Any) -> None:
+    """Under metadata routing, send the weights where they go without it, wherever the user has not said."""
+    for each in (model, *model.get_params().values()):
+        for method in ("fit", "score") if hasattr(each, "get_metadata_routing") and not isinstance(each, type) else ():
+            request = getattr(each, f"set_{method}_request", None)
+            if (
+                request
+                and getattr(getattr(each.get_metadata_routing(), method, None), "requests", {}).get(
+                    "sample_weight", False
+                )
+                is None
+            ):
+                request(sample_weight=hasattr(each, "predict"))
 
 
 def params_at(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:

@@ -19,11 +19,13 @@ from ratiokit._core.ranks import mid_ranks, orthonormalised, rank_basis
 from ratiokit._core.samples import first_distinct, group_codes, group_sums
 from ratiokit._core.scaling import canonical_order, standardized
 from ratiokit._tables import Column
+from ratiokit._tables.levels import class_features
 from ratiokit._tables.lsa import TextFeatures
 from ratiokit._tables.text import is_text
 
 ORDERS = 8  # functions of a number's rank: up to four full waves
-_MAX_LEVELS, _MIN_LEVEL_ROWS = 30, 5  # rarer levels are pooled, which also leaves nothing of an identifier
+MAX_CLASSES = 30  # that each get an indicator; further ones would dilute a test
+_MIN_LEVEL_ROWS = 5  # rarer levels are pooled, which also leaves nothing of an identifier
 _LSA_BOUND = 3.0  # standard deviations; a component may belong to a few texts, whose tail would outweigh the rest
 _MAX_PRODUCTS, _LEADS = 500, 3  # of pairs of columns, which is all those of 32 numbers; and features of each column
 # Prior weights in a variable of several columns: each alone, the products, the kernel; and all first orders,
@@ -59,9 +61,8 @@ class Variable:
             return cls._orthonormal(standardized(components.T, _LSA_BOUND), np.ones(len(components), int))
         if column.kind == "category":
             counts = np.bincount(column.values + 1)
-            kept = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
             least = min(_MIN_LEVEL_ROWS, len(column.values) // 10 + 1)
-            raw = column.values[:, None] + 1 == kept[counts[kept] >= least]
+            raw = class_features(np.where(counts[column.values + 1] >= least, column.values + 1, -1), MAX_CLASSES)
             return cls._orthonormal(raw, np.ones(raw.shape[1], int))
         missing, orders = column.missing, np.arange(1, size + 1)
         raw = np.zeros((len(missing), size), np.float32)
@@ -112,6 +113,11 @@ class Variable:
         priors = np.r_[alone, np.full(len(paired), _PRODUCTS / len(paired)), _KERNEL, _TOGETHER]
         filled = bands.any(axis=1)  # categories alone have no second order
         return cls(np.hstack([*(part.features for part in present), *extras]), orders, bands[filled], priors[filled])
+
+    def with_effects(self, effects: Array) -> "Variable":
+        """With a column's level effects in the lead, and the square of the first."""
+        raw = np.c_[effects, effects[:, :1] ** 2, self.features]
+        return self._orthonormal(raw, np.r_[np.ones(effects.shape[1], int), 2, self.orders])
 
     @property
     def width(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, dataclass_transform
 import numpy as np
 import pandas as pd
 
-from ratiokit._core.diagnostics import Diagnostic, collected, issue
+from ratiokit._core.diagnostics import REPEATED_ROWS, Diagnostic, collected, issue
 from ratiokit._core.lazy import is_lazy
 from .plots import Axes
 from .view import View
@@ -43,13 +43,18 @@ class Result(ABC):
         names = [each.name for each in fields(self) if each.name[0] != "_" and each.name != "estimator"]
         return {name: plain(getattr(self, name)) for name in [*names[1:], names[0]]}  # the diagnostics come last
 
+    def _noted(self, view: View) -> View:
+        """With the groups that were found in the rows."""
+        messages = [each.message for each in self.diagnostics if each.code == REPEATED_ROWS]
+        return replace(view, facts={**view.facts, "Repeated rows": " ".join(messages)}) if messages else view
+
     def __repr__(self) -> str:
-        return self._view().text()
+        return self._noted(self._view()).text()
 
     def _repr_html_(self) -> str:
         from ratiokit._display.html import fragment  # jinja2 and matplotlib are slow imports
 
-        return fragment(self._view())
+        return fragment(self._noted(self._view()))
 
 
 def diagnosed(task: Callable[Arguments, Found]) -> Callable[Arguments, Found]:

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiokit._tables import Column
-from ratiokit._tables.column import FLAGS, MOSTLY
+from ratiokit._tables.column import FLAGS, MOSTLY, NUMBER_NA_VALUES
 from ratiokit._tables.spelling import tidy
 from .dates import as_dates, fits_format, looks_timed
 from .formats import Layout
-from .hints import NUMBER_NA_VALUES, Hints
+from .hints import Hints
 from .notes import Notes
 from .numbers import BOUND, FOOTNOTE, LONE_FOOTNOTE, NUMBER, UNITS, as_floats, exactly, parse_numbers
 from .spelling import without

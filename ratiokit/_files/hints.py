@@ -6,8 +6,6 @@ from ratiokit._core import InputError, check_choice, check_count, check_flag
 
 _SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
 _NA_VALUES = ["", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS]
-# In a text column these could be answers. Those from the colon on are statistics offices'.
-NUMBER_NA_VALUES = ["-", "–", "—", "?", ".", "none", "n.a.", ":", "..", "...", "…", "(x)", "[x]"]
 PER_FILE = ("decimal", "skip", "header_rows", "sheet", "encoding", "date_format")  # may differ between files
 _MAX_HEADER_ROWS = 20  # well within the rows that are read to find the layout
 _MAX_SKIP = 10**9  # only so that the check has an end

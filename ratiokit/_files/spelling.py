@@ -36,12 +36,14 @@ def without(na_values: Sequence[str], column: Column) -> Column:
 
 
 def respelled(column: Column, known: Sequence[str], notes: Notes, *, merge: bool) -> Column:
-    """A category in the `known` spellings. With `merge`, any other level takes its commonest spelling."""
+    """A category in the `known` spellings. With `merge`, any rare other one takes its commonest spelling."""
     column = column.respelled(respellings(column.levels, known))
-    variants = {each: own for each, own in column.variants().items() if each not in known} if merge else {}
-    if variants:
-        other, one = next(iter(variants.items()))
+    if not merge:
+        return column
+    apart = {*known, *column.common_spellings()}
+    if rare := [pair for pair in column.variants().items() if pair[0] not in apart]:
         notes.caution(
-            f"has {one!r:.60} and {other!r:.60}, which are read as one. To keep them apart, pass categories=."
+            f"has {rare[0][1]!r:.60} and {rare[0][0]!r:.60}, which are read as one. To keep them apart, pass "
+            "categories=."
         )
-    return column.respelled(variants)
+    return column.merged(apart)

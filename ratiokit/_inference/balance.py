@@ -10,7 +10,7 @@ import pandas as pd
 from ratiokit._core import Array
 from ratiokit._display import Axes, Chart, Section, plots
 from ratiokit._tables import Column
-from ratiokit._tables.lsa import COMPONENTS
+from ratiokit._tables.features import SUMMARIES
 
 Label: TypeAlias = tuple[Hashable, str]  # a column, and its category or "" for a number
 
@@ -47,9 +47,9 @@ def balance_table(labels: Sequence[Label], first: Means, second: Means, **shown:
 
 
 def by_column(balance: pd.DataFrame) -> pd.DataFrame:
-    """The balance table, in which a text's components are one row: that of the largest difference."""
+    """The balance table, with one row for a column's components or level effects: that of the largest difference."""
     largest = balance.iloc[np.argsort(-np.fmax(balance.gap_before.abs(), balance.gap_after.abs()).to_numpy())]
-    lesser = largest.index[(largest.category == COMPONENTS) & largest.duplicated(["column", "category"])]
+    lesser = largest.index[largest.category.isin(SUMMARIES) & largest.duplicated(["column", "category"])]
     return balance.drop(lesser).reset_index(drop=True)
 
 

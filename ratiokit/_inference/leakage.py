@@ -1,17 +1,24 @@
 """Checks for leakage: a model that has seen its validation rows, and a column that gives an answer away."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
 from ratiokit._core import Array, Diagnostic
 from ratiokit._core.ranks import mid_ranks
 from ratiokit._core.samples import Pool, WeightedRows, draw
-from ratiokit._tables import Design
+from ratiokit._tables import MIN_ROWS, Design, Table
+from ratiokit._tables.column import FEW_VALUES, stacked_values
 from .estimate import Estimate
 from .regression import expected
 
 SEEN_ROWS = "seen_rows"
+REFITTED = Diagnostic(
+    "refitted_model",
+    "note",
+    None,
+    "The model seems to have been trained on the labelled rows, so it was cross-fitted afresh to them.",
+)
 
 _ROWS = 2000  # of each table, which give a mean departure to a few percent
 _FAR_BETTER = 0.6  # the model's squared error over the stack's. A model that learnt from many more rows reaches it too
@@ -43,6 +50,8 @@ def seems_seen(
     stack = expected(source, y, target.rows, rng)
     if np.sum((y - model[: len(y)]) ** 2) >= _FAR_BETTER * np.sum((y - stack[: len(y)]) ** 2):
         return False
+    if len(other) < MIN_ROWS:  # they cannot clear the model
+        return True
     designs = Design(weights()[own], groups=source.groups), Design(target.weights, groups=target.groups)
     design, departures = Design.stacked(designs, [len(own), len(other)]), np.abs(model - stack)
     on_source, on_target = (
@@ -83,3 +92,23 @@ def _is_smooth(ranks: Array, units: Array, share: float) -> bool:
     steps = np.diff(ranks)[np.diff(units) != 0]
     least, by_chance = np.sum(np.diff(np.sort(ranks)) ** 2), 2 * len(steps) * ranks.var()
     return bool(len(steps) >= _LEAST_PAIRS and steps @ steps < least + share * (by_chance - least))
+
+
+def outcome_copies(tables: Sequence[Table], y: Array, keep: Collection[Hashable]) -> dict[Hashable, str]:
+    """The columns that are the outcome again in other units or words, which no adjustment may use; and that reason.
+
+    Such a column rises or falls with the outcome in every row that has it. A lone column is not left out.
+    """
+    names = [name for name in tables[0].columns if name not in keep and all(name in each.columns for each in tables)]
+    found: dict[Hashable, str] = {}
+    for name in (name for name in names if len({each.columns[name].kind for each in tables}) == 1):
+        known = ~np.concatenate([each.columns[name].missing for each in tables])
+        values, own = stacked_values([each.columns[name] for each in tables])[known], y[known]
+        sizes = [len(np.unique(each)) for each in (values, own)]
+        # An outcome of a few values may be a threshold of a true cause, and then has fewer values than that.
+        if known.mean() > 0.5 and (sizes[0] == sizes[1] > 1 or min(sizes) >= FEW_VALUES):
+            is_monotone = any(
+                (np.diff(side[np.lexsort([side, own])]) >= 0).all() for side in (1.0 * values, -1.0 * values)
+            )
+            found |= {name: "a copy of the outcome"} if is_monotone else {}
+    return found if len(found) < len(names) else {}

@@ -9,8 +9,8 @@ from ratiokit._core.samples import WeightedRows, effective_size
 from ratiokit._core.scaling import Scaler
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut
 from ratiokit._tables import Table
+from ratiokit._tables.features import SUMMARIES
 from ratiokit._tables.groups import FEW_GROUPS
-from ratiokit._tables.lsa import COMPONENTS
 from .balance import Label, named, pooled_spread
 
 POOR_OVERLAP = "poor_overlap"
@@ -50,7 +50,9 @@ def check_overlap(
             share, widest[0], f"{where}, so any answer is an extrapolation. They differ most in {named(widest)}."
         )
     is_constant = np.ptp(source.rows, axis=0) == 0
-    beyond = target.shares @ beyond_range(source.rows, target.rows) * [category != COMPONENTS for _, category in labels]
+    beyond = (
+        target.shares @ beyond_range(source.rows, target.rows) * [category not in SUMMARIES for _, category in labels]
+    )
     by_chance = _MISSED_ROWS / min(target.effective_units, source.effective_units)
     least = np.where(is_constant, max(_LACKING, 0 if has_ratio else by_chance), max(_BEYOND, by_chance))
     if (beyond > least).any():

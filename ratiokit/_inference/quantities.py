@@ -1,6 +1,6 @@
 """The means and shares of a table that weights balance."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -96,6 +96,14 @@ class Quantities:
             np.r_[self.skipped, other.skipped],
             Beside(Chain(taken(slice(width)), self.basis), Chain(taken(slice(width, None)), other.basis)),
         )
+
+    def within(self, limits: Mapping[Hashable, tuple[float, float]]) -> "Quantities":
+        """With the numbers of these columns clipped."""
+        features = [
+            replace(each, limits=each.limits or limits.get(each.name)) if isinstance(each, NumberFeatures) else each
+            for each in self.encoding.features
+        ]
+        return replace(self, encoding=self.encoding.with_features(features))
 
     def scaled(self, scaler: Scaler) -> "Quantities":
         return replace(self, basis=Chain(self.basis, scaler), blank=scaler(self.blank))

@@ -25,6 +25,8 @@ from .base.protocol import FITTING_ROWS, ratio_score, values_by_label
 from .base.scaled import ScaledRatio
 from .base.tuning import N_CENTERS, KernelTuning, check_centers
 
+# The options by which scikit-learn, XGBoost and LightGBM change the classes' shares, and their neutral values.
+_BALANCING = {"class_weight": None, "priors": None, "class_prior": None, "scale_pos_weight": 1, "is_unbalance": False}
 _PENALTIES = np.logspace(-7, 0, 11)  # from all but none to a flat ratio
 _TOLERANCE = 1e-3  # nats
 
@@ -161,7 +163,7 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
         weights = np.concatenate([sample.shares * len(sample) for sample in samples])
         # As in `fit`, the numerator has the greater label.
         labels = np.repeat(np.arange(len(samples))[::-1], sizes)
-        self.classifier_ = fit_weighted(clone(self.classifier), rows, labels, weights)
+        self.classifier_ = fit_weighted(_unbalanced(self.classifier), rows, labels, weights)
         self._log_sizes, self._floor = np.log(sizes), 1 / len(rows)
         probabilities = self.classifier_.predict_proba(thinned(rows))
         steps = probabilities[(probabilities > 0) & (probabilities < 0.5)]
@@ -178,3 +180,14 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
             )
         log_densities = log_probabilities - self._log_sizes
         return bounded_exp(log_densities[:, top] - log_densities[:, bottom])
+
+
+def _unbalanced(classifier: Any) -> Any:
+    """A clone that takes the classes' shares as they come, since its odds are divided by those."""
+    model = clone(classifier)
+    names = [
+        name
+        for name, value in model.get_params().items()
+        if value is not None and name.rpartition("__")[2] in _BALANCING
+    ]
+    return model.set_params(**{name: _BALANCING[name.rpartition("__")[2]] for name in names})

@@ -1,7 +1,8 @@
 """One column of a raw table, understood as numbers, booleans, dates or categories."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from itertools import compress
@@ -25,9 +26,15 @@ MAX_LEVELS, MIN_COUNT = 100, 3  # the levels of a category that get an indicator
 FEW_VALUES = 20  # so few distinct whole numbers may well be codes
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "empty"}
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)  # a leading zero marks a code
+# Among numbers or dates these mark a missing value. Those from the colon on are statistics offices'.
+NUMBER_NA_VALUES = ["-", "–", "—", "?", ".", "none", "n.a.", ":", "..", "...", "…", "(x)", "[x]"]
+_SLIPS = 0.01  # of the cells. More that have digits, such as "90+" or "V45", mean something
+_COMMON_SPELLING = 0.02  # of the rows of all spellings of a level, and at least `_SPELLING_ROWS`
+_SPELLING_ROWS = 10
 _WRITTEN_NA_VALUES = {"nan", "none", "null", "na", "n/a", "<na>"}
 EXACT = 2**53  # past this, floats skip whole numbers
 _CODE_DIGITS = 4  # whole numbers that recur and all have one such length are codes, such as postal ones
+_HEAD_ROWS = 1000  # show whether numbers are whole
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -44,7 +51,7 @@ class Column:
 
     Booleans (the kind "flag") are 0 and 1, and dates are days since 1970. A whole sparse `matrix` is one column, of
     positions in it. `order` is that of the levels, if the user declared one. `origin` has each row's position as
-    listed, if that differs.
+    listed, if that differs. If a level has several spellings, `written` is the column before any were merged.
     """
 
     kind: Kind
@@ -54,6 +61,7 @@ class Column:
     memo: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)  # which its slices share
     order: tuple[str, ...] = ()
     origin: Array | None = None
+    written: "Column | None" = None
 
     @classmethod
     def read(cls, cells: Any) -> "Column":
@@ -122,8 +130,62 @@ class Column:
         ranked, first = [self.levels[at] for at in np.argsort(-self.counts, kind="stable")], dict[str, str]()
         return {each: first[fold(each)] for each in ranked if first.setdefault(fold(each), each) != each}
 
+    def common_spellings(self) -> set[str]:
+        """The spellings that are too common beside another to be slips, as the genotypes AA, Aa and aa are."""
+        variants, counts = self.variants(), dict(zip(self.levels, self.counts.tolist(), strict=True))
+        totals = Counter[str]()
+        for level, count in counts.items():
+            totals[variants.get(level, level)] += count
+        common = {
+            each: own
+            for each, own in variants.items()
+            if counts[each] >= max(_SPELLING_ROWS, _COMMON_SPELLING * totals[own])
+        }
+        return {*common, *common.values()}
+
+    def merged(self, apart: Collection[str] = ()) -> "Column":
+        """The column as written, with each level in its commonest spelling, unless that is to stay `apart`."""
+        written = self.written or self
+        if not (variants := written.variants()):
+            return written
+        return replace(
+            written.respelled({each: own for each, own in variants.items() if each not in apart}),
+            written=written,
+            memo={},
+        )
+
+    def without_strays(self) -> "tuple[Column, str | None] | None":
+        """The numbers or dates that a category mostly holds, and any stray cell that is no mark of a missing value."""
+        counts, is_mark = self.counts, self._marks
+        kinds: list[Kind] = ["number", "date"] if self.kind == "category" else []
+        for kind in kinds:
+            fits = np.isfinite(self.levels_as(kind))
+            if not fits.any() or fits.all() or counts @ fits < MOSTLY * (counts @ ~is_mark):
+                continue
+            strays = list(compress(self.levels, ~fits & ~is_mark))
+            coded = counts[~fits] @ [any(map(str.isdigit, each)) for each in compress(self.levels, ~fits)]
+            cleaned = self.of_labels(
+                self.values, [each * bool(own) for each, own in zip(self.levels, fits, strict=True)]
+            )
+            found = cleaned._unless_numbers(is_text=True) if kind == "number" else cleaned.as_kind(kind)
+            if (
+                found
+                and found.kind != "category"
+                and (coded <= max(_SLIPS * counts.sum(), 1) or 2 * fits.sum() > counts.sum())
+            ):
+                return found, next(iter(strays), None)
+        return None
+
+    @property
+    def _marks(self) -> Array:
+        """Which levels mark a missing value, if the others are numbers or dates."""
+        return np.array(
+            [each.lower() in _WRITTEN_NA_VALUES or each.lower() in NUMBER_NA_VALUES for each in self.levels], bool
+        )
+
     def __getitem__(self, rows: slice | Array) -> "Column":
-        return replace(self, values=self.values[rows], origin=None if self.origin is None else self.origin[rows])
+        origin = None if self.origin is None else self.origin[rows]
+        return replace(self, values=self.values[rows], origin=origin, written=self.written and self.written[rows])
 
     def row_number(self, row: int | np.integer) -> int:
         """As the user counts: from 1, among the listed rows."""
@@ -143,6 +205,14 @@ class Column:
         """The levels that some row has."""
         return set(compress(self.levels, self.counts)) if self.kind == "category" else set()
 
+    @property
+    def may_be_codes(self) -> bool:
+        """Whether it holds whole numbers that recur, of more values than a straight line tells apart."""
+        if self.kind != "number" or (np.nan_to_num(self.values[:_HEAD_ROWS]) % 1).any():
+            return False
+        values = self.values[~self.missing]
+        return 2 < len(pd.unique(values)) <= len(values) / 2
+
     def filled(self, answers: "Column") -> "Column":
         """The column with these answers, in order, in its missing values."""
         levels = tuple(sorted({*self.levels, *answers.levels}))
@@ -154,6 +224,15 @@ class Column:
         """Each row's position among some other levels, or `other` if its own is not one of them."""
         position = {level: at for at, level in enumerate(levels)}
         return np.array([*(position.get(level, other) for level in self.levels), missing], np.int32)[self.values]
+
+    def positions_in(self, keys: pd.Index) -> Array:
+        """Each row's position among some levels or numbers, or −1. A category remembers the last ones asked for."""
+        if self.kind != "category":
+            return keys.get_indexer(self.values.astype(float))
+        owner, places = self.memo.get(pd.Index, (None, None))
+        if owner is not keys:
+            self.memo[pd.Index] = _, places = keys, np.r_[keys.get_indexer(pd.Index(self.levels, object)), -1]
+        return places[self.values]
 
     def levels_as(self, kind: Kind) -> Array:
         """Each level as a number, a boolean or an ISO date, and NaN where it is not one."""
@@ -167,7 +246,7 @@ class Column:
 
     def first_text(self, kind: Kind) -> tuple[int, str] | None:
         """The number of the first row of a category whose cell is not of `kind`, and that cell."""
-        rows = np.flatnonzero(np.r_[np.isnan(self.levels_as(kind)), False][self.values])
+        rows = np.flatnonzero(np.r_[np.isnan(self.levels_as(kind)) & ~self._marks, False][self.values])
         return (self.row_number(rows[0]), self.levels[self.values[rows[0]]]) if len(rows) else None
 
     def as_category(self) -> "Column":
@@ -205,7 +284,7 @@ class Column:
             return Column(kind, np.full(len(self.values), np.nan))
         if self.kind == "category":
             values = np.r_[self.levels_as(kind), np.nan][self.values]
-            return Column(kind, values) if (np.isnan(values) == self.missing).all() else None
+            return Column(kind, values) if (np.isnan(values) == np.r_[self._marks, True][self.values]).all() else None
         return None
 
 

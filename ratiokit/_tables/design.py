@@ -1,7 +1,7 @@
 """How a table's rows were sampled: as a user declares it, and as arrays."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -85,6 +85,10 @@ class Design:
         The columns that hold these, and so are no features.
     origin, n_listed
         If the rows are not those that the user listed: the listed row that each is a copy of, and how many were listed.
+    folds
+        If level effects were learnt from these rows: each one's fold, without which its own effects were learnt.
+    is_inferred
+        Whether the groups were found in the rows, and not declared.
     """
 
     weights: Array | None = None
@@ -93,6 +97,8 @@ class Design:
     roles: Mapping[Hashable, str] = field(default_factory=dict)
     origin: Array | None = None
     n_listed: int = 0
+    folds: Array | None = None
+    is_inferred: bool = False
 
     @classmethod
     def stacked(cls, designs: Sequence["Design"], sizes: Sequence[int]) -> Self:
@@ -109,9 +115,9 @@ class Design:
         )
 
     def __getitem__(self, rows: slice | Array) -> "Design":
-        parts = (None if each is None else np.asarray(each[rows]) for each in (self.weights, self.counts, self.groups))
-        weights, counts, groups = parts
-        return Design(weights, counts, groups, self.roles)
+        parts = self.weights, self.counts, self.groups, self.folds
+        weights, counts, groups, folds = (None if each is None else np.asarray(each[rows]) for each in parts)
+        return replace(self, weights=weights, counts=counts, groups=groups, folds=folds, origin=None, n_listed=0)
 
     @property
     def is_plain(self) -> bool:

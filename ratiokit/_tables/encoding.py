@@ -12,9 +12,9 @@ import numpy as np
 from ratiokit._core import Array, InputError, blocks, check_limit, in_threads
 from ratiokit._core.samples import WeightedRows, draw_others
 from .design import GROUPS, unwrapped
-from .features import CategoryFeatures, Features, fit_features, is_pooled, with_ranges
+from .features import SUMMARIES, CategoryFeatures, Features, effects_of, fit_features
 from .identifiers import screened_out
-from .lsa import COMPONENTS, TextFeatures
+from .lsa import TextFeatures
 from .screening import check_finite, common_kind, convert, is_constant, note_stray_text
 from .spelling import note_respellings, respellings
 from .table import Names, Table, TableLike, as_names, hint, options_for_each
@@ -80,7 +80,11 @@ class Encoding:
                 left_out[name] = "constant"
             elif is_text(*cells):
                 features.append(TextFeatures.fit(name, cells))
-            elif name not in wanted and name not in keep and (reason := screened_out(name, cells, response)):
+            elif (
+                name not in wanted
+                and name not in keep
+                and (reason := screened_out(name, cells, response, is_alone=len(everywhere) == 1))
+            ):
                 left_out[name] = reason
             else:
                 for table, column in zip(tables, cells, strict=True):
@@ -99,12 +103,6 @@ class Encoding:
     def with_features(self, features: list[Features]) -> "Encoding":
         return replace(self, features=features)
 
-    def with_ranges(self, tables: Sequence[Table]) -> "Encoding":
-        """For a comparison of these tables, which must also see a change among a category's pooled levels."""
-        return self.with_features(
-            [with_ranges(each, common_kind(each.name, tables)) if is_pooled(each) else each for each in self.features]
-        )
-
     @property
     def labels(self) -> list[tuple[Hashable, str]]:
         """Each feature's column, and its category ("" for a number's own value)."""
@@ -119,8 +117,8 @@ class Encoding:
     @property
     def feature_names(self) -> list[str]:
         return [
-            f"{each.name}=(component {at})"
-            if label == COMPONENTS
+            f"{each.name}=({label.strip('()s')} {at})"
+            if label in SUMMARIES
             else f"{each.name}={label}"
             if label
             else str(each.name)
@@ -169,6 +167,7 @@ class Encoding:
             else:
                 column = convert(each.name, column, each.kind, table.role)
             if isinstance(each, CategoryFeatures):
+                column = column.written or column
                 column = column.respelled(respellings(column.levels, each.spellings))
             columns[each.name] = column
         return Table(columns, len(table), table.role, table.named, design=table.design)
@@ -178,7 +177,8 @@ class Encoding:
         widths = [len(each.labels) for each in self.features]
         out = np.empty((sum(widths), len(table)))
         for each, end, width in zip(self.features, np.cumsum(widths, dtype=int), widths, strict=True):
-            each.write(table.columns[each.name], out[end - width : end])
+            folds = {"folds": table.design.folds} if effects_of(each) else {}
+            each.write(table.columns[each.name], out[end - width : end], **folds)
         return out.T
 
     def encode(self, data: TableLike, role: str = "X") -> Array:

@@ -16,6 +16,11 @@ IDENTIFIER, TIMES_APART = "identifier", "time ranges do not meet"
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|key|uuid)$|[a-z](Id|ID)$|^(?i:id)[\W_]|[\W_](?i:no|nr)\.?$|^(?i:(row[\W_]?)?index)$|^Unnamed: 0$"
 )
+# Of those whose rows belong together, however many each has. A product's or a shop's is a category.
+_UNIT_NAME = re.compile(
+    r"(?i)^(id|(.*[\W_])?(account|case|client|cust(omer)?|device|employee|family|hh|household|member|participant|patient"
+    r"|person|respondent|session|student|subject|user|visitor)[\W_]?(id|key|no|nr|uuid))$"
+)
 TIME_NAME = re.compile(r"(?i)timestamp|(^|[\W_])(date|datetime|epoch|ts)($|[\W_])|_at$|^(time|year|month|week|day)$")
 # Distinct values for each row, above which a column may be an identifier: any; one so named; one whose ranges part.
 _MOSTLY_DISTINCT, _REPEATING_ID, _GROUP_ID = 0.5, 0.2, 0.05
@@ -25,21 +30,27 @@ _BINS, _CLASSES = 8, 5  # of a number, and of a response, between which a depend
 _SURE = 1e-3  # the probability that an idle column seems to predict the response
 
 
-def screened_out(name: Hashable, columns: Sequence[Column], response: Table | None) -> str | None:
+def screened_out(
+    name: Hashable, columns: Sequence[Column], response: Table | None, *, is_alone: bool = False
+) -> str | None:
     """The `giveaway` reason to leave a column out, with a warning.
 
-    A count without an identifier's name, such as doses 1, 2, 3, is kept if it predicts the response.
+    A count by ones numbers the rows, whatever it predicts in a sorted file. Any other without an identifier's name,
+    such as a ladder of doses, is kept if it predicts the response, and so is a table's only column.
     """
     if (reason := giveaway(name, columns)) is None:
         return None
     is_telling = response is not None and predicts(columns[0], response)
-    if is_telling and columns[0].kind == "number" and not _ID_NAME.search(str(name)):
-        note(
-            "possible_identifier",
-            f"Column {name!r} counts upward, but predicts the response, so it is used. If it numbers rows, exclude it.",
-            name,
-        )
-        return None
+    if is_telling and columns[0].kind == "number" and not (_ID_NAME.search(str(name)) or _UNIT_NAME.match(str(name))):
+        if is_alone:
+            return None
+        if (np.diff(columns[0].values) != 1).any():
+            text = (
+                f"Column {name!r} counts upward, but predicts the response, so it is used. If it numbers rows, "
+                "exclude it."
+            )
+            note("possible_identifier", text, name)
+            return None
     though = ", though it predicts the response" * is_telling
     note(
         "column_left_out",
@@ -82,6 +93,8 @@ def _outcomes(response: Column) -> Iterator[Array]:
 
 
 def _is_identifier(name: str, columns: Sequence[Column]) -> bool:
+    if _UNIT_NAME.match(name) and all(len(np.unique(each.values[:_HEAD_ROWS])) >= FEW_VALUES // 2 for each in columns):
+        return True
     named = bool(_ID_NAME.search(name))
     if columns[0].kind == "category":
         counts = [column.counts[column.counts > 0] for column in columns]

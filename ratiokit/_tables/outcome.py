@@ -54,6 +54,8 @@ class Outcome:
             if positive is not None:
                 raise InputError(f"{option}= needs two classes, and {name!r} is read as a number.")
             return cls(name, np.concatenate([each.values for each in numbers if each is not None], dtype=float))
+        merged = [each.merged() if each.written else each for each in columns]  # "yes" and "Yes" are one answer
+        columns = merged if any(len(each.used_levels) > 1 for each in merged) else columns
         classes, codes = np.unique(np.concatenate([labels(each) for each in columns]), return_inverse=True)
         found = cls(name, codes, classes)
         if len(classes) == 2 and positive is None:

@@ -11,7 +11,8 @@ from ratiokit._core.samples import systematic
 from .design import GROUPS, Design, Sample, is_given
 from .groups import group_keys, names_in
 from .partitioned import read_any
-from .table import MIN_ROWS, Table, TableLike, aligned, is_name, refuse_parts
+from .repeats import with_repeats
+from .table import MIN_ROWS, Names, Table, TableLike, aligned, is_name, refuse_parts
 
 PARTS = "weight", "count", "groups"
 _FIELDS = {"weight": "weights", "count": "counts", "groups": "groups"}  # of a `Design`
@@ -24,9 +25,17 @@ _RESAMPLED = 3  # rows for each one, with which rounding adds 2% to a variance
 Shorthand = tuple[str, Any]
 
 
-def read_sample(data: TableLike, role: str, min_rows: int = MIN_ROWS, **options: Any) -> Table:
-    """The observed rows with their design. `options` are those of `read_listed`."""
-    return observed(read_listed(data, role, **options), min_rows)
+def read_sample(
+    data: TableLike,
+    role: str,
+    min_rows: int = MIN_ROWS,
+    *,
+    response: TableLike = None,
+    keep: Names | None = None,
+    **options: Any,
+) -> Table:
+    """The observed rows with their design. The options are those of `with_repeats` and `read_listed`."""
+    return observed(with_repeats([read_listed(data, role, **options)], response, keep)[0], min_rows)
 
 
 def read_listed(
@@ -121,18 +130,34 @@ def _at(table: Table, rows: Array, weights: Array | None, counts: Array | None) 
     )
 
 
-def read_both(data: Mapping[str, TableLike], groups: Any = None) -> list[Table]:
+def read_both(
+    data: Mapping[str, TableLike], groups: Any = None, *, response: TableLike = None, keep: Names | None = None
+) -> list[Table]:
     """Aligned samples, from each one's role. The option `groups` names columns of them all."""
     if is_given(groups) and not (is_name(groups) or (isinstance(groups, list | tuple) and all(map(is_name, groups)))):
         raise InputError("groups must name columns of both tables. For one value a row, give each table as a Sample.")
     tables = aligned([read_listed(each, role) for role, each in data.items()])
-    return [read_sample(each, each.role, groups=("groups", groups)) for each in tables]
+    tables = [read_listed(each, each.role, groups=("groups", groups)) for each in tables]
+    return list(map(observed, with_repeats(tables, response, keep)))
 
 
 def read_pair(
-    x: TableLike, y: TableLike, roles: tuple[str, str] = ("x", "y"), min_rows: int = MIN_ROWS
+    x: TableLike,
+    y: TableLike,
+    roles: tuple[str, str] = ("x", "y"),
+    min_rows: int = MIN_ROWS,
+    *,
+    keep: Names | None = None,
+    takes_groups: bool = True,
 ) -> tuple[Table, Table]:
-    """Two tables whose rows belong together, `equally_weighted`. The first has the design, and no column of it."""
-    first = equally_weighted(read_sample(x, roles[0], min_rows))
+    """Two tables whose rows belong together, `equally_weighted`. The first has the design, and no column of it.
+
+    Unless the method `takes_groups`, it gets one row of each group that was inferred.
+    """
+    first = read_sample(x, roles[0], min_rows, response=y, keep=keep)
+    if first.design.is_inferred and not takes_groups:
+        at = np.sort(np.unique(np.asarray(first.design.groups), return_index=True)[1])
+        first = _at(replace(first, design=replace(first.design, groups=None)), at, first.design[at].weights, None)
+    first = equally_weighted(first)
     columns = {name: each for name, each in first.columns.items() if name not in first.design.roles}
     return replace(first, columns=columns), first.beside(y, roles[1])

@@ -7,11 +7,12 @@ import numpy as np
 from ratiokit._core import InputError, note
 from .column import FEW_VALUES, MOSTLY, Column, Kind
 from .rounding import Rounding
-from .spelling import respellings
+from .spelling import fold, respellings
 from .table import Table
 from .text import is_text
 
 _HEAD_ROWS = 100  # settle whether nearly any column is constant
+_LONE_ROWS = 30  # of one spelling, among which a common other one would have come
 LARGEST = 1e100  # sums of squares must stay finite
 
 
@@ -34,7 +35,23 @@ def common_kind(name: Hashable, tables: Sequence[Table]) -> list[Column]:
     first, *others = (convert(name, column, kind, table.role) for table, column in zip(tables, columns, strict=True))
     if is_text(first, *others):
         return [first, *others]
+    if any(each.written for each in (first, *others)):
+        first, *others = _spelled_alike([first, *others])
     return [first, *(each.respelled(respellings(each.levels, first.used_levels)) for each in others)]
+
+
+def _spelled_alike(columns: list[Column]) -> list[Column]:
+    """Spellings that are common in one table stay apart in all, unless another has many rows and only one of them."""
+    apart = set().union(*(each.written.common_spellings() for each in columns if each.written))
+    for column in (each.written or each for each in columns):
+        shared = {each for pair in column.variants().items() for each in pair}
+        lone = {
+            fold(each)
+            for each, count in zip(column.levels, column.counts, strict=True)
+            if count >= _LONE_ROWS and each not in shared
+        }
+        apart = {each for each in apart if fold(each) not in lone}
+    return [each.merged(apart) if each.written else each for each in columns]
 
 
 def _shares_a_level(column: Column, others: Sequence[Column]) -> bool:

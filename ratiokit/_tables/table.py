@@ -290,22 +290,28 @@ def _checked_matrix(data: Any, role: str) -> csr_array:
 
 
 def _read_column(name: Hashable, cells: Any, role: str) -> Column:
-    """Several spellings of a level are one, unless the user has made the levels categorical."""
+    """Stray text among numbers is missing, and rare spellings are merged, unless the column is categorical."""
     column = Column.read(cells)
-    if (
-        isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype)
-        or is_text(column)
-        or not (variants := column.variants())
-    ):
+    if column.kind != "category" or isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype) or is_text(column):
         return column
-    other, own = next(iter(variants.items()))
-    note(
-        "merged_spellings",
-        f"Column {name!r} of {role} has {own!r} and {other!r}, which differ only in case or spacing, and count as one. "
-        "To keep them apart, make the column categorical.",
-        name,
-    )
-    return column.respelled(variants)
+    if cleaned := column.without_strays():
+        if cleaned[1] is not None:
+            text = (
+                f"Column {name!r} of {role} holds {cleaned[0].kind}s, so text such as {cleaned[1]!r:.60} counts "
+                "as missing."
+            )
+            note("stray_text", text, name)
+        return cleaned[0]
+    apart = column.common_spellings()
+    if rare := [pair for pair in column.variants().items() if pair[0] not in apart]:
+        note(
+            "merged_spellings",
+            f"Column {name!r} of {role} has {rare[0][1]!r} and {rare[0][0]!r}, which differ only in case or "
+            "spacing, and count as one. "
+            "To keep them apart, make the column categorical.",
+            name,
+        )
+    return column.merged(apart)
 
 
 def _is_long(series: nw.Series[Any]) -> bool:

@@ -76,7 +76,7 @@ def test_a_sorted_measurement_and_a_ladder_of_doses_are_no_identifiers(rng):
 @pytest.mark.parametrize("call", [rk.rank_features, rk.conditional_density, rk.reduce_dimension])
 @pytest.mark.parametrize(("name", "said"), [("dose", "so it is used"), ("id", "though it predicts the response")])
 def test_a_count_that_predicts_the_response_is_never_dropped_silently(rng, call, name, said):
-    table = pd.DataFrame({name: np.arange(1, 101), "a": rng.normal(size=100), "b": rng.normal(size=100)})
+    table = pd.DataFrame({name: np.r_[1:51, 60:110], "a": rng.normal(size=100), "b": rng.normal(size=100)})
     with pytest.warns(rk.RatioWarning, match=said):
         call(table, np.arange(100) / 20 + 2 * table.a + rng.normal(size=100))
 

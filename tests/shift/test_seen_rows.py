@@ -1,12 +1,16 @@
 """A fitted model that is judged on the very rows that trained it."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.frozen import FrozenEstimator
 
 from ratiokit import Monitor, RatioWarning, logged_score, prediction_intervals, target_score
 
+AFRESH = "cross-fitted afresh"
 SEEN = "as if the model had been trained on those rows"
 
 
@@ -25,19 +29,28 @@ def forest():
     return RandomForestRegressor(30, random_state=0).fit(X, y)
 
 
-def test_intervals_warn_of_training_rows_and_not_of_others(forest):
-    with pytest.warns(RatioWarning, match=SEEN):
-        assert "too short" in repr(prediction_intervals(forest, X, y, TARGET))
-    assert "too short" not in repr(prediction_intervals(forest, *rows(600, 0, 2), TARGET))
+def test_intervals_are_cross_fitted_afresh_on_training_rows_and_not_on_others(forest):
+    with pytest.warns(RatioWarning, match=AFRESH):
+        found = prediction_intervals(forest, X, y, TARGET)
+    hidden = rows(500, 0.2, 1)[1]
+    assert np.mean(hidden.between(found.low, found.high)) == pytest.approx(0.9, abs=0.04)
+    assert not prediction_intervals(forest, *rows(600, 0, 2), TARGET).diagnostics
+
+
+def test_a_model_that_cannot_be_fitted_afresh_is_fragile(forest):
+    for task in (prediction_intervals, partial(target_score, cv="prefit")):
+        with pytest.warns(RatioWarning, match=f"fragile.*{SEEN}"):
+            task(FrozenEstimator(forest), X, y, TARGET)
 
 
 @pytest.mark.parametrize("shift", ["covariate", "label"])
-def test_a_classifier_s_score_warns_of_them(shift):
+def test_a_classifier_s_score_is_too(shift):
     classes = np.where(y > 0, "high", "low")
     model = RandomForestClassifier(30, random_state=0).fit(X, classes)
     with pytest.warns(RatioWarning) as caught:
-        target_score(model, X, classes, rows(500, 0, 1)[0], cv="prefit", shift=shift)
-    assert any(SEEN in str(each.message) for each in caught)
+        found = target_score(model, X, classes, rows(500, 0, 1)[0], cv="prefit", shift=shift)
+    assert any(AFRESH in str(each.message) for each in caught)
+    assert found.estimate == pytest.approx(0.72, abs=0.06)
 
 
 def test_a_monitor_of_the_training_rows_says_so(forest):

@@ -108,9 +108,15 @@ def test_measurements_and_dates_that_meet_are_kept():
     assert TableEncoder().fit_samples(table[::3], table[1::3]).left_out_ == {}
 
 
-@pytest.mark.parametrize(("cells", "kind"), [([1, 2], "numbers"), (["2020-01-01", "2020-01-02"], "dates")])
-def test_stray_text_is_pointed_out(cells, kind):
-    with pytest.warns(RatioWarning, match=f"mostly {kind}, but 'unknown' in row 11"):
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [
+        ([1, 2], "mostly numbers, but 'unknown' in row 11"),
+        (["2020-01-01", "2020-01-02"], "'unknown' counts as missing"),
+    ],
+)
+def test_stray_text_is_pointed_out(cells, said):
+    with pytest.warns(RatioWarning, match=said):
         TableEncoder().fit({"x": [*cells * 5, "unknown"]})
 
 

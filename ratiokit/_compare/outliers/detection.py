@@ -15,6 +15,7 @@ from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, 
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import MISSING, Encoding, Names, Table, TableLike, aligned, read_sample
+from ratiokit._tables.levels import with_frequencies
 from ratiokit._tables.sampling import equally_weighted
 from .summary_ratio import SummaryRatio
 
@@ -136,8 +137,11 @@ def detect_outliers(
     if correction is not None:
         check_choice("correction", correction, ["fdr"])
     estimator = build_unless_default(method, random_state, n_components)
-    tables = aligned([equally_weighted(read_sample(reference, "reference")), Table.read(new, "new", min_rows=1)])
+    tables = aligned(
+        [equally_weighted(read_sample(reference, "reference", keep=columns)), Table.read(new, "new", min_rows=1)]
+    )
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
+    encoding, tables = with_frequencies(encoding, tables)
     drawn = encoding.sample(tables[0], REFERENCE_ROWS + _HIDDEN_ROWS, rng)
     known, groups = (drawn := drawn[rng.permutation(len(drawn))]).rows, drawn.groups
     rows, is_large = encoding.encode(tables[1]), len(known) > 2 * REFERENCE_ROWS

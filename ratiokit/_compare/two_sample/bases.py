@@ -22,6 +22,7 @@ _CENTERS, _WIDE_CENTERS = 150, 60  # wide kernels overlap, so fewer span as much
 _NEIGHBOUR, _PROBED_CENTERS = 8, 50  # the distance to this neighbour follows clusters that the median overlooks
 _PAIRS = 300  # all those of 25 columns; each costs a sixth of a column
 _MAX_SUMS, _JOINT_FEATURES = 100_000_000, 700  # about 2 GB in all; roughly the kernels and the products
+_NUMBER_FEATURES = 3  # its value, its level effect and its mark of missing values
 _AXES = 3  # principal ones; later axes are seldom more telling than the columns
 
 
@@ -70,8 +71,9 @@ class PooledBases:
         return Rows(scaled, ranks, self._scorer(scaled, ranks).astype(np.float32))
 
     def _column(self, at: Array) -> Comparison:
-        """A text's LSA components, a category's levels, or a number and its missing values."""
-        if not self._two_valued[at[1:]].all():
+        """A text's LSA components, a category's levels, or a number with its level effect and missing values."""
+        is_number = not self._two_valued[at[0]] and len(at) <= _NUMBER_FEATURES
+        if not (is_number or self._two_valued[at].all()):
             return Comparison(lambda rows: rows.scores[:, at], local)
         if self._two_valued[at[0]]:
             return Comparison(lambda rows: rows.scaled[:, at], by_level)

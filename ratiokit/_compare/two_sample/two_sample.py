@@ -28,6 +28,7 @@ from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at, rel
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Design, Encoding, Names, Table, TableLike
 from ratiokit._tables.groups import FEW_GROUPS
+from ratiokit._tables.levels import FALSE_EFFECT, fitted_between
 from ratiokit._tables.sampling import equally_weighted, read_both
 from .bases import PooledBases, most_resamples
 from .permuted_sums import designed_sums
@@ -187,12 +188,13 @@ def two_sample_test(
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
-    tables = read_both({"a": a, "b": b}, groups)
+    tables = read_both({"a": a, "b": b}, groups, keep=columns)
     design = Design.stacked([table.design for table in tables], list(map(len, tables)))
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True)
     most = most_resamples(width := len(encoding.check_width().labels))
     check_count(f"n_resamples (for {width:,} features)", n_resamples, 1, most)
-    encoding = encoding.with_ranges(tables)
+    # Level effects use the labels, so by chance they must come more rarely than the least p-value does.
+    encoding, tables = fitted_between(encoding, tables, min(FALSE_EFFECT, 1 / (1 + n_resamples)))
     tables = [encoding.conform(table) for table in tables]
     with threads(n_jobs):
         rows = np.vstack([encoding(table) for table in tables])

@@ -12,6 +12,7 @@ from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, 
 from ratiokit._display.progress import stages
 from ratiokit._inference.overlap import check_groups
 from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, read_sample
+from ratiokit._tables.levels import fitted_to
 from .blended import BlendedClassifier
 from .lspc import LSPC
 
@@ -141,11 +142,11 @@ def classify(
     >>> classify(table, (["plum"] * 3 + ["melon"] * 3) * 5).predict({"size": [8], "skin": ["furry"]}).tolist()
     ['melon']
     """
-    table = read_sample(X, "X", weight=("sample_weight", sample_weight))
+    table = read_sample(X, "X", response=y, keep=columns, weight=("sample_weight", sample_weight))
     labels = Outcome.given(y, table, as_classes=True).labels
-    encoding = Encoding.fit(
-        [table], columns=columns, exclude=exclude, response=Table.read(pd.Categorical(labels), "y")
-    ).check_width()
+    response = Table.read(pd.Categorical(labels), "y")
+    encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response).check_width()
+    encoding, table = fitted_to(encoding, table, response)
     rows, lspc = (
         table.design.on(encoding.encode(table)),
         LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs),

@@ -12,7 +12,7 @@ from ratiokit._core.estimators import NeedsResponses
 from ratiokit._core.samples import WeightedRows
 from ratiokit._tables import Design
 from .mixture import Mixture
-from .point_masses import PointMassMixture
+from .restricted import Restricted
 from .training import Training
 
 
@@ -39,7 +39,7 @@ class DensityEstimator(NeedsResponses, ABC):
             self._mixture = self._fit_rows(design.on(rows), response, rng)
         return self
 
-    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | PointMassMixture:
+    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | Restricted:
         return self._fit(Training.of(rows, response, self._fitting_rows, rng, self.standardize))
 
     def logpdf(self, X: ArrayLike, y: ArrayLike) -> Array:

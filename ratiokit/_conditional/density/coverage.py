@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from ratiokit._core import Array, InputError, Seed, generator
+from ratiokit._core import TINY, Array, InputError, Seed, generator
 from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.samples import effective_size
 from ratiokit._display import Axes, Chart, Section, View, number, plots
 from ratiokit._inference.variance import critical_value
-from ratiokit._tables import Outcome, Table
-from ratiokit._tables.sampling import observed
+from ratiokit._tables import Outcome, Table, read_sample
 from .density import ConditionalDensity, conditional_density
 
 COVERAGE_ROWS = 15  # a fold's complement must be enough for a fit
@@ -38,7 +37,7 @@ class Coverage:
         """Refit as `found` was fitted, without one fifth after another, until enough rows have been evaluated."""
         # Naming the columns keeps the refits from screening them, and warning, again.
         fit = partial(conditional_density, columns=list(found.columns), random_state=random_state, n_jobs=n_jobs)
-        X = observed(X)
+        X = read_sample(X, X.role, response=response, keep=list(found.columns))
         y = Outcome.given(response, X, as_classes=False).values
         parts: list[Array] = []
         rng = generator(random_state)
@@ -51,10 +50,9 @@ class Coverage:
                 raise InputError(f"Too little is left once rows are held out to evaluate the fit: {error}") from None
             mean = np.average(y[rest], weights=(weights := X.row_weights)[rest])
             baseline = norm.logpdf(y[test], mean, np.average((y[rest] - mean) ** 2, weights=weights[rest]) ** 0.5)
-            # A row on a point mass is anywhere within the point mass's step of the cdf.
-            ranks = refit.cdf(X[test], y[test])
-            logs = refit.logpdf(X[test], y[test])
-            ranks -= np.isin(y[test], list(refit.piles)) * rng.random(len(test)) * np.exp(np.minimum(logs, 0))
+            # A row on a step of the cdf, as a whole number is, is anywhere within that step.
+            below, top = (refit.cdf(X[test], each) for each in (y[test] - TINY * np.ptp(y), y[test]))
+            ranks, logs = below + rng.random(len(test)) * (top - below), refit.logpdf(X[test], y[test])
             parts.append(np.c_[logs, baseline, ranks, weights[test]])
             if sum(map(len, parts)) >= _ENOUGH_ROWS:
                 break

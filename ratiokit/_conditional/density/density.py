@@ -26,6 +26,7 @@ from ratiokit._display import (
 from ratiokit._display.progress import stages
 from ratiokit._inference.overlap import check_groups
 from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, read_sample
+from ratiokit._tables.levels import fitted_to
 from .experts import BlendedDensity
 from .pictures import plot_samples, plot_slices
 
@@ -166,7 +167,9 @@ def conditional_density(
     then models what is left. That is blended, by held-out likelihood, with LSCDE at the earlier stages and with
     normal and heavy-tailed densities.
 
-    A point mass of equal values, such as zero claims, is a point mass whose probability comes from `classify`.
+    A heap of equal values, such as zero claims, is a point mass whose probability comes from `classify`. Answers are
+    values that the response can take: an amount keeps its sign, a rate stays under 1, and a count stays whole. A
+    skewed amount is fitted through its logarithm.
 
     Parameters
     ----------
@@ -185,11 +188,16 @@ def conditional_density(
     >>> conditional_density(x, 10 * x + noise).quantile([1.0], [0.02, 0.98]).round()
     array([[ 8., 12.]])
     """
-    table, response, rng = read_sample(X, "X"), Table.read(y, "y", min_rows=0), generator(random_state)
+    table, response, rng = (
+        read_sample(X, "X", response=y, keep=columns),
+        Table.read(y, "y", min_rows=0),
+        generator(random_state),
+    )
     values, response = _responses(response, table), table.beside(response, "y")
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response).check_width(
         MAX_DENSITY_FEATURES
     )
+    encoding, table = fitted_to(encoding, table, response)
     at = rng.permutation(draw(len(table), max(BlendedDensity._fitting_rows, MAX_CELLS // len(encoding.labels)), rng))
     rows, values = encoding.encode(table[at]), values[at]
     with stages(progress, 1) as begin:

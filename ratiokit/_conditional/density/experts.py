@@ -10,18 +10,21 @@ from scipy.special import softmax
 
 from ratiokit._conditional.classification import classify
 from ratiokit._core import Array, Seed, generator, in_threads, note, with_options
-from ratiokit._core.bases import Chain, projected
+from ratiokit._core.bases import Basis, Chain, projected
 from ratiokit._core.floats import log_sum_exp
-from ratiokit._core.samples import WeightedRows, draw
+from ratiokit._core.samples import WeightedRows, distinct_rows, draw, group_codes
 from ratiokit._core.scaling import clip
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
 from ratiokit._tables import Sample
+from ratiokit._tables.possible import Possible
 from .base import DensityEstimator
 from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
-from .point_masses import PointMassMixture, Support, point_masses_of
+from .point_masses import PointMassMixture, point_masses_of
+from .restricted import Restricted
 from .standardiser import Standardiser, fit_standardiser
+from .support import Support
 from .training import Training
 
 _N_CENTERS = 120  # of each LSCDE
@@ -106,38 +109,47 @@ class BlendedDensity(DensityEstimator):
     random_state: Seed = 0
     n_jobs: int | None = None
 
-    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Mixture | PointMassMixture:
-        """Point masses get their probabilities from a classifier, and the experts model the other rows."""
-        points, y, self._point_masses = point_masses_of(response[:, 0]), response[:, 0], dict[float, float]()
-        if response.shape[1] > 1 and any(len(point_masses_of(each)) for each in response.T):
+    def _fit_rows(self, rows: WeightedRows, response: Array, rng: np.random.Generator) -> Restricted:
+        possible, self._point_masses = [Possible.of(each) for each in response.T], dict[float, float]()
+        if len(possible) == 1 and np.ptp(response):
+            return Restricted(self._fit_column(rows, response[:, 0], possible[0], rng), possible)
+        if any(len(point_masses_of(each)) for each in response.T) and np.ptp(response, axis=0).all():
             note(
                 "point_mass",
                 "A column of y has a point mass of equal values, which a joint density smooths over. Fit it by itself.",
             )
-        if response.shape[1] > 1 or not len(points):
-            return super()._fit_rows(rows, response, rng)
-        is_rest = ~np.isin(y, points)
-        labels = np.where(is_rest, len(points), np.searchsorted(points, y))
-        at = np.union1d(draw(len(y), _CLASSIFIED_ROWS, rng), np.unique(labels, return_index=True)[1])
-        part, width = rows[at], rows.rows.shape[1]
-        classifier = classify(
-            Sample(part.rows, weight=part.weights, groups=part.groups),
-            labels[at],
-            columns=range(width),
-            random_state=rng,
-        )
-        probabilities = Chain(classifier.predict_proba, projected(np.eye(len(classifier.classes), len(points) + 1)))
+        return Restricted(self._fit(Training.of(rows, response, self._fitting_rows, rng)), possible)
+
+    def _fit_column(
+        self, rows: WeightedRows, y: Array, possible: Possible, rng: np.random.Generator
+    ) -> Mixture | PointMassMixture:
+        """Point masses get their probabilities from a classifier, and the experts model the other rows.
+
+        Whole numbers are first spread evenly over what rounds to them (Machado and Santos Silva, 2005).
+        """
+        points, half = point_masses_of(y, () if possible.step else (possible.low, possible.high)), possible.step / 2
         self._point_masses = {value: float(np.average(y == value, weights=rows.weights)) for value in points.tolist()}
-        if not is_rest.any():
-            self._weights, self._relevance = dict[str, float](), np.ones(width)
-            self._log_likelihood = -classifier.log_loss
-            return PointMassMixture(points, probabilities, None, Support(-np.inf, np.inf), (np.nan, np.nan))
-        share, rows, y = np.average(is_rest, weights=rows.weights), rows[is_rest], y[is_rest]
-        support = Support(points[points < y.min()].max(initial=-np.inf), points[points > y.max()].min(initial=np.inf))
-        rest = self._fit(Training.of(rows, support.to_line(y)[:, None], self._fitting_rows, rng))
-        self._log_likelihood = float(
-            share * (self._log_likelihood + rows.shares @ support.log_slope(y)) - classifier.log_loss
+        is_rest = ~np.isin(y, points)
+        probabilities, log_loss = _point_probabilities(
+            rows, np.where(is_rest, len(points), np.searchsorted(points, y)), len(points), rng
         )
+        if not is_rest.any():
+            self._weights, self._relevance = dict[str, float](), np.ones(rows.rows.shape[1])
+            self._log_likelihood = -log_loss
+            return PointMassMixture(points, probabilities, None, Support(), (np.nan, np.nan))
+        share, rows, y = np.average(is_rest, weights=rows.weights), rows[is_rest], y[is_rest]
+        low = (points[points < y.min()] + half).max(initial=possible.low - half)
+        high = (points[points > y.max()] - half).min(initial=possible.high + half)
+        is_sure = bool(((points < y.min()) | (points > y.max())).any())
+        if half:
+            groups = group_codes([rows.groups], [len(y)])  # copies of a row stay equal
+            same = np.arange(len(y)) if groups is None else distinct_rows(np.c_[groups, y, rows.rows])[1]
+            y = y + rng.uniform(-half, half, len(y))[same]
+        support = Support.fit(rows, y, low, high, rng, is_sure=is_sure)
+        rest = self._fit(Training.of(rows, support.to_line(y)[:, None], self._fitting_rows, rng))
+        self._log_likelihood = float(share * (self._log_likelihood + rows.shares @ support.log_slope(y)) - log_loss)
+        if support.is_line and not len(points):
+            return rest
         at = draw(len(y), self._fitting_rows, rng)
         return PointMassMixture(points, probabilities, rest, support, (y.min(), y.max())).matched(rows[at], y[at])
 
@@ -155,6 +167,22 @@ class BlendedDensity(DensityEstimator):
         self._weights = dict(zip(jobs, weights.tolist(), strict=True))
         self._log_likelihood = float(likelihood - np.log(data.scalers[1].scale).sum())
         return Mixture([experts[at] for at in kept], weights[kept], *data.scalers)
+
+
+def _point_probabilities(
+    rows: WeightedRows, labels: Array, count: int, rng: np.random.Generator
+) -> tuple[Basis, float]:
+    """Of each of `count` point masses and then of the rest, given the inputs; and their held-out log-loss."""
+    if not count:
+        return _certain, 0.0
+    part = rows[at := np.union1d(draw(len(labels), _CLASSIFIED_ROWS, rng), np.unique(labels, return_index=True)[1])]
+    sample = Sample(part.rows, weight=part.weights, groups=part.groups)
+    found = classify(sample, labels[at], columns=range(part.rows.shape[1]), random_state=rng)
+    return Chain(found.predict_proba, projected(np.eye(len(found.classes), count + 1))), found.log_loss
+
+
+def _certain(rows: Array) -> Array:
+    return np.ones((len(rows), 1))
 
 
 def _expert_jobs(

@@ -6,26 +6,26 @@ from ratiokit._core import TINIEST, Array, generator
 from ratiokit._core.scaling import standardized
 from ratiokit._display import Axes, plots
 from ratiokit._tables import Encoding
-from ratiokit._tables.features import OTHER
+from ratiokit._tables.features import EFFECT, OTHER
 from .mixture import Mixture
-from .point_masses import PointMassMixture
+from .restricted import Restricted
 
 _STEPS, _MAX_CATEGORIES = 60, 10  # a smooth picture, and labels that fit
 
 
-def plot_samples(ax: Axes, mixture: Mixture | PointMassMixture, X: Array, y: Array) -> None:
+def plot_samples(ax: Axes, mixture: Mixture | Restricted, X: Array, y: Array) -> None:
     """The first two columns of the response, and of draws at the same inputs."""
     for values, color, label in ((y, plots.GREY, "data"), (mixture.sample(X, generator(0)), plots.BLUE, "samples")):
         plots.dots(ax, values[:, 0], values[:, 1], color, label)
 
 
-def plot_slices(
-    ax: Axes, mixture: Mixture | PointMassMixture, encoding: Encoding, column: int, X: Array, y: Array
-) -> None:
+def plot_slices(ax: Axes, mixture: Mixture | Restricted, encoding: Encoding, column: int, X: Array, y: Array) -> None:
     """The density along one of the encoding's columns, with the others at a typical row."""
     source, at, scaled = encoding.features[column], encoding.positions[column], standardized(X)
     typical = X[[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]]
-    if is_discrete := source.kind in ("category", "flag"):
+    effects = [place for place, label in zip(at, source.labels, strict=True) if label == EFFECT]
+    at = np.array(effects) if effects else at
+    if is_discrete := source.kind in ("category", "flag") and not effects:
         patterns, codes, counts = np.unique(X[:, at], axis=0, return_inverse=True, return_counts=True)
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES])[::-1]
         steps: Array = np.arange(len(shown))
@@ -44,7 +44,7 @@ def plot_slices(
     _shade(ax, mixture, grid, steps, y, is_discrete)
     ax.plot(along, y, ".", color="black", markersize=2.5, alpha=0.4, label="data", scalex=False)
     name = source.name if isinstance(source.name, str) else f"input {source.name}"
-    name += ": length, standardised" * (source.kind == "text")
+    name += ": length, standardised" * (source.kind == "text") + ": level effect" * bool(effects)
     ax.set_xlabel(plots.literal(name) + ", with the other inputs at a typical row" * (len(encoding.features) > 1))
 
 
@@ -61,9 +61,7 @@ def _ends(values: Array) -> tuple[float, float]:
     return (low, high) if low < high else (low - 1, high + 1)
 
 
-def _shade(
-    ax: Axes, mixture: Mixture | PointMassMixture, grid: Array, steps: Array, y: Array, is_discrete: bool
-) -> None:
+def _shade(ax: Axes, mixture: Mixture | Restricted, grid: Array, steps: Array, y: Array, is_discrete: bool) -> None:
     bands = mixture.quantile(grid, [0.05, 0.5, 0.95])
     low, high = min(bands.min(), np.quantile(y, 0.01)), max(bands.max(), np.quantile(y, 0.99))
     levels = np.linspace(1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low, 120)

@@ -1,72 +1,36 @@
 """A response with point masses of equal values, such as zero claims: a point mass on each, and a density beside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ratiokit._core import TINIEST, TINY, Array
 from ratiokit._core.samples import WeightedRows
 from ratiokit._tables import MIN_ROWS
-from .mixture import Mixture, checked_levels, paired
+from .mixture import Mixture, paired
+from .support import Support
 
 _LEAST_MASS = 0.1  # of the rows; a smaller point mass is well served by a narrow bump
 _STANDS_OUT = 3  # times the next commonest value, which mere rounding does not bring about
+_BOUND_ROWS = 5  # on a bound, where no density can hold them
 _MOST_MASSES = 3  # such as a floor, a ceiling and a default
-_LARGEST_LOG = 700  # whose exponential is still finite
 _NODES = (np.arange(32) + 0.5) / 32  # quantiles of a bump, over which a mean is taken
 
 
-def point_masses_of(y: Array) -> Array:
+def point_masses_of(y: Array, bounds: Sequence[float] = ()) -> Array:
     """The point masses, in order. Where too few other rows are left to show a density, every value is one."""
     values, counts = np.unique(y, return_counts=True)
+    if len(values) == 2:
+        return values
     order = np.argsort(-counts, kind="stable")
     sizes = counts[order][: _MOST_MASSES + 1]
     is_last = (sizes[:-1] >= max(_LEAST_MASS * len(y), MIN_ROWS)) & (sizes[:-1] >= _STANDS_OUT * sizes[1:])
-    if not is_last.any():
-        return values[:0]
-    count = np.flatnonzero(is_last)[-1] + 1
-    has_rest = counts[order[count:]].sum() >= MIN_ROWS and len(values) - count >= 2
-    return np.sort(values[order[:count]]) if has_rest else values
-
-
-@dataclass(frozen=True)
-class Support:
-    """The map u = log(y − low) − log(high − y) from between two points onto the line. An infinite end drops out."""
-
-    low: float
-    high: float
-
-    def to_line(self, y: Array) -> Array:
-        if np.isinf([self.low, self.high]).all():
-            return y
-        return self._log_distance(y - self.low, self.low) - self._log_distance(self.high - y, self.high)
-
-    def from_line(self, u: Array) -> Array:
-        if np.isinf(self.high):
-            return u if np.isinf(self.low) else self.low + np.exp(np.minimum(u, _LARGEST_LOG))
-        if np.isinf(self.low):
-            return self.high - np.exp(np.minimum(-u, _LARGEST_LOG))
-        return self.low + (self.high - self.low) * expit(u)
-
-    @property
-    def only_end(self) -> float | None:
-        """The point mass at one end, if the other end is open."""
-        ends = [end for end in (self.low, self.high) if np.isfinite(end)]
-        return ends[0] if len(ends) == 1 else None
-
-    def log_slope(self, y: Array) -> Array:
-        """log du/dy, and −∞ outside."""
-        if np.isinf([self.low, self.high]).all():
-            return np.zeros(len(y))
-        slope = 1 / np.maximum(y - self.low, TINIEST) + 1 / np.maximum(self.high - y, TINIEST)
-        return np.where((self.low < y) & (y < self.high), np.log(slope + TINIEST), -np.inf)
-
-    @staticmethod
-    def _log_distance(distance: Array, end: float) -> Array:
-        return np.log(np.clip(distance, TINIEST, 1 / TINIEST)) * np.isfinite(end)
+    is_point = np.isin(values, bounds) & (counts >= _BOUND_ROWS)
+    is_point[order[: np.flatnonzero(is_last).max(initial=-1) + 1]] = True
+    has_rest = counts[~is_point].sum() >= MIN_ROWS and np.sum(~is_point) >= 2
+    return values[is_point] if has_rest or not is_point.any() else values
 
 
 @dataclass(frozen=True)
@@ -99,13 +63,8 @@ class PointMassMixture:
         massed = (probabilities[:, :-1] * (self.points <= values)).sum(axis=1)
         return np.clip(massed + probabilities[:, -1] * self._rest_cdf(X, values[:, 0]), 0, 1)
 
-    def quantile(self, X: Array, q: Any) -> Array:
-        levels = checked_levels(q)
-        found = self._inverse_cdf(X, np.broadcast_to(levels.ravel(), (len(X), levels.size)))
-        return found.reshape(len(X), *levels.shape)
-
     def sample(self, X: Array, rng: np.random.Generator) -> Array:
-        return self._inverse_cdf(X, rng.random((len(X), 1)))[:, 0]
+        return self.inverse_cdf(X, rng.random((len(X), 1)))[:, 0]
 
     def mean(self, X: Array) -> Array:
         probabilities = self.probabilities(X)
@@ -131,8 +90,10 @@ class PointMassMixture:
             [y <= self.support.low, y >= self.support.high], [0, 1], self.rest.cdf(X, self.support.to_line(y))
         )
 
-    def _inverse_cdf(self, X: Array, levels: Array) -> Array:
+    def inverse_cdf(self, X: Array, levels: Array) -> Array:
         """For a row of levels for each row of X. A level is either within a point mass's step, or one of the rest's."""
+        if self.rest is not None and not len(self.points):
+            return self.support.from_line(self.rest.inverse_cdf(X, np.clip(levels, TINY, 1 - TINY)))
         probabilities = self.probabilities(X)
         masses, rest = probabilities[:, None, :-1], np.maximum(probabilities[:, -1:], TINIEST)
         below = np.column_stack([self._rest_cdf(X, np.full(len(X), value)) for value in self.points])

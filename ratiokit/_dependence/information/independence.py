@@ -98,7 +98,7 @@ def independence_test(
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
-    tables = select_each(read_pair(x, y), columns, exclude)
+    tables = select_each(read_pair(x, y, keep=columns, takes_groups=estimator is None), columns, exclude)
     groups = tables[0].design.groups
     with threads(n_jobs):
         first, second = paired_variables(tables, columns)

@@ -1,15 +1,20 @@
 """Mutual information, squared-loss and Shannon's."""
 
+from dataclasses import replace
 from typing import Literal
 
-from ratiokit._core import Seed, check_choice, generator, threads
+import numpy as np
+from scipy.special import digamma
+
+from ratiokit._core import Array, Seed, check_choice, generator, threads
 from ratiokit._core.folds import N_FOLDS
 from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.scatter import Scatter
-from ratiokit._dependence.table_variables import ColumnBasis, paired_variables
+from ratiokit._dependence.table_variables import ColumnBasis, has_many_levels, level_encodings, paired_variables
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, result
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Names, TableLike, read_pair
+from ratiokit._tables.features import effects_of
 from ratiokit._tables.table import select_each
 from .lsmi import squared_basis, squared_information
 from .shannon import shannon_basis, shannon_information
@@ -87,14 +92,54 @@ def mutual_information(
     """
     check_choice("kind", kind, _TITLES)
     estimator = build_unless_default(method, random_state, n_components)
-    tables, rng = select_each(read_pair(x, y), columns, exclude), generator(random_state)
+    tables, rng = (
+        select_each(read_pair(x, y, keep=columns, takes_groups=estimator is None), columns, exclude),
+        generator(random_state),
+    )
     groups = tables[0].design.groups
-    with threads(n_jobs):
-        first, second = paired_variables(tables, columns, basis=_BASES[kind])
+
+    def information(*, in_sample: bool) -> float:
+        first, second = paired_variables(tables, columns, basis=_BASES[kind], in_sample=in_sample)
         if estimator is not None:
-            estimate = JointRatio.fit(estimator, first, second, N_FOLDS, rng, groups).information(_DIVERGENCES[kind])
-        elif kind == "squared":
-            estimate = squared_information(first, second, groups)
-        else:
-            estimate = shannon_information(first, second, groups, rng)
+            return JointRatio.fit(estimator, first, second, N_FOLDS, rng, groups).information(_DIVERGENCES[kind])
+        return (
+            squared_information(first, second, groups)
+            if kind == "squared"
+            else shannon_information(first, second, groups, rng)
+        )
+
+    with threads(n_jobs):
+        estimate = information(in_sample=False)
+        encodings = [
+            each
+            for pair in (tables, tables[::-1])
+            for each, _ in level_encodings(replace(pair[0], design=tables[0].design), pair[1]).values()
+        ]
+        cells = [column for table in tables for column in table.columns.values()]
+        if encodings and estimator is None and groups is None and len(cells) == 2 and all(map(has_many_levels, cells)):
+            estimate = max(estimate, contingency_information(cells[0].values, cells[1].values, kind))
+        elif encodings:
+            # Held-out level effects of reliability ρ show ρ times their information, and in-sample ones 1/ρ times.
+            reliability = float(np.mean([effects_of(each.features[0])[0].reliability for each in encodings]))
+            estimate += max(information(in_sample=True) - estimate, 0) * reliability / (1 + reliability)
         return MutualInformation(estimate, kind, Scatter.of(tables[0], tables[1], rng))
+
+
+def contingency_information(x: Array, y: Array, kind: str) -> float:
+    """Of two columns of many levels, from their table of counts, less its bias.
+
+    Shannon's takes Grassberger's (2003) entropies, and the squared-loss kind counts only pairs of different rows.
+    """
+    first, second = (np.unique(each, return_inverse=True)[1] for each in (x, y))
+    cells, joint = np.unique(first * len(x) + second, return_counts=True)
+    rows, columns = np.bincount(first), np.bincount(second)
+    if kind == "squared":
+        pairs = (rows * (rows - 1.0))[cells // len(x)] * (columns * (columns - 1.0))[cells % len(x)]
+        expected = np.sqrt(np.maximum(pairs, 1))
+        return float(np.sum(joint * (joint - 1) / expected) - 1) / 2
+
+    def entropy(counts: Array) -> float:
+        logs = digamma(counts) + (-1.0) ** counts * (digamma((counts + 1) / 2) - digamma(counts / 2)) / 2
+        return float(np.log(len(x)) - counts @ logs / len(x))
+
+    return entropy(rows) + entropy(columns) - entropy(joint)

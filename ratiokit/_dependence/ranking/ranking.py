@@ -146,7 +146,10 @@ def rank_features(
             "X has", cells.shape[0] * cells.shape[1], "cells", _MAX_CELLS, "Keep its commonest columns, or fewer rows."
         )
         X = replace(X, table=cells.toarray()) if isinstance(X, Sample) else cells.toarray()
-    (table, response), rng = read_pair(X, y, ("X", "y")), generator(random_state)
+    (table, response), rng = (
+        read_pair(X, y, ("X", "y"), keep=columns, takes_groups=estimator is None),
+        generator(random_state),
+    )
     table, groups = table.select(columns, exclude), table.design.groups
     with threads(n_jobs):
         variables, target = column_variables(table, as_names(columns), response), whole_variable(response)

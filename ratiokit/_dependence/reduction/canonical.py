@@ -1,5 +1,7 @@
 """Projections of two tables that depend on each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -22,6 +24,7 @@ from ratiokit._display import (
 )
 from ratiokit._tables import Column, Encoding, Names, TableLike, read_pair
 from ratiokit._tables.encoding import encode_each
+from ratiokit._tables.levels import fitted_to
 from .confirmation import LEAST_ROWS, confirm_directions, held_out_third
 from .lscda import LSCDA, MAX_COLUMNS
 from .sufficient import SEARCH_ROWS
@@ -119,8 +122,13 @@ def canonical_dependency(
     >>> int(found.x_components.argmax()), int(found.y_components.argmax()), found.pvalue
     (2, 1, 0.001)
     """
-    tables, rng = list(read_pair(x, y, min_rows=LEAST_ROWS)), generator(random_state)
+    tables, rng = list(read_pair(x, y, min_rows=LEAST_ROWS, keep=columns)), generator(random_state)
     encodings = encode_each(tables, columns, exclude, MAX_COLUMNS, paired=True)
+    responses = [each.conform(table) for each, table in zip(encodings, tables, strict=True)][::-1]
+    for side, response in enumerate(responses):
+        encodings[side], tables[side] = fitted_to(
+            encodings[side], replace(tables[side], design=tables[0].design), response
+        )
     at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
     first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
     with threads(n_jobs):

@@ -25,6 +25,7 @@ from ratiokit._display import (
     result,
 )
 from ratiokit._tables import Column, Encoding, Names, Table, TableLike, read_pair
+from ratiokit._tables.levels import fitted_to
 from .confirmation import LEAST_ROWS, confirm_directions, held_out_third
 from .lsdr import LSDR
 from .sufficient import SEARCH_ROWS
@@ -153,8 +154,9 @@ def reduce_dimension(
     >>> reduce_dimension(X, X[:, 0] + X[:, 1] ** 2, n_components=2).transform(X).shape
     (400, 2)
     """
-    (table, response), rng = read_pair(X, y, ("X", "y"), LEAST_ROWS), generator(random_state)
+    (table, response), rng = read_pair(X, y, ("X", "y"), LEAST_ROWS, keep=columns), generator(random_state)
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response)
+    encoding, table = fitted_to(encoding, table, response)
     at = rng.permutation(len(table))[: 3 * SEARCH_ROWS // 2]
     rows, response, design = encoding.encode(table[at]), response[at], table.design[at]
     with threads(n_jobs):

@@ -123,7 +123,7 @@ def causal_direction(
     >>> causal_direction(x**3 + noise, x).direction
     'y->x'
     """
-    tables, values, names = read_pair(Table.read(x, "x"), y), [], []
+    tables, values, names = read_pair(Table.read(x, "x"), y, takes_groups=False), [], []
     rows = draw(len(tables[0]), _FITTING_ROWS, generator(random_state))
     for table in tables:
         name = next(iter(table.columns))

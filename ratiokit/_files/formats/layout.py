@@ -10,7 +10,8 @@ from statistics import fmean, mode
 from typing import Any
 
 from ratiokit._core import InputError, note
-from ratiokit._files.hints import NUMBER_NA_VALUES, Hints
+from ratiokit._files.hints import Hints
+from ratiokit._tables.column import NUMBER_NA_VALUES
 from .headers import Row, count_lower_rows, joined
 
 PEEKED_ROWS = 50  # show most columns to vary, and take little memory however many those are

@@ -38,7 +38,7 @@ class HeldOut:
     @classmethod
     def of(cls, pool: Pool, ratio: Array, evidence: float, exponent: float = 1.0, factor: float = 1.0) -> Self:
         """From the ratio of each unit. Equal rows of one sample get equal values."""
-        top, bottom = (_tied(pool.rows[units], ratio[units]) for units in pool.units)
+        top, bottom = (tied(pool.rows[units], ratio[units]) for units in pool.units)
         return cls(top, bottom, evidence, exponent, factor)
 
     def flattened(self, ratio: Array) -> Array:
@@ -74,7 +74,7 @@ def between_groups(pool: Pool, log_ratio: Array) -> tuple[float, float]:
     return line.gain, min(float(line.weights[0]), 1.0)
 
 
-def _tied(rows: Array, values: Array) -> Array:
+def tied(rows: Array, values: Array) -> Array:
     """The values, averaged among equal rows."""
     same = distinct_rows(rows)[1]
     return (np.bincount(same, values) / np.bincount(same))[same]

@@ -16,6 +16,7 @@ from .kernel_choice import KernelChoice, kernel_kind
 N_CENTERS = 100  # the papers' number
 _MAX_CENTERS = 5000  # their kernel matrix is decomposed for each bandwidth
 _BANDWIDTHS = np.array([0.125, 0.25, 0.4, 0.6, 1, 2])  # in median distances
+_REMOTE = 50.0  # standard deviations
 
 Variant = Literal["improved", "paper"]
 # A bandwidth in; the held-out loss at each penalty out.
@@ -40,6 +41,9 @@ class KernelTuning:
         if callable(self._kernel_choice):
             refuse_options(self, "a kernel of your own", bandwidth="auto")
             return np.ones(1)
+        # Centres are distinct rows, so beside a few recurring values, wild ones would be most of them.
+        if getattr(self, "standardize", False) and (is_near := (np.abs(rows) <= _REMOTE).all(axis=1)).sum() > 1:
+            rows = rows[is_near]
         return grid("bandwidth", self.bandwidth, median_distance(rows) * _BANDWIDTHS)
 
     def _best(self, rows: Array, penalties: Array, losses: Losses) -> Trial[None]:

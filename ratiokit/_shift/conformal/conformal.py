@@ -13,13 +13,14 @@ from ratiokit._core.scaling import standardized
 from ratiokit._inference.overlap import beyond_range
 from ratiokit._inference.regression import mean_and_spread
 from ratiokit._shift.near_copies import has_near_copies
+from ratiokit._tables import MIN_ROWS
+from ratiokit._tables.possible import Possible
 
 _FITTED_ROWS = 20_000  # keep the fits to seconds. Any other rows are only scored
 _CELL_ROWS, _MAX_CELLS = 10, 500  # cells so large seldom part copies, and so many show where errors are large
 _LEARNT_ROWS = 100  # on fewer, the choices of a fit flatter its held-out values, and intervals come out short
 _ROUNDING = 1e-9  # relative; it must not push a tie out of its interval
 _MARGIN = 6.0  # ranges of a feature, over the root of the rows. Chance takes few rows so far past the others
-_MASS_ROWS, _MASS_SHARE = 5, 0.05  # so many responses at the very end are no accident
 
 
 def conformal_bounds(
@@ -30,8 +31,10 @@ def conformal_bounds(
     y: Array,
     alpha: float,
     rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """The low and high end for each target row. Each pair holds the source's, and then the target's.
+) -> tuple[Array, Array, Array]:
+    """The low and high end for each target row, and whether it lies beyond the source's reach.
+
+    Each pair holds the source's, and then the target's. The ends are values that the response can take.
 
     With the residual's fitted mean m and spread s, the interval at q is the shortest that holds the prediction f
     and f + m ± qs. A source row's score is the least q at which it is covered.
@@ -50,13 +53,11 @@ def conformal_bounds(
         * weighted_quantiles(scores, weights[0][order], weights[1] * _rows_per_draw(source, scores), alpha)
         * (1 + _ROUNDING)
     )
-    floor, ceiling = _known_end(y), -_known_end(-y)
-    low, high = (np.clip(predictions[1] + mean + side * half, floor, ceiling) for side in (-1, 1))
     is_open = np.isinf(half) | beyond_range(rows.rows, new_rows, _MARGIN / np.sqrt(len(y))).any(axis=1)
-    return (
-        np.where(is_open, -np.inf, np.minimum(low, predictions[1])),
-        np.where(is_open, np.inf, np.maximum(high, predictions[1])),
-    )
+    possible, half, predicted = Possible.of(y), np.where(is_open, np.inf, half), predictions[1]
+    low = np.minimum(possible.nearest(predicted + mean - half, np.ceil), possible.nearest(predicted, np.floor))
+    high = np.maximum(possible.nearest(predicted + mean + half, np.floor), possible.nearest(predicted, np.ceil))
+    return low, high, is_open
 
 
 def weighted_quantiles(scores: Array, weights: Array, new_weights: Array, alpha: float) -> Array:
@@ -88,14 +89,14 @@ def _location_and_scale(
 ) -> tuple[Array, Array]:
     """Of the residual: held out at the source's rows, and then at the target's. On few rows they are 0 and 1."""
     can_learn = len(source) >= _LEARNT_ROWS
-    if can_learn and source.groups is None and has_near_copies(source.rows, weights, target, rng):
+    if (
+        can_learn
+        and source.groups is None
+        and len(target) >= MIN_ROWS
+        and has_near_copies(source.rows, weights, target, rng)
+    ):
         source = replace(source, groups=_neighbourhoods(source.rows, rng))
         can_learn = source.groups is not None
     if can_learn:
         return mean_and_spread(source, residuals, target, rng)
     return np.zeros(len(source) + len(target)), np.ones(len(source) + len(target))
-
-
-def _known_end(y: Array) -> float:
-    """The least response, if many rows share it, as counts do 0. Otherwise there is no known end."""
-    return float(y.min()) if np.sum(y == y.min()) >= max(_MASS_ROWS, _MASS_SHARE * len(y)) else -np.inf

@@ -1,11 +1,13 @@
 """Intervals around a regressor's predictions for a target."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from math import ceil
 from typing import Any, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing as take
 from sklearn.utils.validation import check_is_fitted
 
 from ratiokit._core import (
@@ -17,17 +19,23 @@ from ratiokit._core import (
     Verdict,
     check_number,
     generator,
+    note,
     threads,
     verdict_of,
 )
+from ratiokit._core.bases import Basis
 from ratiokit._core.checks import as_numbers
+from ratiokit._core.folds import N_FOLDS, assign_folds
+from ratiokit._core.held_out import cross_fit, splits_of
 from ratiokit._display import Axes, Chart, Result, Section, View, counted, diagnosed, number, plots, result
-from ratiokit._inference.leakage import seems_seen, seen_rows
+from ratiokit._inference.leakage import REFITTED, seems_seen, seen_rows
 from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.scores import ASSUMPTION, RawAdapter, shift_view
 from ratiokit._shift.weights import ImportanceWeights, fit_weights
-from ratiokit._tables import Names, Outcome, Table, TableLike, aligned
+from ratiokit._tables import MIN_ROWS, Encoding, Names, Outcome, Table, TableLike, aligned
+from ratiokit._tables.levels import labelled_rows
+from ratiokit._tables.repeats import with_repeats
 from ratiokit._tables.sampling import observed, read_listed
 from .conformal import conformal_bounds
 
@@ -42,15 +50,17 @@ class PredictionIntervals(Result):
     Attributes
     ----------
     low, high : array
-        The ends of each target row's interval. Beyond the source's reach they are −inf and inf, and None in JSON.
+        The ends of each target row's interval. They are values that the response can take, so an amount's are not
+        negative. Beyond the source's reach they are its bounds, or −inf and inf, which are None in JSON.
     predictions : array
-        The model's own, each of which lies in its interval.
+        The model's own, each of which lies in its interval, unless it is impossible.
     alpha : float
         The share of the target's responses that the intervals may miss.
     n_infinite : int
         The number of rows beyond the source's reach.
     verdict : str
-        That of `importance_weights` on the two tables. It is also fragile if the model seems to have seen the source.
+        That of `importance_weights` on the two tables. It is also fragile if the model seems to have seen the source,
+        and cannot be fitted afresh.
     columns, left_out : dict
         Each used column's kind, and the reason why each other column was left out.
     diagnostics : list of Diagnostic
@@ -64,13 +74,13 @@ class PredictionIntervals(Result):
     verdict: Verdict
     columns: dict[Hashable, str]
     left_out: dict[Hashable, str]
-    _importance: ImportanceWeights
+    _importance: ImportanceWeights | None
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the intervals of up to 150 target rows, in the order of their predictions."""
         ax, count = plots.axes(ax), min(len(self.low), _PLOTTED_ROWS)
         at = np.argsort(self.predictions, kind="stable")[np.linspace(0, len(self.low) - 1, count).astype(int)]
-        places, is_finite = np.linspace(0, 100, count), np.isfinite(self.low[at])
+        places, is_finite = np.linspace(0, 100, count), np.isfinite((self.high - self.low)[at])
         if is_finite.any():
             ends = self.low[at][is_finite], self.high[at][is_finite]
             ax.vlines(places[is_finite], *ends, color=plots.BLUE, alpha=0.45, label=f"{self._level} interval")
@@ -87,7 +97,7 @@ class PredictionIntervals(Result):
         return f"{100 * (1 - self.alpha):g}%"
 
     def _view(self) -> View:
-        lengths = (self.high - self.low)[np.isfinite(self.low)]
+        lengths = (self.high - self.low)[np.isfinite(self.high - self.low)]
         headline, facts = f"{self._level} intervals for {counted(len(self.low), 'row')}", {}
         if len(lengths):
             short, median, long = map(number, np.quantile(lengths, [0.1, 0.5, 0.9]))
@@ -98,6 +108,8 @@ class PredictionIntervals(Result):
         text = f"They hold {self._level} of the target's responses on average, and not for each kind of row."
         chart = Section("The intervals", charts=[Chart(self.plot)])
         own = View("Prediction intervals", headline, f"{text} {ASSUMPTION}", facts=facts, sections=[chart])
+        if self._importance is None:
+            return replace(own, explanation=" ".join([text, *(each.message for each in self.diagnostics)]))
         return shift_view(own, self._importance, self.diagnostics)
 
 
@@ -126,10 +138,10 @@ def prediction_intervals(
     model : fitted regressor or pipeline
         Anything with `predict`. It is given the tables as they are.
     X, y : table or Sample, and one number for each of its rows
-        Labelled rows that the model has not seen: the ratio's denominator. At least 1 / `alpha` are needed,
-        and 100 to learn where the model errs.
+        Labelled rows: the ratio's denominator. If the model has seen them, it is cross-fitted afresh. At least 1 /
+        `alpha` are needed, and 100 to learn where the model errs.
     X_target : table or Sample
-        The rows to predict: the ratio's numerator.
+        The rows to predict: the ratio's numerator. Under 10 rows show no shift, and get unweighted intervals.
     alpha : float in (0, 1)
         The share of responses that may be missed.
     method, n_components, columns, exclude, random_state, n_jobs
@@ -151,7 +163,31 @@ def prediction_intervals(
     adapter = RawAdapter.of(source, target, model)
     predictions = _predictions(model, adapter(X), source), _predictions(model, adapter(X_target), target)
     options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
-    return intervals_around(predictions, source, y, target, alpha, **options, random_state=random_state, n_jobs=n_jobs)
+
+    def refitted(table: Table, values: Array, rng: np.random.Generator) -> Array:
+        inputs = take(adapter(X), table.design.from_listed(np.arange(table.n_listed)))
+
+        def fit(train: Array, _: Array) -> Basis:
+            fitted = clone(model).fit(take(inputs, train), values[train])
+            return lambda at: np.ravel(fitted.predict(take(inputs, at)))
+
+        rows = np.arange(len(table))
+        return cross_fit(
+            rows, splits_of(assign_folds(len(rows), N_FOLDS, rng, groups=table.design.groups)), fit
+        ).held_out(rows)
+
+    can_refit = isinstance(model, BaseEstimator) and hasattr(model, "fit")
+    return intervals_around(
+        predictions,
+        source,
+        y,
+        target,
+        alpha,
+        refitted=refitted if can_refit else None,
+        **options,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
 
 
 @diagnosed
@@ -162,12 +198,18 @@ def intervals_around(
     X_target: TableLike,
     alpha: float,
     n_jobs: int | None,
+    refitted: Callable[[Table, Array, np.random.Generator], Array] | None = None,
     **options: Any,
 ) -> PredictionIntervals:
-    """`prediction_intervals`, from the predictions for both tables' listed rows. `options` go to `fit_weights`."""
+    """`prediction_intervals`, from the predictions for both tables' listed rows. `options` go to `fit_weights`.
+
+    `refitted` gives the model's cross-fitted predictions for the observed rows, in case it has seen them.
+    """
     alpha, rng = check_number("alpha", alpha, 0, 1, "()"), generator(options["random_state"])
-    listed, wanted = aligned([read_listed(X, "X"), read_listed(X_target, "X_target")])
-    source, target = observed(listed), observed(wanted)
+    listed, wanted = with_repeats(
+        aligned([read_listed(X, "X"), read_listed(X_target, "X_target")]), y, options["columns"]
+    )
+    source, target = observed(listed), observed(wanted, 1) if len(wanted) >= MIN_ROWS else wanted
     y, predictions = (
         Outcome.given(y, source, as_classes=False).values,
         (source.design.from_listed(predictions[0]), predictions[1]),
@@ -177,19 +219,44 @@ def intervals_around(
             f"alpha={alpha:g} needs at least {needed:,} labelled rows, and there are {len(y):,}. "
             "Label more, or allow more misses."
         )
+    if not len(target):
+        raise InputError("X_target has no rows.")
     with threads(n_jobs):
-        importance = fit_weights(source, target, **options)
-        rows, new_rows = (each.design.on(importance._encoding.encode(each)) for each in (source, wanted))
-        # The source's weights are tilted to its own sampling noise too, which would only be noise at other rows.
-        weights = importance._row_weights, ratio_at(cast(RatioEstimator, importance.estimator), new_rows.rows)
-        low, high = conformal_bounds(rows, new_rows.rows, predictions, weights, y, alpha, rng)
-        is_exact = np.mean(np.isclose(predictions[0], y, rtol=TINY, atol=0)) >= _EXACT_SHARE
-        is_seen = is_exact or seems_seen((rows, new_rows), predictions, y, lambda: weights[0], rng)
-    found, n_infinite = (
-        importance.diagnostics + [seen_rows("the intervals are too short")] * bool(is_seen),
-        int(np.isinf(low).sum()),
-    )
-    if n_infinite > alpha * len(low) and not importance.diagnostics:
+        if len(target) >= MIN_ROWS:
+            importance = fit_weights(source, target, **options)
+            encoding, found = importance._targets.encoding, list(importance.diagnostics)
+            # The source's weights are tilted to its own sampling noise too, which would only be noise at other rows.
+            ratio = ratio_at(cast(RatioEstimator, importance.estimator), importance._encoding.encode(wanted))
+            weights = importance._row_weights, ratio
+        else:
+            importance, found, weights = (
+                None,
+                [],
+                (source.row_weights / source.row_weights.mean(), np.ones(len(wanted))),
+            )
+            encoding = Encoding.fit(
+                [source, target], columns=options["columns"], exclude=options["exclude"]
+            ).check_width()
+            note(
+                "few_rows",
+                f"A target of under {MIN_ROWS} rows shows no shift, so the intervals are those of rows like "
+                "the source's.",
+            )
+
+        def is_seen(own: Array) -> bool:
+            rows = labelled_rows(encoding, source, y, wanted, as_classes=False)
+            is_exact = np.mean(np.isclose(own, y, rtol=TINY, atol=0)) >= _EXACT_SHARE
+            return bool(is_exact or seems_seen(rows, (own, predictions[1]), y, lambda: weights[0], rng))
+
+        if is_seen(predictions[0]):
+            if refitted is None or np.array_equal(own := refitted(source, y, rng), predictions[0]):
+                found.append(seen_rows("the intervals are too short"))
+            else:
+                predictions = own, predictions[1]
+                found.append(REFITTED)
+        rows, new_rows = labelled_rows(encoding, source, y - predictions[0], wanted, as_classes=False)
+        low, high, is_open = conformal_bounds(rows, new_rows.rows, predictions, weights, y, alpha, rng)
+    if (n_infinite := int(is_open.sum())) > alpha * len(low) and not (importance and importance.diagnostics):
         message = (
             f"{n_infinite:,} of {len(low):,} intervals are infinite, as too few labelled rows are like theirs "
             f"for alpha={alpha:g}. Label more, or allow more misses."
@@ -201,9 +268,9 @@ def intervals_around(
         predictions=predictions[1],
         alpha=alpha,
         n_infinite=n_infinite,
-        verdict=verdict_of(found, "", importance.verdict)[0],
-        columns=importance.columns,
-        left_out=importance.left_out,
+        verdict=verdict_of(found, "", importance.verdict if importance else "usable")[0],
+        columns=encoding.kinds,
+        left_out=encoding.left_out,
         diagnostics=found,
         _importance=importance,
     )

@@ -1,20 +1,22 @@
 """Two groups of rows and their outcomes, as numbers."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from ratiokit._core import Array, Diagnostic
-from ratiokit._core.samples import WeightedRows
-from ratiokit._core.scaling import Scaler, canonical_order
+from ratiokit._core.samples import WeightedRows, demeaned
+from ratiokit._core.scaling import Scaler, canonical_order, standardized
+from ratiokit._core.spectrum import ridge_solve
 from ratiokit._display import design_facts, listing
 from ratiokit._inference import Estimate
 from ratiokit._inference.leakage import revealing_columns
-from ratiokit._shift.bands import banded
-from ratiokit._shift.codes import note_codes
 from ratiokit._tables import MISSING, Design, Encoding, Outcome, Table
+from ratiokit._tables.column import stacked_values
+from ratiokit._tables.features import PROPENSITY, CategoryFeatures, effects_of
+from ratiokit._tables.levels import folded, unfolded, with_effects, with_propensities
 from ratiokit._tables.sampling import check_several_groups
 
 # A row's side. An earlier table is the control, and a later one the treated. A target has no outcomes.
@@ -31,7 +33,8 @@ class Arms:
     """The rows of both arms, and after them any target's, under one stacked `design`. The `outcome` stops at those.
 
     `features` are in the columns' own units. `rows` are those standardised, and in an `order` that does not depend
-    on the table's. `tables` has each side's rows, under the name by which messages call it.
+    on the table's. `tables` has each side's rows, under the name by which messages call it. `keys` has the observed
+    rows' codes in each column whose levels are too small for an indicator.
     """
 
     tables: dict[str, Table]
@@ -42,20 +45,23 @@ class Arms:
     side: Array
     outcome: Outcome
     design: Design
-    diagnostics: list[Diagnostic]
+    keys: list[Array]
 
     @classmethod
     def of(
         cls, tables: Sequence[Table], encoding: Encoding, side: Array, outcome: Outcome, names: Sequence[str]
     ) -> Self:
         """The arms share the first of `tables`, or have one each."""
-        arm = side[: len(tables[0])]
+        arm, tables = side[: len(tables[0])], folded(encoding, tables)
         sides = [tables[0][np.flatnonzero(arm == each)] for each in (CONTROL, TREATED)] if arm.any() else [tables[0]]
         sides += tables[1:]
         for table, name in zip(sides, names, strict=False):
             check_several_groups(table, name)
-        note_codes(encoding, *sides[:2])
-        encoding, diagnostics = banded(encoding, *sides[:2])
+        observed, encoding = tables[:1] if arm.any() else tables[:2], with_propensities(encoding, sides)
+        if tables[0].design.folds is not None:
+            y, own = np.asarray(outcome.values, float), side[: len(outcome.values)]
+            untreated = y - own * _rough_effect(encoding, observed, own, y)
+            encoding = with_effects(encoding, observed, Table.read(untreated, "y"))
         features = np.vstack([encoding(encoding.conform(table)) for table in tables])
         rows = Scaler.fit(features)(features)
         order, design = canonical_order(rows), Design.stacked([each.design for each in tables], list(map(len, tables)))
@@ -68,7 +74,7 @@ class Arms:
             side,
             outcome,
             design,
-            diagnostics,
+            _keys(encoding, observed),
         )
 
     @property
@@ -96,6 +102,12 @@ class Arms:
         places = np.argsort(self.order)
         return {name: places[at] for name, at in zip(self.encoding.kinds, self.encoding.positions, strict=True)}
 
+    def for_outcomes(self) -> Self:
+        """Without the level propensities. Within a level, a held-out one betrays a row's own arm."""
+        return replace(
+            self, rows=self.rows * np.array([label != PROPENSITY for _, label in self.encoding.labels])[self.order]
+        )
+
     def at(self, *sides: int) -> Array:
         return np.flatnonzero(np.isin(self.side, sides))
 
@@ -110,10 +122,7 @@ class Arms:
 
     def facts(self, revealing: dict[Hashable, str]) -> dict[str, str]:
         """What is suspect, or not adjusted for in full."""
-        facts = {
-            name: f"{text}. The intervals allow for them, but they are not adjusted for."
-            for name, text in design_facts(self.tables).items()
-        }
+        facts = design_facts(self.tables)
         if revealing:
             facts["Suspect"] = listing([f"{name} (reveals {subject})" for name, subject in revealing.items()], 5)
         if incomplete := [str(name) for name, category in self.encoding.labels if category == MISSING]:
@@ -121,6 +130,24 @@ class Arms:
                 f"{listing(incomplete, 5)}. A column cannot be adjusted for in the rows that lack it."
             )
         return facts
+
+
+def _keys(encoding: Encoding, tables: Sequence[Table]) -> list[Array]:
+    keyed = [
+        each
+        for each in encoding.features
+        if effects_of(each) or (isinstance(each, CategoryFeatures) and each.prominent is not None)
+    ]
+    columns = [encoding.with_features(keyed).conform(table).columns for table in tables]
+    return [np.unique(stacked_values([own[each.name] for own in columns]), return_inverse=True)[1] for each in keyed]
+
+
+def _rough_effect(encoding: Encoding, tables: Sequence[Table], arm: Array, y: Array) -> float:
+    """By a linear regression with fixed effects. What it left in a held-out level effect would betray a row's arm."""
+    rows = standardized(np.vstack([encoding.encode(unfolded(table)) for table in tables]))
+    table = demeaned(np.c_[arm, rows, y], [0 * arm, *_keys(encoding, tables)], np.ones(len(y)))
+    products = table[:, :-1].T @ table
+    return float(ridge_solve(products[:, :-1], products[:, -1], np.r_[1, np.full(rows.shape[1], rows.shape[1])])[0])
 
 
 def leakage_notes(revealing: dict[Hashable, str], advice: str) -> list[Diagnostic]:

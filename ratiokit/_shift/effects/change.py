@@ -24,14 +24,15 @@ from ratiokit._display import (
     with_interval,
 )
 from ratiokit._inference.balance import balance_section
+from ratiokit._inference.leakage import outcome_copies
 from ratiokit._ratios.methods import Components, Method
-from ratiokit._tables import Encoding, Names, Outcome, TableLike
+from ratiokit._tables import Encoding, Names, Outcome, TableLike, as_names
 from ratiokit._tables.sampling import read_both
 from .arms import CONTROL, TREATED, Arms, leakage_notes
 from .outcome_model import OutcomeModel
 from .parts import column_parts
 from .reweighting import Reweighted, size_fact
-from .within import check_within_levels
+from .within import within_correction
 
 _NAMES = "the earlier table", "the later table"
 _IF_A_COPY = "If it only restates that, exclude it."
@@ -199,19 +200,25 @@ def explain_change(
     rng = generator(random_state)
     options = {"method": method, "n_components": n_components, "random_state": random_state}
     with threads(n_jobs):
-        tables = read_both({"before": before, "after": after}, groups)
+        tables = read_both({"before": before, "after": after}, groups, keep=columns)
         outcome = Outcome.named(tables, values, "values", positive)
-        encoding = Encoding.fit(tables, columns=columns, exclude=exclude, reserved={values: "values"}).check_width()
+        copies = outcome_copies(
+            tables, outcome.values, [values, *tables[0].design.roles, *as_names(columns), *as_names(exclude)]
+        )
+        encoding = Encoding.fit(
+            tables, columns=columns, exclude=exclude, reserved=copies | {values: "values"}
+        ).check_width()
         arms = Arms.of(tables, encoding, np.repeat([CONTROL, TREATED], list(map(len, tables))), outcome, _NAMES)
         revealing = arms.revealing(("a row's table", f"{values!r}"), rng)
         weighted = Reweighted.of(arms, [TREATED], options)
         weights = weighted.weights[arms.at(CONTROL)]
-        (model,) = OutcomeModel.fit(arms, [CONTROL], rng)
+        (model,) = OutcomeModel.fit(arms.for_outcomes(), [CONTROL], rng)
         start, between, end = arms.mean(CONTROL), model.mean(arms, weights, arms.at(TREATED)), arms.mean(TREATED)
+        if correction := within_correction(arms, arms.keys, arms.y - model.held_out, weighted.weights):
+            between -= correction
         change, composition, remainder = end - start, between - start, end - between
-        parts = column_parts(arms, model, composition.value, rng)
-    residuals, widest = arms.y - model.held_out - remainder.value * arms.arm, np.ptp(outcome.bounds)
-    found = weighted.diagnostics + check_within_levels("the remainder", remainder, arms, residuals, tables)
+        parts = column_parts(arms.for_outcomes(), model, composition.value, rng)
+    found, widest = weighted.diagnostics, np.ptp(outcome.bounds)
     verdict, reason = weighted.verdict(found)
     return ExplainedChange(
         before_mean=float(start.value),

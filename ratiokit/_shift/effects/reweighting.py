@@ -16,7 +16,7 @@ from ratiokit._inference.overlap import POOR_OVERLAP
 from ratiokit._inference.quantities import Quantities
 from ratiokit._shift.weights import ImportanceWeights, fit_weights
 from ratiokit._tables import MIN_ROWS, MISSING, Column, Design, Table
-from ratiokit._tables.lsa import COMPONENTS
+from ratiokit._tables.features import SUMMARIES
 from .arms import CONTROL, TREATED, Arms
 
 _LEAST_EVENTS = 10  # rows that differ from an arm's commonest outcome; with fewer, their variance is a guess
@@ -49,9 +49,7 @@ class Reweighted:
         found: dict[str, Diagnostic] = {}
         for each in (each for fit in ranked for each in fit.diagnostics):
             found.setdefault(each.code, replace(each, column=getattr(each.column, "column", None)))
-        return cls(
-            weights, _balance(arms, weights, sides), [*found.values(), *arms.diagnostics, *_check_events(arms)], fits
-        )
+        return cls(weights, _balance(arms, weights, sides), [*found.values(), *_check_events(arms)], fits)
 
     def verdict(self, diagnostics: list[Diagnostic]) -> tuple[Verdict, str]:
         before, after = self.balance[["gap_before", "gap_after"]].abs().max()
@@ -72,7 +70,7 @@ class _Feature(NamedTuple):
 
 
 def _as_table(arms: Arms, at: Array, design: Design) -> Table:
-    """The features are final, so a missing value is an answer, and the bands are those of the arms."""
+    """The features are final, so a missing value is an answer."""
     labels = arms.encoding.labels
     columns: dict[Hashable, Column] = {
         _Feature(labels[k][0], labels[k][1], k): Column.read(each)
@@ -84,7 +82,8 @@ def _as_table(arms: Arms, at: Array, design: Design) -> Table:
 def fitted(arms: Arms, source: int, target: int, options: Mapping[str, Any]) -> ImportanceWeights:
     names, tables = list(arms.tables), list(arms.tables.values())
     own, other = (
-        _as_table(arms, arms.at(side), replace(tables[side].design[:], roles={})) for side in (source, target)
+        _as_table(arms, arms.at(side), replace(tables[side].design[:], roles={}, folds=None))
+        for side in (source, target)
     )
     return fit_weights(own, other, columns=list(own.columns), names=(names[target], names[source]), **options)
 
@@ -174,7 +173,7 @@ def _trait(arms: Arms, common: Array) -> str:
     (column, category), known = arms.encoding.labels[at], ~np.ma.getmaskarray(_known_features(arms))[: len(common), at]
     values, kind = rows[:, at], arms.encoding.kinds[column]
     own, others = values[common & known], values[~common & known]
-    if category == COMPONENTS or not (len(own) and len(others)):
+    if category in SUMMARIES or not (len(own) and len(others)):
         return f", which differ from the rest in {column}"
     if category or np.isin(values[known], (0, 1)).all():
         trait = titled(column, category or ("True" if kind == "flag" else "1"))

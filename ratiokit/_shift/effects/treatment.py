@@ -24,6 +24,7 @@ from ratiokit._display import (
     with_interval,
 )
 from ratiokit._inference.balance import balance_section
+from ratiokit._inference.leakage import outcome_copies
 from ratiokit._inference.overlap import common_support
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import (
@@ -38,11 +39,12 @@ from ratiokit._tables import (
     is_name,
 )
 from ratiokit._tables.design import GROUPS
+from ratiokit._tables.repeats import with_repeats
 from ratiokit._tables.sampling import observed, read_listed
 from .arms import CONTROL, TARGET, TREATED, Arms, leakage_notes
 from .outcome_model import OutcomeModel
 from .reweighting import Reweighted, fitted, propensities, size_fact, with_advice
-from .within import check_within_groups, check_within_levels
+from .within import within_correction
 
 _POPULATIONS = {"ate": [CONTROL, TREATED], "att": [TREATED], "target": [TARGET]}
 _WHOM = {"ate": "all rows", "att": "the treated", "target": "the target"}
@@ -72,8 +74,7 @@ class TreatmentEffect(Result):
         To bring the estimate to 0, an unmeasured confounder would have to explain at least this share of the variance
         that the columns leave, in both the outcome and the treatment.
     verdict : {"usable", "fragile", "no overlap"}
-        Whether each arm has rows like the population's. It is also fragile if nearly all of an arm have one outcome,
-        or if the arms compare otherwise within `groups`.
+        Whether each arm has rows like the population's. It is also fragile if nearly all of an arm have one outcome.
     reason : str
         The verdict's reason and, where the arms overlap poorly, for whom an effect can still be had.
     treated, control : str
@@ -205,7 +206,8 @@ def treatment_effect(
     target : table, array or Sample, optional
         Rows of another population, whose average effect is wanted. It needs every column that is adjusted for.
     groups : column name, list of names, or one value for each row, optional
-        Short for the `groups` of a `Sample`. A target's count too, if it has those columns. They are not adjusted for.
+        Short for the `groups` of a `Sample`. A target's count too, if it has those columns. Those that hold both arms
+        are adjusted for.
     treated, positive : optional
         The treatment's value that counts as treated, and the outcome's answer whose share is wanted. By default it is
         true or 1, the later in a declared order, the label that the other negates ("fraud" beside "not fraud"), the one
@@ -232,7 +234,7 @@ def treatment_effect(
     options = {"method": method, "n_components": n_components, "random_state": random_state}
 
     with threads(n_jobs):
-        tables = _read_tables(table, target, groups)
+        tables = _read_tables(table, target, groups, columns)
         given = Outcome.named(tables[:1], treatment, "treatment", treated, "treated", as_classes=True)
         for value, count in zip(given.names, np.bincount(arm := given.values), strict=True):
             if count < MIN_ROWS:
@@ -240,28 +242,29 @@ def treatment_effect(
                     f"The treatment {treatment!r} is {value!r} in {count} row(s), and at least {MIN_ROWS} are needed."
                 )
         measured = Outcome.named(tables[:1], outcome, "outcome", positive)
-        encoding = _encoding(tables, treatment, outcome, columns, exclude)
+        encoding = _encoding(tables, treatment, measured, columns, exclude)
         arms = Arms.of(tables, encoding, np.r_[arm, np.full(sum(map(len, tables[1:])), TARGET)], measured, _NAMES)
         revealing = arms.revealing(("the treatment", "the outcome"), rng)
         weighted = Reweighted.of(arms, sides, options)
         toward_treated = weighted.fits.get((CONTROL, TREATED)) or fitted(arms, CONTROL, TREATED, options)
         propensity, share = propensities(arms, toward_treated)
-        models = OutcomeModel.fit(arms, [CONTROL, TREATED], rng)
+        models = OutcomeModel.fit(arms.for_outcomes(), [CONTROL, TREATED], rng)
     without, under = (
         arms.mean(model.arm)
         if sides == [model.arm]
         else model.mean(arms, weighted.weights[arm == model.arm], arms.at(*sides))
         for model in models
     )
+    residuals = arms.y - np.choose(arm, [model.held_out[: len(arm)] for model in models])
+    keys = arms.keys + ([] if arms.observed.groups is None else [arms.observed.groups])
+    if change := within_correction(arms, keys, residuals, weighted.weights):
+        # Each arm's mean is in doubt only at the population's rows that are in the other.
+        part = 1.0 if whom == "att" else share
+        without -= change.transformed(part * change.value, part)
+        under += change.transformed((1 - part) * change.value, 1 - part)
     effect, plain, widest = under - without, arms.mean(TREATED) - arms.mean(CONTROL), np.ptp(measured.bounds)
-    residuals, common = (
-        arms.y - np.choose(arm, [model.held_out[: len(arm)] for model in models]),
-        common_support(propensity, share),
-    )
+    common = common_support(propensity, share)
     found = with_advice(weighted.diagnostics, arms, toward_treated, common)
-    found += check_within_groups(effect, arms, residuals) + check_within_levels(
-        "the effect", effect, arms, residuals, tables[:1]
-    )
     verdict, reason = weighted.verdict(found)
     facts = {
         name: f"{treatment} = {given.names[k]}: {size_fact(weighted.weights[arm == k])}"
@@ -308,7 +311,7 @@ def robustness(effect: float, arms: Arms, residuals: Array, weights: Array) -> f
     return float(2 * abs(effect) / max(abs(effect) + np.hypot(effect, 2 * scale), TINIEST))
 
 
-def _read_tables(table: TableLike, target: TableLike | None, groups: Any) -> list[Table]:
+def _read_tables(table: TableLike, target: TableLike | None, groups: Any, columns: Names | None) -> list[Table]:
     """A target that has the columns of the table's groups has those groups too, unless it declares its own."""
     tables = [read_listed(table, "table", groups=("groups", groups))]
     if target is not None:
@@ -316,21 +319,22 @@ def _read_tables(table: TableLike, target: TableLike | None, groups: Any) -> lis
         names = [name for name, role in tables[0].design.roles.items() if role == GROUPS]
         if tables[1].design.groups is None and all(name in tables[1].columns for name in names):
             tables[1] = read_listed(tables[1], "target", groups=("groups", names))
-    return list(map(observed, tables))
+    return list(map(observed, with_repeats(tables, keep=columns)))
 
 
 def _encoding(
     tables: list[Table],
     treatment: Hashable,
-    outcome: Hashable,
+    outcome: Outcome,
     columns: Names | None,
     exclude: Names | None,
 ) -> Encoding:
     """The table alone decides which columns are used: a confounder must not be dropped for the target's sake."""
-    table, roles = tables[0], {treatment: "treatment", outcome: "outcome"}
+    table, roles = tables[0], {treatment: "treatment", outcome.name: "outcome"}
     response = replace(table, columns={name: table.columns[name] for name in roles})
     own = [name for name in as_names(exclude) if name in table.columns or name not in tables[-1].columns]
-    reserved = dict(tables[-1].design.roles) | roles
+    copies = outcome_copies([table], outcome.values, [*roles, *table.design.roles, *as_names(columns), *own])
+    reserved = dict(tables[-1].design.roles) | copies | roles
     found = Encoding.fit([table], columns=columns, exclude=own, reserved=reserved, response=response)
     if lacking := [repr(name) for name in found.kinds if name not in tables[-1].columns]:
         raise InputError(

@@ -1,65 +1,47 @@
-"""A check on what is not adjusted for in full: groups, which are no feature, and a category's pooled levels."""
+"""Fixed effects: the arms compared within groups, and within levels too small for an indicator.
 
-from collections.abc import Hashable
+Groups are no feature, and a level's shrunk effect leaves some of its confounding behind.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from ratiokit._core import Array, Diagnostic
-from ratiokit._display import number
+from ratiokit._core import TINIEST, TINY, Array
+from ratiokit._core.samples import demeaned
 from ratiokit._inference import Estimate
-from ratiokit._tables import Table
-from ratiokit._tables.column import stacked_values
-from ratiokit._tables.features import is_pooled
 from ratiokit._tables.groups import FEW_GROUPS
-from .arms import Arms
+from .arms import CONTROL, TREATED, Arms
 
 
-def check_within_groups(effect: Estimate, arms: Arms, residuals: Array) -> list[Diagnostic]:
-    """Whether the arms compare otherwise within groups than `effect` says."""
-    if (groups := arms.observed.groups) is None or (within := _within(groups, effect, arms, residuals)) is None:
-        return []
-    return _confounding(
-        None,
-        f"Within groups the effect is about {number(within)}, so the groups may themselves be a confounder. To adjust "
-        "for them, make them a column of categories, and do not name it in groups.",
-    )
+def within_correction(arms: Arms, keys: Sequence[Array], residuals: Array, weights: Array) -> Estimate | None:
+    """What a fixed effect for each key adds to the difference between the arms, or None if too few hold both.
 
-
-def check_within_levels(
-    subject: str, effect: Estimate, arms: Arms, residuals: Array, tables: list[Table]
-) -> list[Diagnostic]:
-    """The same, within the levels of any category that has some pooled. `subject` is what `effect` is called."""
-    for each in filter(is_pooled, arms.encoding.features):
-        codes = stacked_values(
-            [arms.encoding.with_features([each]).conform(table).columns[each.name] for table in tables]
-        )
-        if (within := _within(codes, effect, arms, residuals)) is not None:
-            return _confounding(
-                each.name,
-                f"Within the levels of {each.name!r}, many of which had to be pooled, {subject} is about "
-                f"{number(within)}. Trust that figure more.",
-            )
-    return []
-
-
-def _confounding(column: Hashable, message: str) -> list[Diagnostic]:
-    return [Diagnostic("residual_confounding", "warning", column, message)]
-
-
-def _within(keys: Array, effect: Estimate, arms: Arms, residuals: Array) -> float | None:
-    """The effect among the rows that share a key, if it differs from `effect` beyond chance (as in Hausman's test).
-
-    The slope of the outcome's residuals on the arm, within units, is what a fixed effect for each unit would add to it.
+    That is the slope of the outcome's residuals on the arm within keys, less their slope overall. It is made in full
+    where the first is the more precise. Otherwise, as a correction c of variance v, it is scaled by c² / (c² + v).
     """
-    units, weights = np.unique(keys, return_inverse=True)[1], arms.observed.shares
-    centred = arms.arm - (np.bincount(units, weights * arms.arm) / np.bincount(units, weights))[units]
-    if len(np.unique(units[centred != 0])) < FEW_GROUPS:
+    # Within a level, held-out effects vary with a row's own noise, and so would weights that were fitted on them.
+    shares = arms.observed.shares if arms.keys else weights / np.bincount(arms.arm, weights)[arms.arm]
+    units = [np.unique(each, return_inverse=True)[1] for each in keys]
+    units = [each for each in units if _n_mixed(each, arms.arm) >= min(FEW_GROUPS, each.max() + 1)]
+    if not units:
         return None
-    shares = weights * centred / (weights @ centred**2)
-    slope = float(shares @ residuals)
-    # Taken as independent, the two errors overstate that of the difference, so that false alarms are rare.
-    change = Estimate(slope, np.bincount(units, shares * (residuals - slope * centred))).allowing(
-        effect=effect.standard_error
+    arm, left = (demeaned(each, units, shares) for each in (1.0 * arms.arm, residuals))
+    if (spread := shares @ arm**2) < TINY:
+        return None
+    slope, influence = float(shares @ (arm * left) / spread), np.zeros(len(arms.rows))
+    slack = max(1 - max(each.max() for each in units) / len(arm), 0.5) if arms.design.groups is None else 1
+    influence[: len(arm)] = shares * arm * (left - slope * arm) / spread / np.sqrt(slack)
+    within = Estimate(slope, influence, arms.design)
+    treated, control = (
+        Estimate.mean(residuals[at], arms.design, at, weights[at]) for at in map(arms.at, (TREATED, CONTROL))
     )
-    low, high = change.interval()
-    return None if low <= 0 <= high else effect.value + slope
+    change = within - (overall := treated - control)
+    clear = change.value**2 / max(change.value**2 + change.standard_error**2, TINIEST)
+    made = 1.0 if within.standard_error <= overall.standard_error else clear
+    return change.transformed(made * change.value, made).allowing(withheld_fixed_effects=(1 - made) * change.value)
+
+
+def _n_mixed(units: Array, arm: Array) -> int:
+    treated = np.bincount(units, arm)
+    return int(np.sum((treated > 0) & (treated < np.bincount(units))))

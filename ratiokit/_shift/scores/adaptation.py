@@ -2,25 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ratiokit._core import Array, InputError, Seed, Verdict, in_threads, threads
+from ratiokit._core import Array, InputError, Seed, Verdict, in_threads, threads, verdict_of
 from ratiokit._core.weighted_fit import weight_argument
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, plots, result
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.weights import ImportanceWeights
 from ratiokit._tables import Names, TableLike
 from .adapters import Adapter
-from .models import ModelData, grid_points
+from .evaluation import check_meaning
+from .models import ModelData, attempted, grid_points, note_failures
 from .robust_score import Outputs, RobustScore
 from .score import ASSUMPTION, positive_fact, shift_view
 from .scoring import Metric, Scoring
 
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)  # each costs a cross-validation
+_RIVALS = 20  # the best fits, among which chance may have chosen. Each costs a jackknife
 _LEAST_GAIN, _LEAST_FRAGILE_GAIN = 1.0, 2.0  # standard errors
 
 
@@ -37,8 +40,8 @@ class Adaptation(Result):
     best_params : dict
         The chosen point of `param_grid`.
     target_score, unweighted_target_score : float
-        The estimated scores on the target of the chosen model, and of the best one without weights. The
-        first is the best of several estimates, so it is a little optimistic.
+        The estimated scores on the target of the chosen model, and of the best one without weights. The best
+        of several estimates is too high, so each is lowered by what its choice gained from noise.
     candidates : DataFrame
         Each fit's ``params``, ``weight_power``, ``target_score`` and plain IWCV ``weighted_score``.
     scoring : str
@@ -143,7 +146,7 @@ def adapt(
     model : scikit-learn regressor, classifier or pipeline
         Its `fit` must take `sample_weight`. It is given the tables as in `target_score`.
     param_grid : dict or list of dicts, optional
-        As for `GridSearchCV`.
+        As for `GridSearchCV`. A point at which the model fails is passed over, with a warning.
     X, y, X_target, scoring, positive, cv, method, n_components, columns, exclude, random_state, n_jobs
         As for `target_score`, except that `cv` cannot be "prefit".
 
@@ -164,7 +167,7 @@ def adapt(
         data = ModelData.of(model, metric, X, y, X_target, positive, options | {"random_state": random_state})
         splits, importance = data.splits(cv, model), cast(ImportanceWeights, data.inputs.importance)
         classes, design = np.arange(2) if data.is_coded else data.classes, data.inputs.source.row_weights
-        robust = RobustScore.by_inputs(metric, data.scored, classes, data.inputs, importance)
+        robust = RobustScore.by_inputs(metric, data.scored, classes, data.inputs_under(splits), importance)
 
         def attempt(setting: tuple[dict[str, Any], float]) -> _Fit:
             params, power = setting
@@ -175,11 +178,19 @@ def adapt(
             return _Fit(params, power, fitted, outputs, robust.estimate(outputs))
 
         powers = _POWERS[:1] if importance.verdict == "no shift" else _POWERS
-        fits = list(in_threads(attempt, [(params, power) for params in grid for power in powers]))
+        settings = [(params, power) for params in grid for power in powers]
+        results = list(in_threads(partial(attempted, attempt), settings))
+        note_failures(results, [params for params, _ in settings])
+        fits = [each for each in results if not isinstance(each, Exception)]
         if any(np.isnan(fit.score) for fit in fits):
             raise InputError(f"The score {metric.name} is undefined on these rows. Choose another scoring.")
-        plain = max((fit for fit in fits if fit.power == 0), key=lambda fit: fit.score)
-        chosen, reason = _choose(fits, plain, robust, importance.verdict)
+        ranked = sorted(fits, key=lambda fit: -fit.score)
+        plains = [fit for fit in ranked if fit.power == 0]
+        chosen, reason = _choose(fits, plains[0], robust, importance.verdict)
+        score = plain_score = robust.chosen_estimate(plains[0].outputs, [fit.outputs for fit in plains[:_RIVALS]])
+        if chosen.power:
+            score = robust.chosen_estimate(chosen.outputs, [fit.outputs for fit in ranked[:_RIVALS]])
+        found = importance.diagnostics + check_meaning(metric, data.scored, chosen.outputs)
         candidates = pd.DataFrame(
             [(fit.params, fit.power, fit.score, robust.weighted_score(fit.outputs)) for fit in fits],
             columns=["params", "weight_power", "target_score", "weighted_score"],
@@ -188,13 +199,13 @@ def adapt(
         weight_power=chosen.power,
         reason=reason,
         best_params=chosen.params,
-        target_score=chosen.score,
-        unweighted_target_score=plain.score,
+        target_score=score,
+        unweighted_target_score=plain_score,
         candidates=candidates,
         scoring=metric.name,
         positive=data.positive,
-        verdict=importance.verdict,
-        diagnostics=importance.diagnostics,
+        verdict=verdict_of(found, "", importance.verdict)[0],
+        diagnostics=found,
         estimator=chosen.model,
         _adapter=data.adapter,
         _importance=importance,

@@ -13,6 +13,8 @@ from .inputs import Inputs
 from .robust_score import Outputs, RobustScore, Score
 from .scoring import Metric
 
+_OF_PREDICTED_EVENTS = "f1", "precision", "recall", "jaccard", "matthews_corrcoef"
+
 
 @dataclass(frozen=True)
 class Evaluator:
@@ -37,11 +39,24 @@ class Evaluator:
             robust = self._by_classes(self._shares())
         else:
             robust = RobustScore.by_inputs(self.metric, self.y, classes, self.inputs, importance, plain=self._is_plain)
-        score, found = robust.score(self.outputs), list(robust.weighting.diagnostics)
+        score, found = (
+            robust.score(self.outputs),
+            [*robust.weighting.diagnostics, *check_meaning(self.metric, self.y, self.outputs)],
+        )
         if self._seems_seen(robust.weighting._row_weights):
             found.append(seen_rows("the score is too good"))
-        elif classes is not None and importance is not None and importance.verdict != "no shift":
-            found += self._check_label_shift(robust, score)
+        elif (
+            classes is not None
+            and importance is not None
+            and importance.verdict != "no shift"
+            and (rival := self._under_label_shift(robust, score))
+        ):
+            message = (
+                f"A change in the classes' shares alone explains the target as well, and {self.metric.name} "
+                "would then be "
+                f"{rival}, not {score}. The interval spans both. If each class is as it was, pass shift=label."
+            )
+            score, found = score.spanning(rival), [*found, Diagnostic("label_shift", "note", None, message)]
         return robust, score, found
 
     def _seems_seen(self, weights: Array) -> bool:
@@ -56,11 +71,11 @@ class Evaluator:
             y, (source, target) = 1.0 * (y == classes[at]), (each.probability_of(at) for each in records)
         inputs, outputs = self.inputs, (source, target)
         if self.output_name not in inputs.encoding.kinds:
-            return seems_seen(inputs.rows, outputs, y, lambda: weights, inputs.generator())
+            return seems_seen(inputs.rows_for(y, None), outputs, y, lambda: weights, inputs.generator())
         if not (others := [each for each in inputs.encoding.features if each.name != self.output_name]):
             return False
         inputs = replace(inputs, encoding=inputs.encoding.with_features(others))
-        return seems_seen(inputs.rows, outputs, y, inputs.weights_afresh, inputs.generator())
+        return seems_seen(inputs.rows_for(y, None), outputs, y, inputs.weights_afresh, inputs.generator())
 
     @property
     def _is_plain(self) -> bool:
@@ -77,21 +92,15 @@ class Evaluator:
             return self.inputs.shares(codes, names, None)
         return self.inputs.shares(codes, names, (self.outputs.source.features, self.outputs.target.features))
 
-    def _check_label_shift(self, robust: RobustScore, score: Score) -> list[Diagnostic]:
-        """Label shift also moves the inputs, so the inputs can rule it out, but never rule out covariate shift."""
+    def _under_label_shift(self, robust: RobustScore, score: Score) -> Score | None:
+        """The score, if it is clearly another and the inputs allow that shift, as they always do covariate shift."""
         counts = np.unique(self.y, return_counts=True)[1]
         if len(counts) < 2 or counts.min() < MIN_CLASS_ROWS or not self._may_differ(robust, score):
-            return []
+            return None
         if (shares := self._shares()).verdict == "no mixture":
-            return []
+            return None
         rival = self._by_classes(shares).score(self.outputs)
-        if not (score.excludes(rival.estimate) and rival.excludes(score.estimate)):
-            return []
-        message = (
-            f"A change in the classes' shares alone explains the target as well, and {self.metric.name} would then be "
-            f"{rival}, not {score}. If each class is as it was, pass shift=label."
-        )
-        return [Diagnostic("label_shift", "note", None, message)]
+        return rival if score.excludes(rival.estimate) else None
 
     def _may_differ(self, robust: RobustScore, score: Score) -> bool:
         """A first look, with the surrogate's probabilities, which spares most calls two more fits."""
@@ -102,3 +111,22 @@ class Evaluator:
         probabilities, prior = labels.weights[np.isin(labels.y, classes)], np.bincount(codes, source.shares)
         shares = likeliest_shares(probabilities.reshape(-1, len(classes)) / prior, prior, target.shares * len(target))
         return score.excludes(robust.score_at_shares(self.outputs, shares))
+
+
+def check_meaning(metric: Metric, y: Array, outputs: Outputs) -> list[Diagnostic]:
+    """Whether the score has a divisor of 0, so that scikit-learn's figure for it is only a convention."""
+    if metric.name == "neg_mean_absolute_percentage_error" and (zeros := np.sum(y == 0)):
+        text = (
+            f"The response is 0 in {zeros:,} row(s), where a percentage error is infinite. Use neg_mean_absolute_error."
+        )
+    elif metric.name in _OF_PREDICTED_EVENTS and not all(
+        np.any(each.outputs["predict"] != 0) for each in (outputs.source, outputs.target)
+    ):
+        text = (
+            f"The model never predicts the positive class, as when no probability reaches ½, so {metric.name} "
+            "says nothing "
+            "of it. Give labels at your own threshold, or use roc_auc or average_precision."
+        )
+    else:
+        return []
+    return [Diagnostic("undefined_score", "warning", None, text)]

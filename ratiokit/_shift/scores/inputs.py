@@ -13,6 +13,7 @@ from ratiokit._ratios.methods import build
 from ratiokit._shift.shares import ClassShares, shares_in
 from ratiokit._shift.weights import ImportanceWeights, fit_weights
 from ratiokit._tables import Design, Encoding, Table
+from ratiokit._tables.levels import labelled_rows
 
 Shift = Literal["covariate", "label"]
 
@@ -29,6 +30,7 @@ class Inputs:
     encoding: Encoding
     importance: ImportanceWeights | None
     options: Mapping[str, Any]
+    is_tested: Array | bool = True  # which source rows have held-out outputs, and so are scored
 
     @classmethod
     def of(cls, source: Table, target: Table, shift: Shift, has_classes: bool, options: Mapping[str, Any]) -> Self:
@@ -36,7 +38,7 @@ class Inputs:
         importance = None
         if check_choice("shift", shift, get_args(Shift)) == "covariate":
             importance = fit_weights(source, target, **options)
-            encoding = importance._targets.encoding  # without bands, since the user's model gets it
+            encoding = importance._targets.encoding  # without level effects, since the user's model gets it
         elif has_classes:
             encoding = Encoding.fit([source, target], columns=options["columns"], exclude=options["exclude"])
             encoding.check(target)
@@ -51,6 +53,10 @@ class Inputs:
     def rows(self) -> tuple[WeightedRows, WeightedRows]:
         source, target = (each.design.on(self.encoding.encode(each)) for each in (self.source, self.target))
         return source, target
+
+    def rows_for(self, y: Array, classes: Array | None) -> tuple[WeightedRows, WeightedRows]:
+        """The same, with the level effects on a response."""
+        return labelled_rows(self.encoding, self.source, y, self.target, as_classes=classes is not None)
 
     @cached_property
     def design(self) -> Design:

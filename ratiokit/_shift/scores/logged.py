@@ -100,7 +100,10 @@ class Logged:
         The surrogate's correction needs predictions on the target. Without them, the estimate is the plain
         weighted score.
         """
-        metric, (source, target) = Metric.of(self.scoring, self.records[0]), read_both({"X": X, "X_target": X_target})
+        metric, (source, target) = (
+            Metric.of(self.scoring, self.records[0]),
+            read_both({"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"]),
+        )
         at = source.design.from_listed(np.arange(source.n_listed))
         with threads(n_jobs):
             inputs = Inputs.of(source, target, shift, self.truth.classes is not None, options)

@@ -1,9 +1,9 @@
 """A user's model on a labelled source and an unlabelled target: its inputs, its folds, and its held-out outputs."""
 
 import warnings
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -15,7 +15,7 @@ from ratiokit._core.folds import assign_folds
 from ratiokit._core.held_out import Split, cross_fit
 from ratiokit._core.samples import WeightedRows
 from ratiokit._core.weighted_fit import fit_weighted
-from ratiokit._tables import Outcome, Table, TableLike
+from ratiokit._tables import MIN_ROWS, Design, Outcome, Table, TableLike
 from ratiokit._tables.identifiers import IDENTIFIER, TIMES_APART, predicts
 from ratiokit._tables.outcome import MAX_CLASSES
 from ratiokit._tables.sampling import read_both
@@ -23,6 +23,11 @@ from .adapters import Adapter, EncodedAdapter, RawAdapter, adapter_for
 from .inputs import Inputs, Shift
 from .robust_score import Outputs
 from .scoring import Metric, Recorded
+
+Setting = TypeVar("Setting")
+Answer = TypeVar("Answer")
+
+_LEAST_TRAINING = 0.75  # of a split's training rows, which must be left once its test rows' groups are taken out
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class ModelData:
         prefit: bool = False,
     ) -> Self:
         """`options` are those of `fit_weights`."""
-        source, target = read_both({"X": X, "X_target": X_target})
+        source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=options["columns"])
         outcome = Outcome.given(y, source, as_classes=is_classifier(model), positive=positive)
         classes = _classes(outcome.labels, model if prefit else None) if is_classifier(model) else None
         is_coded = outcome.positive is not None and classes is not None and len(classes) == 2 and not metric.is_custom
@@ -85,10 +90,18 @@ class ModelData:
         return self.outcome.positive if self.is_coded else None
 
     def splits(self, cv: Any, model: Any) -> list[Split]:
-        found = splits_for(cv, model, self.X, self.y, self.inputs.generator(), self.inputs.source.design.groups)
-        if not np.array_equal(np.sort(np.concatenate([test for _, test in found])), np.arange(len(self.y))):
-            raise InputError("cv must hold out every row exactly once, as KFold does.")
+        """Each row is tested in the first split that holds it out, if any does."""
+        found, is_new = [], np.ones(len(self.y), bool)
+        for train, test in splits_for(cv, model, self.X, self.y, self.inputs.generator(), self.inputs.source.design):
+            if len(test := np.asarray(test)[is_new[test]]):
+                found.append((train, test))
+                is_new[test] = False
+        if np.sum(~is_new) < MIN_ROWS:
+            raise InputError(f"cv holds out {np.sum(~is_new)} row(s), and at least {MIN_ROWS} are needed.")
         return found
+
+    def inputs_under(self, splits: list[Split]) -> Inputs:
+        return replace(self.inputs, is_tested=held_out_rows(splits, len(self.y)))
 
     def cross_validated(self, model: Any, weights: Array, splits: list[Split]) -> tuple[Any, Outputs]:
         """The model as fitted with `weights` to all rows, and its outputs: at each source row, from the other folds."""
@@ -101,17 +114,19 @@ class ModelData:
 
         folds = cross_fit(WeightedRows(np.arange(len(self.y)), weights), splits, record)
         fitted = fit_weighted(clone(model), self.X, self.y, weights)
-        return fitted, self.outputs(fitted, Recorded.joined(folds.models, folds.tests, self.X))
+        records, tests = folds.models, folds.tests
+        if len(untested := np.flatnonzero(~held_out_rows(splits, len(self.y)))):  # they only fill their places
+            records, tests = [*records, Recorded.of(fitted, take(self.X, untested), self.classes)], [*tests, untested]
+        return fitted, self.outputs(fitted, Recorded.joined(records, tests, self.X))
 
     def outputs(self, fitted: Any, on_source: Recorded) -> Outputs:
         records = on_source, Recorded.of(fitted, self.X_target, self.classes)
         return Outputs(*(each.coded(self.positive) if self.is_coded else each for each in records))
 
 
-def splits_for(
-    cv: Any, model: Any, X: Any, y: Array, rng: np.random.Generator, groups: Array | None = None
-) -> list[Split]:
+def splits_for(cv: Any, model: Any, X: Any, y: Array, rng: np.random.Generator, design: Design) -> list[Split]:
     """(train, test) positions. A number of folds keeps groups whole, and is shuffled against sorted rows."""
+    groups = design.groups
     if isinstance(cv, str):
         raise InputError(f"cv must be a number of folds, a splitter or a list of splits here, not {cv!r}.")
     if isinstance(cv, int | np.integer):
@@ -123,11 +138,52 @@ def splits_for(
             )
             return [(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds]
         cv = (StratifiedKFold if stratified else KFold)(n_splits, shuffle=True, random_state=rng.integers(2**31))
-    with warnings.catch_warnings(action="ignore" if groups is not None else None):  # of groups that it has no use for
-        found = list(check_cv(cv).split(X, y, groups))
-    if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in found):
-        raise InputError("cv parts the rows of a group, which would flatter the model. Give a number, or GroupKFold.")
-    return found
+    try:
+        with warnings.catch_warnings(
+            action="ignore" if groups is not None else None
+        ):  # of groups that it has no use for
+            found = list(check_cv(cv).split(X, y, groups))
+    except ValueError as error:
+        raise InputError(
+            f"cv: {error}" + " Groups come with the rows: as a Sample, or as fit(groups=)." * (groups is None)
+        ) from None
+    if groups is None or not any(np.isin(groups[test], groups[train]).any() for train, test in found):
+        return found
+    # A model that had seen the rest of a group would be flattered.
+    purged = [(np.asarray(train)[~np.isin(groups[train], groups[test])], test) for train, test in found]
+    if all(len(new) >= _LEAST_TRAINING * len(old) for (new, _), (old, _) in zip(purged, found, strict=True)):
+        return purged
+    if design.is_inferred:
+        return splits_for(max(len(found), 2), model, X, y, rng, design)
+    raise InputError("cv parts the rows of a group, which would flatter the model. Give a number, or GroupKFold.")
+
+
+def held_out_rows(splits: list[Split], n_rows: int) -> Array:
+    """Which rows some split tests. A split in time leaves out the earliest."""
+    return np.isin(np.arange(n_rows), np.concatenate([test for _, test in splits]))
+
+
+def attempted(work: Callable[[Setting], Answer], setting: Setting) -> Answer | Exception:
+    """The error in place of the answer, if a user's model fails at this point of a grid."""
+    try:
+        return work(setting)
+    except InputError:
+        raise
+    except Exception as error:
+        return error
+
+
+def note_failures(results: Sequence[Any], points: Sequence[dict[str, Any]]) -> None:
+    """Of `attempted` fits, each at its point of the grid. If all failed, the first error is raised."""
+    failed = [(point, each) for point, each in zip(points, results, strict=True) if isinstance(each, Exception)]
+    if len(failed) == len(results):
+        raise failed[0][1]
+    if failed:
+        note(
+            "failed_fit",
+            f"{len(failed):,} of {len(results):,} fits failed and are passed over, first at {failed[0][0]}: "
+            f"{failed[0][1]}",
+        )
 
 
 def grid_points(param_grid: Any) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A model's score on the target, estimated without the target's responses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -18,6 +19,7 @@ from .inputs import Inputs
 from .scoring import Metric, Recorded
 from .surrogate import Labels, PseudoLabels
 
+_DRAWS = 1000  # give an optimism to a thirtieth of a standard error
 _STEP = 0.02  # toward a class, over which a score's slope in its share is taken
 
 
@@ -35,6 +37,10 @@ class Score(NamedTuple):
     estimate: float
     interval: tuple[float, float]
     standard_error: float
+
+    def spanning(self, other: "Score") -> "Score":
+        low, high = min(self.interval[0], other.interval[0]), max(self.interval[1], other.interval[1])
+        return Score(self.estimate, (low, high), self.standard_error * (high - low) / max(np.ptp(self.interval), TINY))
 
     def excludes(self, score: float) -> bool:
         return score < self.interval[0] or score > self.interval[1]
@@ -63,7 +69,10 @@ class RobustScore:
     ) -> None:
         """Without `pseudo_labels` the estimate is S."""
         self._metric, self._inputs, self.weighting, self.pseudo_labels = metric, inputs, weighting, pseudo_labels
-        self._truth, self._weights = Labels(np.arange(len(y)), y, np.ones(len(y))), weighting._row_weights
+        self._truth, self._weights = (
+            Labels(np.arange(len(y)), y, np.ones(len(y)) * inputs.is_tested),
+            weighting._row_weights * inputs.is_tested,
+        )
         # A model without a mistake is credited with half of one, or the log would have no bound.
         self._least_distance = 0.5 / len(y) if metric.is_share else TINIEST
         is_target = np.arange(len(y) + len(inputs.target)) >= len(y)
@@ -83,7 +92,7 @@ class RobustScore:
         """Under covariate shift. There is no surrogate if it is to be `plain`, or the tables do not differ."""
         if plain or found.verdict == "no shift":
             return cls(metric, y, inputs, found, None)
-        source, target = inputs.rows
+        source, target = inputs.rows_for(y, classes)
         return cls(
             metric, y, inputs, found, PseudoLabels.given_inputs(source, y, target.rows, classes, inputs.generator())
         )
@@ -130,6 +139,22 @@ class RobustScore:
         """By how many standard errors one model's estimate beats another's."""
         gain = self._on_scale(outputs) - self._on_scale(rival)
         return gain.value / max(gain.standard_error, TINY)
+
+    def chosen_estimate(self, chosen: Outputs, rivals: Sequence[Outputs]) -> float:
+        """The estimate of a model that was chosen among some `rivals`, which include it, less the choice's optimism.
+
+        The estimates' errors e are drawn anew. Then estimate + e and estimate − e are as if from two halves of the
+        rows, and one judges what the other chooses.
+        """
+        if len(rivals) == 1:
+            return self.estimate(chosen)
+        found = [self._on_scale(each) for each in rivals]
+        values, influence = np.array([each.value for each in found]), np.array([each.influence for each in found])
+        errors = (
+            self._inputs.generator().normal(size=(_DRAWS, influence.shape[1])) @ (influence - influence.mean(axis=0)).T
+        )
+        judged = np.take_along_axis(values - errors, (values + errors).argmax(axis=1)[:, None], axis=1).mean()
+        return min(self.estimate(chosen), self._from_scale(judged))
 
     def _on_scale(self, outputs: Outputs) -> Estimate:
         """By the jackknife, which needs nothing of a scorer but its values."""

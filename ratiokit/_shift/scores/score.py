@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ratiokit._core import Diagnostic, Seed, Verdict, threads, verdict_of
+from ratiokit._core.diagnostics import issue
+from ratiokit._core.folds import N_FOLDS
 from ratiokit._display import (
     Axes,
     Chart,
@@ -21,6 +23,7 @@ from ratiokit._display import (
     tone_of,
     with_interval,
 )
+from ratiokit._inference.leakage import REFITTED, SEEN_ROWS
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.shares import ClassShares
 from ratiokit._shift.weights import ImportanceWeights
@@ -31,7 +34,13 @@ from .models import ModelData
 from .scoring import Metric, Recorded, Scoring
 
 ASSUMPTION = "This assumes that the response depends on the inputs in the same way in both populations."
-_OF_THE_MODEL = "seen_rows", "label_shift", "infinite_intervals"  # diagnostics that a summary spells out
+_OF_THE_MODEL = (
+    "seen_rows",
+    "refitted_model",
+    "undefined_score",
+    "label_shift",
+    "infinite_intervals",
+)  # diagnostics that a summary spells out
 _LABEL_ASSUMPTION = "This assumes that only the shares of the classes have changed, and each class has not."
 
 
@@ -56,7 +65,9 @@ class TargetScore(Result):
         Of two classes, the one that counts as the event. Otherwise None.
     verdict : str
         That of `importance_weights` on the two tables, or under label shift that of `class_shares`. It is also
-        fragile if the model seems to have seen the source.
+        fragile if logged predictions seem to be of rows that the model has seen, or if the score means nothing here.
+    reason : str
+        The verdict's reason, and what the estimate assumes.
     shift : {"covariate", "label"}
         The kind of shift that was assumed.
     diagnostics : list of Diagnostic
@@ -70,20 +81,24 @@ class TargetScore(Result):
     scoring: str
     positive: Any
     verdict: Verdict
+    reason: str
     shift: Shift
     _weighting: ImportanceWeights | ClassShares
 
     @classmethod
     def _of(cls, evaluator: Evaluator, positive: Any) -> "TargetScore":
         robust, score, found = evaluator.as_assumed()
+        verdict, reason = verdict_of(found, robust.weighting.reason, robust.weighting.verdict)
+        is_label = isinstance(robust.weighting, ClassShares)
         return cls(
             *score,
             weighted_score=robust.weighted_score(evaluator.outputs),
             source_score=robust.source_score(evaluator.outputs),
             scoring=evaluator.metric.name,
             positive=positive,
-            verdict=verdict_of(found, "", robust.weighting.verdict)[0],
-            shift="label" if isinstance(robust.weighting, ClassShares) else "covariate",
+            verdict=verdict,
+            reason=f"{reason} {_LABEL_ASSUMPTION if is_label else ASSUMPTION}",
+            shift="label" if is_label else "covariate",
             diagnostics=found,
             _weighting=robust.weighting,
         )
@@ -166,11 +181,12 @@ def target_score(
     positive : optional
         The one of two classes that a named scorer, such as recall, is about. By default as for `treatment_effect`.
     cv : int, splitter, list of splits or "prefit"
-        Folds that hold out each row once, and keep any groups whole.
-        With "prefit", `model` is already fitted, and has not seen `X`.
+        Folds, which keep any groups whole. A row is scored where it is first held out, if it ever is.
+        With "prefit", `model` is already fitted. If it seems to have seen `X`, it is cross-fitted afresh.
     shift : {"covariate", "label"}
         What has changed: the inputs, and not the response given them; or the shares of the classes, and not
-        each class. Under the first, a `RatioWarning` says if the second fits too and gives a clearly different score.
+        each class. Under the first, if the second fits too and gives a clearly different score, the interval spans
+        both.
     method, n_components, columns, exclude, random_state, n_jobs
         As for `importance_weights`. A model that is given raw tables gets excluded columns too.
 
@@ -190,9 +206,21 @@ def target_score(
     with threads(n_jobs):
         options |= {"random_state": random_state}
         data = ModelData.of(model, metric, X, y, X_target, positive, options, shift=shift, prefit=prefit)
+        names = data.outcome.names if data.is_coded else None
         if prefit:
             outputs = data.outputs(model, Recorded.of(model, data.X, data.classes))
-        else:
-            outputs = data.cross_validated(model, np.ones(len(data.y)), data.splits(cv, model))[1]
-        names = data.outcome.names if data.is_coded else None
-        return TargetScore._of(Evaluator(metric, data.scored, data.inputs, outputs, prefit, names), data.positive)
+            found = TargetScore._of(Evaluator(metric, data.scored, data.inputs, outputs, True, names), data.positive)
+            if all(each.code != SEEN_ROWS for each in found.diagnostics):
+                return found
+        splits = data.splits(N_FOLDS if prefit else cv, model)
+        refitted = data.cross_validated(model, np.ones(len(data.y)), splits)[1]
+        if prefit:
+            if all(
+                np.array_equal(each, outputs.source.outputs[name]) for name, each in refitted.source.outputs.items()
+            ):  # it is frozen
+                return found
+            refitted = replace(refitted, target=outputs.target)
+            issue([REFITTED])
+        return TargetScore._of(
+            Evaluator(metric, data.scored, data.inputs_under(splits), refitted, False, names), data.positive
+        )

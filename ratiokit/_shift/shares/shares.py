@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, InputError, Seed, Verdict, check_limit, generator, threads, verdict_of
+from ratiokit._core import TINY, Array, InputError, Seed, Verdict, check_limit, generator, threads, verdict_of
 from ratiokit._core.samples import WeightedRows, distinct_rows, effective_size, group_sums
 from ratiokit._display import (
     Axes,
@@ -29,11 +29,12 @@ from ratiokit._inference.regression import expected
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._shift.near_copies import has_near_copies
-from ratiokit._tables import Design, Encoding, Names, Outcome, Table, TableLike
+from ratiokit._tables import Column, Design, Encoding, Names, Outcome, Table, TableLike
+from ratiokit._tables.levels import fitted_to
 from ratiokit._tables.outcome import MAX_CLASSES, read_probabilities
 from ratiokit._tables.sampling import read_both
 from .mixture import Mixture, posterior
-from .verdict import check_fit, check_precision
+from .verdict import check_fit, check_lone_score, check_precision, is_lone_score
 
 MIN_CLASS_ROWS = 5  # leave three to learn from when a fold is held out
 _WIDEST = 0.5  # the standard deviation that no share can exceed
@@ -178,7 +179,7 @@ def class_shares(
     (0.1, 0.4)
     """
     estimator, rng = build(method, random_state, n_components), generator(random_state)
-    source, target = read_both({"X": X, "X_target": X_target})
+    source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=columns)
     classes, codes = np.unique(Outcome.given(y, source, as_classes=True).labels, return_inverse=True)
     with threads(n_jobs):
         encoding = Encoding.fit([source, target], columns=columns, exclude=exclude)
@@ -205,14 +206,16 @@ def shares_in(
     _check_counts(codes, classes)
     encoding.check_width().check(source)
     at = _fitted_rows(codes, rng)
-    tables, names = [source[at], target], [name for name, _ in encoding.labels]
+    encoding, folded = fitted_to(encoding, source, Table({"y": Column("category", codes)}, len(codes), "y"))
+    tables, names = [folded[at], target], [name for name, _ in encoding.labels]
     rows = [encoding(encoding.conform(each)) for each in tables]
     if outputs is not None:
         rows = [np.c_[rows[0], outputs[0][at]], np.c_[rows[1], outputs[1]]]
         names += ["model output"] * outputs[0].shape[1]
     own, other = (table.design.on(each) for table, each in zip(tables, rows, strict=True))
     design = Design.stacked([each.design for each in tables], list(map(len, tables)))
-    mixture = Mixture.of(codes[at], _probabilities(own, codes[at], other.rows, rng), design)
+    probabilities = _probabilities(own, codes[at], other.rows, rng)
+    mixture = Mixture.of(codes[at], probabilities, design)
     shares, prior = mixture.shares.value, np.bincount(codes, source.row_weights) / source.row_weights.sum()
     weights = (shares / prior)[codes] * source.row_weights / source.row_weights.mean()
     weighted = replace(own, weights=own.shares * (shares / np.bincount(codes[at], own.shares))[codes[at]])
@@ -220,14 +223,21 @@ def shares_in(
     found = check_fit(weighted, other, names, estimator, rng) + check_precision(
         mixture, classes, weights, near_copies=near_copies
     )
+    intervals, errors = mixture.intervals, mixture.shares.standard_error
+    if is_lone_score(own.rows, len(classes)):
+        # Under covariate shift, the classes' probabilities hold in the target as they are.
+        rival = other.shares @ probabilities[len(own) :]
+        spanning = np.c_[np.minimum(intervals[:, 0], rival), np.maximum(intervals[:, 1], rival)]
+        found += check_lone_score(intervals, spanning, rival, classes)
+        intervals, errors = spanning, errors * np.ptp(spanning, axis=1) / np.maximum(np.ptp(intervals, axis=1), TINY)
     found += check_groups(source, "the source") + check_groups(target, "the target")
     verdict, reason = verdict_of(
         found, "Weighted by class, the source cannot be told from the target, as label shift would have it."
     )
     return ClassShares(
         shares=dict(zip(classes, shares.tolist(), strict=True)),
-        intervals={name: (low, high) for name, (low, high) in zip(classes, mixture.intervals.tolist(), strict=True)},
-        standard_errors=dict(zip(classes, np.minimum(mixture.shares.standard_error, _WIDEST).tolist(), strict=True)),
+        intervals={name: (low, high) for name, (low, high) in zip(classes, intervals.tolist(), strict=True)},
+        standard_errors=dict(zip(classes, np.minimum(errors, _WIDEST).tolist(), strict=True)),
         source_shares=dict(zip(classes, prior.tolist(), strict=True)),
         verdict=verdict,
         reason=reason,

@@ -8,6 +8,7 @@ import numpy as np
 from ratiokit._core import Array, Diagnostic
 from ratiokit._core.ranks import mid_ranks
 from ratiokit._core.samples import WeightedRows, draw, effective_size
+from ratiokit._core.spectrum import whitener
 from ratiokit._display import listing
 from ratiokit._inference.overlap import LEAST_ROWS
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio
@@ -17,6 +18,7 @@ from .mixture import Mixture
 # An interval is wide if it spans so many standard errors of counting known labels, which would span four.
 _WIDE_ERRORS = 12
 _NEVER_WIDE, _ALWAYS_WIDE = 0.1, 0.4  # in shares, whatever counting would give
+_WIDER = 1.5  # times, by which an interval is no longer the one that label shift alone gives
 _EDGES = 0.01, 0.25, 0.5, 0.75, 0.9, 0.98  # quantiles of the ratio, for misfits that are broad and narrow
 # Nats. Weights add noise to the evidence, and at the usual bar one sound target in twenty would be refused.
 _MISFIT_EVIDENCE = 1.5 * MIN_EVIDENCE
@@ -73,3 +75,20 @@ def check_precision(mixture: Mixture, classes: Sequence[Any], weights: Array, *,
             f"have an effective sample size of {size:,.0f}. Label more of those."
         )
     return [Diagnostic(code, "warning", None, message) for code, message in found.items()]
+
+
+def is_lone_score(rows: Array, n_classes: int) -> bool:
+    """Whether the rows have no more dimensions than the shares have, so that a mixture can follow most shifts."""
+    return whitener(rows).shape[1] < n_classes
+
+
+def check_lone_score(intervals: Array, spanning: Array, rival: Array, classes: Sequence[Any]) -> list[Diagnostic]:
+    """Whether the `rival` shares of covariate shift make an interval much wider."""
+    growth = np.ptp(spanning, axis=1) - _WIDER * np.ptp(intervals, axis=1)
+    if growth[at := int(growth.argmax())] <= 0:
+        return []
+    message = (
+        f"One score cannot show whether only the classes' shares have changed. If the rows have changed instead, the "
+        f"share of {classes[at]!r} is {rival[at]:.0%}, and the intervals span both. Give the columns behind the score."
+    )
+    return [Diagnostic("untested_label_shift", "warning", None, message)]

@@ -118,7 +118,8 @@ def target_mean(
     outcomes = cells.outcomes(lambda column, _: column == answers if is_text else column, is_text=is_text)
     found = [model.means(outcomes, len(cells), values.values, cells.group) for model in models]
     is_share = is_text or bool((np.isin(values.values, [0, 1]) | values.missing).all())
-    intervals = [each.proportion_interval(size) if is_share else each.interval() for each, size in found]
+    low, high = (0.0 if not (side * values.values < 0).any() else -side * np.inf for side in (1, -1))  # its sign stays
+    intervals = [each.proportion_interval(size) if is_share else each.interval(low, high) for each, size in found]
     summed, mass, _, rows = cell_sums(source, source.design.weights, outcomes, len(cells), values.values, cells.group)
     return TargetMean._of(
         cells,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import compress
 from operator import add
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from ratiokit._display import diagnosed
 from ratiokit._display.progress import stages
 from ratiokit._inference.balance import by_column
 from ratiokit._ratios.methods import Components, Method, build
-from ratiokit._tables import Names, Table, TableLike, aligned, as_names
+from ratiokit._tables import Encoding, Names, Table, TableLike, aligned, as_names
+from ratiokit._tables.repeats import with_repeats
 from ratiokit._tables.sampling import observed, read_listed
 from .census import as_cells
 from .margins import Margins
@@ -51,8 +52,8 @@ def importance_weights(
     columns' weighted means come close to the target's. The tilt is made whatever the verdict. The verdicts
     "fragile" and "no overlap" also raise a `RatioWarning`.
 
-    Where only the source has missing values in a column, they are taken for unanswered questions, and those rows keep
-    an ordinary weight. Where both tables have missing values, a missing value counts as an answer.
+    Where the target has few or none of the source's missing values, they are taken for unanswered questions, and those
+    rows keep an ordinary weight. Where both tables have many, a missing value counts as an answer.
 
     Parameters
     ----------
@@ -102,6 +103,7 @@ def importance_weights(
         }
         if isinstance(target, Margins):
             _refuse_beside_margins(dict(wanted.values()) | {"n_components": n_components}, calibrated, power, method)
+            (listed,) = with_repeats([listed], keep=columns)
             n_target, cells = None if target.size is None else round(target.size), ""
         else:
             listed, target = aligned([listed, read_listed(target, "target", may_be_lazy=True, **wanted)])
@@ -112,6 +114,7 @@ def importance_weights(
                 if name in listed.columns and name in target.columns and name not in others
             ]
             target, n_target, cells = as_cells(listed, target, names, generator(random_state))
+            listed, target = with_repeats([listed, target], keep=[*as_names(columns), *calibrated])
             target = observed(target)
         options: dict[str, Any] = {
             "method": method,
@@ -162,7 +165,15 @@ def fit_weights(
         estimator = build(method, random_state, n_components)
         targets = Targets.of_table(source, target, list(calibrate), columns, exclude)
         fit = fit_to_rows(
-            source, target, targets.fitted.quantities, targets.calibrated, estimator, power, cap, names, rng, begin
+            *cast(tuple[Encoding, list[Table]], targets.for_ratio),
+            targets.fitted.quantities,
+            targets.calibrated,
+            estimator,
+            power,
+            cap,
+            names,
+            rng,
+            begin,
         )
     begin("Checking the balance")
     balance = reduce(add, targets.checks, targets.fitted).balance(source, fit.weights)

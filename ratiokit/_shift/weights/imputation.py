@@ -1,4 +1,4 @@
-"""Item nonresponse: questions that some source rows left unanswered, and that the target always answers.
+"""Item nonresponse: questions that some source rows left unanswered, and that the target all but always answers.
 
 Such a missing value is no kind of person, so its rows must not be weighted away. For the ratio's fit they get the
 answers of similar rows (hot-deck imputation), and so an ordinary weight. The tilts then hold them at that share, and
@@ -16,12 +16,18 @@ from ratiokit._inference.quantities import Quantities
 from ratiokit._tables import MISSING, Encoding, Table
 
 _DONORS, _NEAREST = 1000, 10  # rows that may lend an answer, and how many lend to each missing value
+_FEW_MISSING = 0.02  # of the target. So few are its own nonresponse, and no kind of row
 _JITTER = 1e-3  # standard deviations: only breaks ties
 
 
 def unanswered_columns(encoding: Encoding, source: Table, target: Table) -> list[Hashable]:
-    missing = [(each.name, source.columns[each.name].missing) for each in encoding.features if MISSING in each.labels]
-    return [name for name, own in missing if own.any() and not own.all() and not target.columns[name].missing.any()]
+    """Those whose missing values the target has next to none of."""
+    shares = {
+        each.name: [table.columns[each.name].missing.mean() for table in (source, target)]
+        for each in encoding.features
+        if MISSING in each.labels
+    }
+    return [name for name, (own, other) in shares.items() if 0 < own < 1 and other <= min(_FEW_MISSING, own / 2)]
 
 
 class Donors:

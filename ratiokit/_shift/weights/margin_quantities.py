@@ -52,6 +52,10 @@ def _of_mean(table: Table, name: Hashable, mean: float, is_used: bool) -> tuple[
 def _of_shares(source: Table, key: Key, shares: Shares) -> tuple[Quantities, Array]:
     """An indicator for each cell that the source has, and one for the rows that lack any of its columns."""
     columns = [source.column(name, "The margin").as_category() for name in key]
+    columns = [
+        each.merged({cell[at] for cell in shares} if _has_variants(shares) else ()) if each.written else each
+        for at, each in enumerate(columns)
+    ]
     levels = [sorted(column.used_levels) for column in columns]
     name = spell(key) if len(key) > 1 else key[0]
     check_limit(f"The margin {name!r} has", math.prod(map(len, levels)), "levels in the source", MAX_CALIBRATED)
@@ -85,10 +89,16 @@ def _cells(positions: list[Array], encoded: Array) -> Array:
     return np.c_[found, 1 - found.sum(axis=1)]
 
 
+def _has_variants(shares: Shares) -> bool:
+    """Whether the margin itself tells spellings apart."""
+    return len({tuple(map(fold, cell)) for cell in shares}) < len(shares)
+
+
 def _published(name: Hashable, shares: Shares, cells: list[tuple[str, ...]]) -> list[float]:
     """The share of each of the source's cells. The margin must have them all, and no others."""
-    given = {tuple(map(fold, cell)): cell for cell in shares}
-    found = {tuple(map(fold, cell)): cell for cell in cells}
+    given, found = (
+        {cell if _has_variants(shares) else tuple(map(fold, cell)): cell for cell in each} for each in (shares, cells)
+    )
     for folded, cell in given.items():
         if folded not in found and shares[cell] > 0:
             raise InputError(

@@ -38,10 +38,16 @@ class Reference:
 
     @property
     def filled_mean(self) -> Array:
-        """The mean over all of the target's rows, in which one without a value counts as the quantity's blank."""
+        """The mean over all of the target's rows, in which one without a value counts as the quantity's blank.
+
+        That of an unanswered question is over the rows that answered it.
+        """
         quantities = self.quantities
         share = np.where((quantities.marks >= 0) & ~quantities.is_mark, self.mean[quantities.marks], 0)
-        return (1 - share) * np.nan_to_num(self.mean) + share * quantities.blank
+        share = share * ~quantities.skipped
+        return (1 - share) * np.nan_to_num(self.mean) * ~(
+            quantities.skipped & quantities.is_mark
+        ) + share * quantities.blank
 
     def balance(self, table: Table, weights: Array) -> pd.DataFrame:
         """With the quantities that were not fitted last. The share of item nonresponse is not meant to match."""

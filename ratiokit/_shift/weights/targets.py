@@ -13,11 +13,12 @@ import pandas as pd
 from ratiokit._core import Diagnostic, InputError, check_limit, note
 from ratiokit._display import counted, design_facts, listing
 from ratiokit._inference.quantities import Quantities
-from ratiokit._shift.bands import banded
-from ratiokit._tables import MISSING, Column, Encoding, Names, Table, as_names
+from ratiokit._tables import MISSING, Encoding, Names, Table, as_names
 from ratiokit._tables.design import GROUPS
-from ratiokit._tables.features import CategoryFeatures, fit_features
+from ratiokit._tables.features import fit_features
 from ratiokit._tables.identifiers import IDENTIFIER, giveaway
+from ratiokit._tables.levels import fitted_between
+from ratiokit._tables.lsa import TextFeatures
 from ratiokit._tables.partitioned import Partitioned
 from ratiokit._tables.screening import common_kind, is_constant
 from ratiokit._tables.text import is_text
@@ -27,7 +28,8 @@ from .margins import Margins
 from .reference import Reference
 from .weighting import MAX_CALIBRATED
 
-_MOST_CODES = 30  # distinct whole numbers that may well be a category's codes
+_LEVEL_ROWS = 2  # expected in the smaller table. With fewer, chance alone would leave many levels without any
+_NOTABLE_BIAS = 0.05  # standard deviations that a mean may stay off: half of what is usually called balanced
 _SHRUNK = 0.2  # the target's share of missing values over the source's, below which those rows all but vanish
 _NOTABLE = 0.02  # of the source's rows
 
@@ -36,7 +38,8 @@ _NOTABLE = 0.02  # of the source's rows
 class Targets:
     """`fitted` has what the weights balance, `calibrated` what must match exactly, and `checks` the rest.
 
-    They come from a `table`, or else from margins. Either has an effective sample `size`.
+    They come from a `table`, or else from margins. Either has an effective sample `size`. A ratio is fitted on the
+    encoding and the tables in `for_ratio`, whose level propensities are held out.
     """
 
     table: Table | None
@@ -47,6 +50,7 @@ class Targets:
     checks: list[Reference]
     notes: dict[str, str] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    for_ratio: tuple[Encoding, list[Table]] | None = None
 
     @classmethod
     def of_table(
@@ -71,14 +75,13 @@ class Targets:
         ]
         calibrated = Quantities.of(encoding.with_features(exact), unanswered)
         check_limit("calibrate names", len(calibrated.labels), "means and shares", MAX_CALIBRATED, "Merge levels.")
-        for name in calibrate:
-            _note_codes(name, common_kind(name, tables))
-        with_bands, diagnostics = banded(encoding, source, target)
-        fitted = Reference.of(Quantities.of(with_bands, unanswered), target, encoding.kinds)
+        learnt, tables = fitted_between(encoding, tables)
+        balanced, diagnostics = _balanced_levels(learnt, min(each.effective_size for each in tables))
+        fitted = Reference.of(Quantities.of(balanced, unanswered), target, encoding.kinds)
         excluded = _excluded_columns(encoding, tables)
         checks = [Reference.of(Quantities.of(excluded), target, ())] if excluded.features else []
         exactly = Reference.of(calibrated, target, calibrate)
-        return cls(target, target.effective_size, encoding, fitted, exactly, checks, diagnostics=diagnostics)
+        return cls(target, target.effective_size, encoding, fitted, exactly, checks, {}, diagnostics, (learnt, tables))
 
     @classmethod
     def of_margins(cls, source: Table, margins: Margins, columns: Names | None, exclude: Names | None) -> Self:
@@ -100,14 +103,8 @@ class Targets:
         return cls(None, margins.size or np.inf, encoding, calibrated, calibrated, checks, notes)
 
     def described(self, source: Table, balance: pd.DataFrame) -> dict[str, str]:
-        """The notes, with what the groups, the bands and the missing values did."""
+        """The notes, with what the groups and the missing values did."""
         notes = self.notes | design_facts({"the source": source, "the target": self.table})
-        features = self.fitted.quantities.encoding.features
-        if names := [str(each.name) for each in features if isinstance(each, CategoryFeatures) and each.pools]:
-            notes["Bands"] = (
-                f"{listing(names, 5)}. Small levels that need like weights are pooled. Band 1 has those that the "
-                "source has most in excess."
-            )
         missing = balance[balance.category == MISSING]
         skipped = missing[
             missing.gap_before.isna() & missing.column.isin([name for name, _ in self.fitted.quantities.labels])
@@ -115,8 +112,8 @@ class Targets:
         if len(skipped):
             notes["Unanswered"] = (
                 listing([f"{row.column} ({row.before:.1%})" for row in skipped.itertuples()], 8)
-                + ". The target has no such missing values, so these rows keep an ordinary weight, by their other "
-                "answers, and the balance is that of the rows that answered."
+                + ". The target has few or no such missing values, so these rows keep an ordinary weight, by their "
+                "other answers, and the balance is that of the rows that answered."
             )
         for row in missing[
             missing.fitted & (missing.target < _SHRUNK * missing.before) & (missing.before > _NOTABLE)
@@ -142,12 +139,24 @@ def _excluded_columns(encoding: Encoding, tables: Sequence[Table]) -> Encoding:
     return encoding.with_features(features)
 
 
-def _note_codes(name: Hashable, columns: list[Column]) -> None:
-    values = np.unique(np.concatenate([each.values[~each.missing] for each in columns]))
-    if columns[0].kind == "number" and 2 < len(values) <= _MOST_CODES and (values == values.round()).all():
-        note(
-            "possible_codes",
-            f"calibrate matches only the mean of {name!r}, whose {len(values)} whole numbers may be codes. To match "
-            f"each one's share, make it a category: .astype('category') in pandas, or --categories {name}.",
-            name,
-        )
+def _balanced_levels(encoding: Encoding, size: float) -> tuple[Encoding, list[Diagnostic]]:
+    """The encoding whose means the tilt balances, and a diagnostic if many rows have a level too rare for that.
+
+    `size` is the smaller table's effective one. Balancing the in-sample propensities undoes their shrinkage, as
+    post-stratification on the levels would.
+    """
+    features, found = list(encoding.features), []
+    for at, each in enumerate(features):
+        if isinstance(each, TextFeatures) or not each.effects:
+            continue
+        (effects,) = each.effects
+        is_rare = effects.rows < _LEVEL_ROWS
+        features[at] = replace(each, effects=(replace(effects, values=effects.values * ~is_rare),))
+        spread = np.sqrt(np.average(effects.values[0, -1] ** 2, weights=effects.rows) / effects.reliability)
+        if (share := effects.rows @ is_rare / size) * min(spread, 1) > _NOTABLE_BIAS:
+            message = (
+                f"The mix of {each.name!r} differs, and {is_rare.sum():,} of its levels, with {share:.0%} of the rows, "
+                "are too rare to balance. Use a coarser column, or if they are clusters, name them as groups."
+            )
+            found.append(Diagnostic("rare_levels", "warning", each.name, message))
+    return encoding.with_features(features), found

@@ -12,6 +12,7 @@ from ratiokit._inference.balance import BALANCED, named
 from ratiokit._inference.overlap import check_groups, check_size
 from ratiokit._inference.quantities import Quantities, quotient
 from ratiokit._tables import MIN_ROWS, Table
+from ratiokit._tables.features import PROPENSITY
 from .linearization import mean_errors
 from .targets import Targets
 from .weighting import Fit, weighted_size
@@ -86,10 +87,11 @@ def check_further_rows(
     The sentence that follows is the reason if nothing is found.
     """
     fitted = _fitted(balance)
-    differences = fitted.gap_after
+    # A level propensity holds the noise of the fit's own rows, which no other rows share.
+    differences = fitted.gap_after.where(fitted.category != PROPENSITY, 0)
     is_unlike = (differences.abs() > BALANCED) & noise.is_exceeded_by(differences - own[: len(differences)])
     far = fitted[is_unlike | ((differences.abs() > _IMBALANCED) & noise.is_exceeded_by(differences))]
-    worst = (far if len(far) else fitted).sort_values("gap_after", key=abs).iloc[-1]
+    worst = (far if len(far) else fitted.assign(gap_after=differences)).sort_values("gap_after", key=abs).iloc[-1]
     left, found = f"{abs(worst.gap_after):.2f} standard deviations", []
     if size < MIN_ROWS:
         text = f"The new rows have an effective sample size of {size:,.0f}, too few to check their balance."

@@ -16,11 +16,13 @@ from ratiokit._display import listing, number
 from ratiokit._inference.balance import named
 from ratiokit._inference.overlap import check_overlap
 from ratiokit._inference.quantities import Quantities
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio, tied
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, ratio_at
-from ratiokit._shift.codes import note_codes
 from ratiokit._tables import Encoding, Table
+from ratiokit._tables.column import FEW_VALUES
 from ratiokit._tables.encoding import growing_rows
+from ratiokit._tables.features import effects_of
+from ratiokit._tables.levels import unfolded
 from .imputation import Donors, skipped_shares
 from .margins import ROUNDED
 from .reference import Reference
@@ -32,6 +34,8 @@ _CLIP_BOUND = 10.0  # standard deviations, so that one wild row cannot take up t
 _CHANCE_VARIANCE = 0.3  # the most that balancing by chance alone may give the weights, however many the columns
 _LEAST_RATIO = 1e-6  # least squares clips ratios at 0, and no tilt could lift such a row again
 _NEAR, _EXACT = 1e-4, 1e-9  # tolerances of the soft and the exact tilt, in standard deviations
+_BEYOND = 0.1  # of a number's range, by which chance takes a further row past it
+_WILD = 5  # times the range of a number's other values. So far from them, one row could meet a margin alone
 _MISSED = 1e-6  # standard deviations
 _FALLBACK_RIDGE = 0.01  # chasing a target out of reach piles all weight on a few rows; this gets near without that
 
@@ -60,7 +64,8 @@ class Ratio:
 class Weighting:
     """weight = exact tilt(design × soft tilt(ratio)^power). The exact tilt also scales the weights, and caps them.
 
-    There is no ratio where held-out rows showed none, and neither it nor a soft tilt for margins.
+    There is no ratio where held-out rows showed none, and neither it nor a soft tilt for margins. A tilt is
+    exponential, so a further row's numbers count only within the `ranges` that the source had.
     """
 
     encoding: Encoding
@@ -68,11 +73,13 @@ class Weighting:
     soft: Tilt | None
     power: float
     exact: Tilt
+    ranges: dict[Hashable, tuple[float, float]]
 
     def __call__(self, source: Table) -> Array:
         self.encoding.check(source)
         ratio = source.derive(self.ratio or _ones)
-        return self.exact(source, source.row_weights * (self.soft(source, ratio) if self.soft else 1) ** self.power)
+        *soft, exact = (replace(each, features=each.features.within(self.ranges)) for each in self.tilts)
+        return exact(source, source.row_weights * (soft[0](source, ratio) if soft else 1) ** self.power)
 
     @property
     def tilts(self) -> list[Tilt]:
@@ -90,8 +97,8 @@ class Fit:
 
 
 def fit_to_rows(
-    source: Table,
-    target: Table,
+    encoding: Encoding,
+    tables: Sequence[Table],
     quantities: Quantities,
     calibrated: Reference,
     estimator: RatioEstimator,
@@ -101,16 +108,23 @@ def fit_to_rows(
     rng: np.random.Generator,
     begin: Callable[[str], object],
 ) -> Fit:
-    """`names` are what the messages call the target and the source."""
+    """The ratio is fitted on the `encoding` of the source and the target, and the tilt on `quantities`.
+
+    `names` are what the messages call the target and the source.
+    """
     begin("Fitting the ratio")
-    at, target_at = (each.draw(estimator.max_task_rows, rng) for each in (source, target))
+    source, target = map(unfolded, tables)
+    at, target_at = (each.draw(estimator.max_task_rows, rng) for each in tables)
     drawn = source[at]
-    donors = Donors(quantities.encoding, _skipped_columns(quantities), drawn, rng)
+    donors = Donors(encoding, _skipped_columns(quantities), drawn, rng)
     filled = donors.filled(drawn, rng)
-    numerator = growing_rows(target, target_at, quantities, rng)
-    denominator = growing_rows(source, at, lambda table: quantities(donors.filled(table, rng)), rng)
+    denominator, numerator = (
+        growing_rows(table, own, lambda part: encoding.encode(donors.filled(part, rng)), rng)
+        for table, own in zip(tables, (at, target_at), strict=True)
+    )
     held_out = held_out_ratio(estimator, numerator, denominator)
-    note_codes(quantities.encoding, drawn, target[target_at])
+    if any(map(effects_of, encoding.features)):  # equal rows in different folds must get equal weights
+        held_out = replace(held_out, denominator=tied(encoding.encode(filled), held_out.denominator))
 
     begin("Weighting the rows")
     rule = Ratio(estimator, donors, held_out.flattened) if held_out.evidence >= MIN_EVIDENCE else None
@@ -120,6 +134,12 @@ def fit_to_rows(
     noise = 1 / weighted_size(source, source.row_weights * ratio) + 1 / target.effective_size
     ridge = _PRECISION * noise if rule else _ridge_against_chance(features(filled), noise)
     mean = features.moments(target, target.design.weights, second=False).mean
+    unanswered = (
+        quantities.moments(target, target.design.weights, second=False).mean[quantities.marks] * quantities.skipped
+        if quantities.skipped.any()
+        else 0
+    )
+    mean = (mean - unanswered * features.blank) / (1 - unanswered)  # that of the target's rows that have an answer
     start = denominator.shares * (np.maximum(held_out.denominator, _LEAST_RATIO) if rule else 1)
     fair = _fair_weights(features, filled, start, mean, ridge)
     wanted = _with_skipped(quantities, features, mean, source, drawn, fair)
@@ -132,7 +152,7 @@ def fit_to_rows(
     final = exact(source, weights)
     full = final if power == 1 and float(final.max()) < cap else source.row_weights * ratio
     overlap = check_overlap(held_out, numerator, denominator, quantities.labels, names)
-    return Fit(Weighting(quantities.encoding, rule, soft, power, exact), final, full, overlap + missed)
+    return Fit(Weighting(encoding, rule, soft, power, exact, _ranges(encoding, source)), final, full, overlap + missed)
 
 
 def fit_to_margins(source: Table, margins: Reference, encoding: Encoding, cap: float, rng: np.random.Generator) -> Fit:
@@ -143,12 +163,34 @@ def fit_to_margins(source: Table, margins: Reference, encoding: Encoding, cap: f
     fair = _fair_weights(quantities.scaled(scaler), filled, drawn.row_weights, scaler(margins.mean), ridge)
     exact, missed = _calibration(margins, source, source.row_weights, cap, drawn, fair)
     weights = exact(source, source.row_weights)
-    return Fit(Weighting(encoding, None, None, 1, exact), weights, weights, missed)
+    return Fit(Weighting(encoding, None, None, 1, exact, _ranges(encoding, source)), weights, weights, missed)
 
 
 def weighted_size(table: Table, weights: Array) -> float:
     """The effective sample size of a table under these weights, in place of its design's."""
     return replace(table.design, weights=weights).effective_size(len(table))
+
+
+def _ranges(encoding: Encoding, source: Table) -> dict[Hashable, tuple[float, float]]:
+    columns = {name: source.columns[name] for name, kind in encoding.kinds.items() if kind in ("number", "date")}
+    ends = {
+        name: (np.nanmin(each.values), np.nanmax(each.values))
+        for name, each in columns.items()
+        if each.kind != "category" and not each.missing.all()
+    }
+    return {name: (low - (margin := _BEYOND * float(high - low)), high + margin) for name, (low, high) in ends.items()}
+
+
+def _wild_values(encoding: Encoding, source: Table) -> dict[Hashable, tuple[float, tuple[float, float]]]:
+    """For each number with a value that lies far from all others, that value and the others' range."""
+    found = {}
+    for name in _ranges(encoding, source):
+        if len(values := np.unique(source.columns[name].values[~source.columns[name].missing])) >= FEW_VALUES:
+            width = _WILD * (values[-2] - values[1])
+            is_low, is_high = values[1] - values[0] > width, values[-1] - values[-2] > width
+            if is_low or is_high:
+                found[name] = float(values[-int(is_high)]), (values[int(is_low)], values[-1 - int(is_high)])
+    return found
 
 
 def _ones(table: Table) -> Array:
@@ -202,6 +244,8 @@ def _calibration(
         raise InputError(f"max_weight must be at least {1 / positive:.4g} here, since some rows have a weight of 0.")
     if not quantities.labels:
         return Tilt.fit(quantities, source, weights, wanted.mean, NO_RIDGE, _EXACT, cap), []
+    wild = _wild_values(quantities.encoding, source)
+    quantities = quantities.within({name: limits for name, (_, limits) in wild.items()})
     scaler = _scaler(quantities, quantities(drawn))
     features = quantities.scaled(scaler)
     mean = _with_skipped(quantities, features, scaler(wanted.filled_mean), source, drawn, fair)
@@ -229,6 +273,11 @@ def _calibration(
             if is_capped
             else ("The source lacks the rows to match the target exactly", "Merge rare categories")
         )
+        if (name := missed.column.iloc[0]) in wild:
+            cause, remedy = (
+                f"A wild value, {wild[name][0]:g}, was weighted as the nearest other one",
+                "Mend it or make it missing",
+            )
         message = f"{cause}: {listing(misses, 3)}. {remedy}, or match fewer columns."
-        return tilt, [Diagnostic("missed_margin", "warning", missed.column.iloc[0], message)]
+        return tilt, [Diagnostic("missed_margin", "warning", name, message)]
     return tilt, []

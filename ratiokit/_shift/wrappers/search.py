@@ -1,10 +1,12 @@
 """A grid search in which importance weights reach both the fits and their scores."""
 
 from dataclasses import field
+from functools import partial
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing as take
@@ -14,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from ratiokit._core import Array, InputError, Seed, check_number, generator, in_threads, threads, with_options
 from ratiokit._core.weighted_fit import fit_weighted, params_at, weight_argument
 from ratiokit._ratios.base.protocol import RatioEstimator
-from ratiokit._shift.scores import Metric, Scoring, grid_points, splits_for
+from ratiokit._shift.scores import Metric, Scoring, attempted, grid_points, note_failures, splits_for
+from ratiokit._tables import Design
 from .importance_weighted import source_weights
 from .meta_estimator import MetaEstimator
 
@@ -64,10 +67,11 @@ class IWSearchCV(MetaEstimator):
     random_state: Seed = 0
     n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any, X_target: Any = None, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any, X_target: Any = None, groups: Any = None, **params: Any) -> Self:
         """Search, then refit the best setting on all of `X, y`. Without `X_target`, unweighted.
 
-        `params` go to every fit, as in `ImportanceWeighted`.
+        Rows that share a value of `groups` stay in one fold. `params` go to every fit, as in `ImportanceWeighted`. A
+        point of the grid at which the model fails scores NaN, with a warning.
         """
         if y is None:
             raise InputError("IWSearchCV requires y to be passed, but the target y is None.")
@@ -77,7 +81,9 @@ class IWSearchCV(MetaEstimator):
         indexable(X, y)  # checks their lengths
         if len(y) < 2:
             raise InputError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
-        folds = splits_for(self.cv, self.estimator, X, y, generator(self.random_state))
+        indexable(y, groups)
+        design = Design(groups=None if groups is None else pd.factorize(np.asarray(groups))[0])
+        folds = splits_for(self.cv, self.estimator, X, y, generator(self.random_state), design)
         weights = np.ones(len(y))
 
         def fold_score(job: tuple[tuple[Any, float], tuple[Array, Array]]) -> float:
@@ -90,7 +96,11 @@ class IWSearchCV(MetaEstimator):
         with threads(self.n_jobs):
             if X_target is not None:
                 weights = source_weights(self.estimator, X, y, X_target, self.ratio, self.random_state)
-            scores = np.reshape(list(in_threads(fold_score, product(settings, folds))), (len(grid), len(folds)))
+            found = list(in_threads(partial(attempted, fold_score), product(settings, folds)))
+        note_failures(found, [point for point in grid for _ in folds])
+        scores = np.reshape(
+            [np.nan if isinstance(each, Exception) else each for each in found], (len(grid), len(folds))
+        )
         means = np.average(scores, axis=1, weights=[weights[test].sum() for _, test in folds])
         if np.isnan(means).all():
             raise InputError(f"The score {metric.name} is undefined on some fold. Use fewer, or another scoring.")

@@ -68,7 +68,10 @@ def test_collinear_constant_and_text_columns_add_no_source():
 
 def test_a_channel_lost_to_one_text_cell_is_not_lost_silently():
     table = pd.DataFrame({"a": MIXED[:, 0], "b": [*map(str, MIXED[1:, 1]), "clipped"]})
-    with pytest.warns(RatioWarning, match="'clipped' in row 400"):
+    with (
+        pytest.warns(RatioWarning, match="'clipped' counts as missing"),
+        pytest.raises(ValueError, match="'b' has missing"),
+    ):
         separate_sources(table)
 
 

@@ -24,7 +24,7 @@ def noisy(size, shift, seed):
 def bounds(source, y, target, alpha=0.1):
     """Around predictions of 0, with equal weights."""
     zeros, ones = ((fill(len(source)), fill(len(target))) for fill in (np.zeros, np.ones))
-    return conformal_bounds(WeightedRows(source), target, zeros, ones, y, alpha, np.random.default_rng(0))
+    return conformal_bounds(WeightedRows(source), target, zeros, ones, y, alpha, np.random.default_rng(0))[:2]
 
 
 (X, Y), (TARGET, HIDDEN) = noisy(400, 0, seed=0), noisy(700, 0.7, seed=1)
@@ -91,7 +91,7 @@ def test_too_few_rows_like_the_target_s_bring_a_warning():
 
 
 def test_a_model_that_has_seen_the_rows_is_noticed():
-    with pytest.warns(RatioWarning, match="trained on those rows"):
+    with pytest.warns(RatioWarning, match="cross-fitted afresh"):
         prediction_intervals(KNeighborsRegressor(1).fit(X, Y), X[:60], Y[:60], X[60:])
 
 

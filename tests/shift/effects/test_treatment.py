@@ -102,13 +102,13 @@ def test_groups_widen_the_interval_of_a_treatment_by_site(table):
     assert np.ptp(by_site.interval) == pytest.approx(2 * 2.1 * error, rel=0.3)  # Student's, on the sites' means
 
 
-def test_groups_that_are_a_common_cause_are_pointed_out(table):
+def test_groups_that_are_a_common_cause_are_adjusted_for(table):
     site, rng = np.arange(400) % 20, np.random.default_rng(1)
     level = rng.normal(size=20)[site]
     took = rng.logistic(size=400) < 2 * level
-    found, text = said(table.assign(site=site, took=took, y=took + 3 * level), groups="site")
-    assert (found.verdict, found.estimate > 2) == ("fragile", True)
-    assert float(text.split("Within groups the effect is about ")[1].split(",")[0]) == pytest.approx(1, abs=0.3)
+    found = effect(table.assign(site=site, took=took, y=took + 3 * level), groups="site")
+    assert found.difference > 3
+    assert found.estimate == pytest.approx(1, abs=0.15)
 
 
 def test_without_overlap_it_says_for_whom_an_effect_can_be_had(table):
@@ -130,7 +130,9 @@ def test_controls_unlike_any_treated_row_leave_the_effect_on_the_treated(table):
 
 
 def test_columns_that_give_the_answer_away_are_named(table):
-    found, text = said(table.assign(billed=table.took ^ (table.index % 50 == 0), later=np.exp(table.y)))
+    found, text = said(
+        table.assign(billed=table.took ^ (table.index % 50 == 0), later=np.exp(table.y + np.sin(table.index) / 20))
+    )
     assert found.revealing == {"billed": "the treatment", "later": "the outcome"}
     assert "'billed' all but reveals the treatment" in text
     assert "'later' all but reveals the outcome" in text
@@ -139,7 +141,7 @@ def test_columns_that_give_the_answer_away_are_named(table):
 @pytest.mark.parametrize(("step", "suspects"), [(100, {}), (34, {"later": "the outcome"})])
 def test_a_few_groups_neither_feign_nor_hide_such_a_column(table, step, suspects):
     rows = table.assign(y=table.y + 2 * table.height)
-    rows = rows.assign(later=-rows.y) if suspects else rows
+    rows = rows.assign(later=np.sin(rows.index) / 20 - rows.y) if suspects else rows
     assert said(rows, groups=table.index // step, method="ulsif")[0].revealing == suspects
 
 

@@ -31,10 +31,10 @@ def test_under_label_shift_the_interval_covers_the_exact_accuracy(by_classes):
     assert (by_classes.shift, by_classes.verdict) == ("label", "usable")
 
 
-def test_the_default_warns_of_label_shift_with_both_figures(by_classes):
+def test_the_default_spans_label_shift_and_gives_both_figures(by_classes):
     with pytest.warns(RatioWarning, match="shares alone explains") as caught:
         found = target_score(MODEL, X, Y, TARGET, cv="prefit")
-    assert found.interval[0] > ACCURACY
+    assert found.interval[0] < ACCURACY < found.estimate < found.interval[1]
     assert all(f"{each.estimate:.4g}" in str(caught[0].message) for each in (found, by_classes))
     assert "shares alone" in " ".join(repr(found).split())
 

@@ -101,7 +101,7 @@ def test_log_loss_copes_with_a_class_of_one_row():
         (LogisticRegression(), ["a"] * 300, {}, "one class"),
         (Ridge(), Y, {"cv": "prefit"}, "needs a fitted model"),
         (LogisticRegression().fit(X, Y > 1), np.where(Y > 1, "a", "b"), {"cv": "prefit"}, "Spell them alike"),
-        (Ridge(), Y, {"cv": ShuffleSplit(2)}, "exactly once"),
+        (Ridge(), Y, {"cv": ShuffleSplit(1, test_size=5)}, "holds out 5 row"),
         (Ridge(), Y, {"scoring": "r3"}, "'r3'"),
         (Ridge(), Y, {"scoring": "roc_auc"}, "roc_auc needs more than the model's predict"),
         (Ridge(), Y, {"scoring": "neg_max_error"}, "neg_max_error cannot be weighted"),

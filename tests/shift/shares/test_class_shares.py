@@ -105,10 +105,15 @@ def test_a_target_that_is_no_mixture_is_named(target):
         assert class_shares(X, Y, target).verdict == "no mixture"
 
 
-def test_labelled_rows_that_come_in_copies_are_fragile():
+def test_labelled_rows_that_come_in_near_copies_are_fragile():
     rows, classes = insects([60, 14], seed=0)
     with pytest.warns(RatioWarning, match="near copy"):
-        assert class_shares(pd.concat([rows, rows]), np.tile(classes, 2), TARGET).verdict == "fragile"
+        assert (
+            class_shares(
+                pd.concat([rows, rows.assign(**rows.select_dtypes(float) + 1e-3)]), np.tile(classes, 2), TARGET
+            ).verdict
+            == "fragile"
+        )
 
 
 @pytest.mark.parametrize(

@@ -42,8 +42,8 @@ def test_where_both_tables_have_gaps_they_are_an_answer(source, target):
     gappy = source.assign(x=source.x.mask(SKIPPED))
     found = importance_weights(gappy, target.assign(x=target.x.mask(target.index % 4 == 0)))
     assert (found.weights[SKIPPED].sum() / 400, found.notes) == (pytest.approx(0.25, abs=0.02), {})
-    with pytest.warns(RatioWarning, match=r"missing in 12.5% of the source and 0.17% of the target"):
-        importance_weights(gappy, target.assign(x=target.x.mask(target.index == 0)))
+    with pytest.warns(RatioWarning, match=r"missing in 12.5% of the source and 2.33% of the target"):
+        importance_weights(gappy, target.assign(x=target.x.mask(target.index < 14)))
 
 
 def villages(count, rng, shift=0.0):

@@ -115,10 +115,9 @@ def test_a_cap_too_low_for_calibration_names_the_miss(source, target):
     assert (found.weights.max(), found.weights.mean()) == pytest.approx((1.5, 1))
 
 
-def test_calibrating_codes_warns_unless_they_are_categories(source, target):
+def test_calibrating_codes_matches_their_mean_or_as_categories_their_shares(source, target):
     coded = [each.assign(group=each.group.map({"a": 1, "b": 2, "c": 3})) for each in (source, target)]
-    with pytest.warns(RatioWarning, match="only the mean of 'group'.*astype"):
-        importance_weights(*coded, calibrate="group")
+    assert importance_weights(*coded, calibrate="group").mean("group").estimate == pytest.approx(coded[1].group.mean())
     found = importance_weights(*(each.astype({"group": "category"}) for each in coded), calibrate="group")
     assert found.mean("group").estimate["2"] == pytest.approx(np.mean(target.group == "b"))
 
