@@ -64,6 +64,8 @@ def diagnosed(task: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Found:
         with collected() as notes:
             found = task(*arguments, **options)
+        # A task within this one issues its own again, as notes.
+        notes = [each for each in notes if all(each.message != own.message for own in found.diagnostics)]
         found = replace(found, diagnostics=list(dict.fromkeys([*found.diagnostics, *notes])))
         issue(found.diagnostics, getattr(found, "verdict", None))
         return found

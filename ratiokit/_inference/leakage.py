@@ -1,8 +1,10 @@
 """Checks for leakage: a model that has seen its validation rows, and a column that gives an answer away."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import clone
 
 from ratiokit._core import Array, Diagnostic
 from ratiokit._core.ranks import mid_ranks
@@ -11,6 +13,8 @@ from ratiokit._tables import MIN_ROWS, Design, Table
 from ratiokit._tables.column import FEW_VALUES, stacked_values
 from .estimate import Estimate
 from .regression import expected
+
+Fit = TypeVar("Fit")
 
 SEEN_ROWS = "seen_rows"
 REFITTED = Diagnostic(
@@ -22,6 +26,8 @@ REFITTED = Diagnostic(
 
 _ROWS = 2000  # of each table, which give a mean departure to a few percent
 _FAR_BETTER = 0.6  # the model's squared error over the stack's. A model that learnt from many more rows reaches it too
+_BETTER = 0.97  # the same, at which a refit is worth its time
+_ALIKE = 0.3  # of the squared distances. A perfect model that saw no row is at 0.5 or more
 _EXCESS = 1.25  # of departures on the source. The stack's own held-out noise gave up to 1.17 in trials
 _ERRORS = 3.0  # standard errors by which they must pass chance too
 _SORTED_ROWS = 5000  # hold enough of a rare outcome
@@ -33,22 +39,38 @@ def seen_rows(consequence: str) -> Diagnostic:
     return Diagnostic(SEEN_ROWS, "warning", None, f"{text} If so, {consequence}: use rows that it has not seen.")
 
 
+def refitted(fit: Callable[[], Fit], model: Any) -> Fit | None:
+    """What `fit` makes of a fitted model's clones, or None if it is frozen, or needs more than rows to be fitted."""
+    try:
+        return None if clone(model) is model else fit()
+    except Exception:  # whatever a user's model raises, the user only asked for its predictions
+        return None
+
+
 def seems_seen(
     rows: tuple[WeightedRows, WeightedRows],
     predictions: tuple[Array, Array],
     y: Array,
     weights: Callable[[], Array],
     rng: np.random.Generator,
+    retrained: Callable[[], tuple[Array, Array] | None] | None = None,
 ) -> bool:
     """Whether the model has learnt the source's noise. Each pair holds the source's, and then the target's.
 
     It then beats the stack on the source by departing from it, and has nothing to depart for on the target. A model
     that is truly better departs as far on the weighted source as on the target. Few calls need the `weights`.
+
+    A milder case shows if the model can be `retrained`: fitted to the source, and cross-fitted. It is then far nearer
+    to the first than the second is.
     """
     own, other = (draw(len(each), _ROWS, rng) for each in rows)
     y, model, source, target = y[own], np.r_[predictions[0][own], predictions[1][other]], rows[0][own], rows[1][other]
     stack = expected(source, y, target.rows, rng)
-    if np.sum((y - model[: len(y)]) ** 2) >= _FAR_BETTER * np.sum((y - stack[: len(y)]) ** 2):
+    own_error, stack_error = (np.sum((y - each[: len(y)]) ** 2) for each in (model, stack))
+    fits = retrained() if retrained and own_error < _BETTER * stack_error else None
+    if fits and np.sum((predictions[0] - fits[0]) ** 2) < _ALIKE * np.sum((fits[1] - fits[0]) ** 2):
+        return True
+    if own_error >= _FAR_BETTER * stack_error:
         return False
     if len(other) < MIN_ROWS:  # they cannot clear the model
         return True

@@ -245,7 +245,6 @@ def encode_each(
     tables: list[Table],
     columns: Names | None,
     exclude: Names | None,
-    limit: int = MAX_FEATURES,
     *,
     paired: bool = False,
 ) -> list[Encoding]:
@@ -255,6 +254,6 @@ def encode_each(
     """
     options = zip(tables, options_for_each(tables, columns, exclude), tables[::-1], strict=True)
     return [
-        Encoding.fit([table], columns=wanted, exclude=unwanted, response=other if paired else None).check_width(limit)
+        Encoding.fit([table], columns=wanted, exclude=unwanted, response=other if paired else None).check_width()
         for table, (wanted, unwanted), other in options
     ]

@@ -86,12 +86,16 @@ def fitted_to(encoding: Encoding, table: Table, response: Table, level: float = 
     return with_effects(encoding, [table], response, level), table
 
 
+def as_response(y: Array, *, as_classes: bool) -> Table:
+    column = Column("category", np.unique(y, return_inverse=True)[1]) if as_classes else Column("number", y)
+    return Table({"y": column}, len(y), "y")
+
+
 def labelled_rows(
     encoding: Encoding, source: Table, y: Array, target: Table, *, as_classes: bool
 ) -> tuple[WeightedRows, WeightedRows]:
     """The rows of both tables, for a fit to the source's response that predicts at the target's rows."""
-    column = Column("category", np.unique(y, return_inverse=True)[1]) if as_classes else Column("number", y)
-    encoding, source = fitted_to(encoding, source, Table({"y": column}, len(y), "y"))
+    encoding, source = fitted_to(encoding, source, as_response(y, as_classes=as_classes))
     return source.design.on(encoding.encode(source)), target.design.on(encoding.encode(target))
 
 

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import KNeighborsRegressor
 
 from ratiokit import Monitor, RatioWarning, logged_score, prediction_intervals, target_score
 
@@ -64,3 +65,11 @@ def test_a_model_that_knows_more_than_the_columns_is_not_taken_for_one_that_saw_
     hidden = TARGET.a + rng.normal(size=500)
     found = logged_score(X, y, y + rng.normal(size=600) / 5, TARGET, hidden, scoring="neg_mean_squared_error")
     assert found.estimate == pytest.approx(-0.04, abs=0.01)
+
+
+@pytest.mark.parametrize("model", [KNeighborsRegressor(3), GradientBoostingRegressor(n_estimators=50, random_state=0)])
+def test_a_mild_case_shows_against_a_clone(model):
+    truth = model.fit(X, y).score(*rows(5000, 0.2, 1))
+    with pytest.warns(RatioWarning, match=AFRESH):
+        assert target_score(model, X, y, TARGET, cv="prefit").estimate == pytest.approx(truth, abs=0.1)
+    assert not target_score(model.fit(*rows(3000, 0, 5)), X, y, TARGET, cv="prefit").diagnostics

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import entr, expit, softmax
 from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
 
 import ratiokit as rk
 from ratiokit import RatioWarning, divergence, explain_change, importance_weights, treatment_effect, two_sample_test
@@ -200,6 +201,7 @@ ON_LEVELS = {
     "intervals": lambda a, b: (
         rk.prediction_intervals(DummyRegressor().fit([[0]], [0]), a[["county"]], a.y, b[["county"]]).high
     ),
+    "adapt": lambda a, b: rk.adapt(Ridge(), a[["county"]], a.y, b[["county"]], cv=2).predict(b),
     "encoder": lambda a, b: np.sort(rk.TableEncoder().fit(a).transform(b), axis=1),
 }
 

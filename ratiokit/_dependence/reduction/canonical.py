@@ -123,12 +123,13 @@ def canonical_dependency(
     (2, 1, 0.001)
     """
     tables, rng = list(read_pair(x, y, min_rows=LEAST_ROWS, keep=columns)), generator(random_state)
-    encodings = encode_each(tables, columns, exclude, MAX_COLUMNS, paired=True)
+    encodings = encode_each(tables, columns, exclude, paired=True)
     responses = [each.conform(table) for each, table in zip(encodings, tables, strict=True)][::-1]
     for side, response in enumerate(responses):
         encodings[side], tables[side] = fitted_to(
             encodings[side], replace(tables[side], design=tables[0].design), response
         )
+        encodings[side].check_width(MAX_COLUMNS)
     at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
     first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
     with threads(n_jobs):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import cache
 from math import ceil
 from typing import Any, cast
 
@@ -28,7 +29,7 @@ from ratiokit._core.checks import as_numbers
 from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.held_out import cross_fit, splits_of
 from ratiokit._display import Axes, Chart, Result, Section, View, counted, diagnosed, number, plots, result
-from ratiokit._inference.leakage import REFITTED, seems_seen, seen_rows
+from ratiokit._inference.leakage import REFITTED, refitted, seems_seen, seen_rows
 from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.scores import ASSUMPTION, RawAdapter, shift_view
@@ -164,29 +165,21 @@ def prediction_intervals(
     predictions = _predictions(model, adapter(X), source), _predictions(model, adapter(X_target), target)
     options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
 
-    def refitted(table: Table, values: Array, rng: np.random.Generator) -> Array:
-        inputs = take(adapter(X), table.design.from_listed(np.arange(table.n_listed)))
+    def retrained(table: Table, values: Array, rng: np.random.Generator) -> tuple[Array, Array] | None:
+        rows, inputs = np.arange(len(table)), adapter(X)
+        splits, listed = (
+            splits_of(assign_folds(len(rows), N_FOLDS, rng, groups=table.design.groups)),
+            table.design.from_listed(np.arange(table.n_listed)),
+        )
 
         def fit(train: Array, _: Array) -> Basis:
-            fitted = clone(model).fit(take(inputs, train), values[train])
-            return lambda at: np.ravel(fitted.predict(take(inputs, at)))
+            fitted = clone(model).fit(take(inputs, listed[train]), values[train])
+            return lambda at: np.ravel(fitted.predict(take(inputs, listed[at])))
 
-        rows = np.arange(len(table))
-        return cross_fit(
-            rows, splits_of(assign_folds(len(rows), N_FOLDS, rng, groups=table.design.groups)), fit
-        ).held_out(rows)
+        return refitted(lambda: (fit(rows, rows)(rows), cross_fit(rows, splits, fit).held_out(rows)), model)
 
-    can_refit = isinstance(model, BaseEstimator) and hasattr(model, "fit")
     return intervals_around(
-        predictions,
-        source,
-        y,
-        target,
-        alpha,
-        refitted=refitted if can_refit else None,
-        **options,
-        random_state=random_state,
-        n_jobs=n_jobs,
+        predictions, source, y, target, alpha, n_jobs, retrained, **options, random_state=random_state
     )
 
 
@@ -198,12 +191,12 @@ def intervals_around(
     X_target: TableLike,
     alpha: float,
     n_jobs: int | None,
-    refitted: Callable[[Table, Array, np.random.Generator], Array] | None = None,
+    retrained: Callable[[Table, Array, np.random.Generator], tuple[Array, Array] | None] | None = None,
     **options: Any,
 ) -> PredictionIntervals:
     """`prediction_intervals`, from the predictions for both tables' listed rows. `options` go to `fit_weights`.
 
-    `refitted` gives the model's cross-fitted predictions for the observed rows, in case it has seen them.
+    `retrained` gives a clone's predictions for the observed rows, as fitted to them and as cross-fitted.
     """
     alpha, rng = check_number("alpha", alpha, 0, 1, "()"), generator(options["random_state"])
     listed, wanted = with_repeats(
@@ -243,17 +236,13 @@ def intervals_around(
                 "the source's.",
             )
 
-        def is_seen(own: Array) -> bool:
-            rows = labelled_rows(encoding, source, y, wanted, as_classes=False)
-            is_exact = np.mean(np.isclose(own, y, rtol=TINY, atol=0)) >= _EXACT_SHARE
-            return bool(is_exact or seems_seen(rows, (own, predictions[1]), y, lambda: weights[0], rng))
-
-        if is_seen(predictions[0]):
-            if refitted is None or np.array_equal(own := refitted(source, y, rng), predictions[0]):
-                found.append(seen_rows("the intervals are too short"))
-            else:
-                predictions = own, predictions[1]
-                found.append(REFITTED)
+        fits = cache(lambda: retrained(source, y, rng) if retrained else None)
+        is_exact = np.mean(np.isclose(predictions[0], y, rtol=TINY, atol=0)) >= _EXACT_SHARE
+        if is_exact or seems_seen(
+            labelled_rows(encoding, source, y, wanted, as_classes=False), predictions, y, lambda: weights[0], rng, fits
+        ):
+            found.append(REFITTED if (own := fits()) else seen_rows("the intervals are too short"))
+            predictions = (own[1], predictions[1]) if own else predictions
         rows, new_rows = labelled_rows(encoding, source, y - predictions[0], wanted, as_classes=False)
         low, high, is_open = conformal_bounds(rows, new_rows.rows, predictions, weights, y, alpha, rng)
     if (n_infinite := int(is_open.sum())) > alpha * len(low) and not (importance and importance.diagnostics):

@@ -10,11 +10,13 @@ from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from ratiokit._core import Array
 from ratiokit._core.weighted_fit import inner_models
-from ratiokit._tables import Encoding, Table, TableLike
+from ratiokit._tables import Encoding, Outcome, Table, TableLike
 from ratiokit._tables.column import label
 from ratiokit._tables.design import unwrapped
-from ratiokit._tables.features import CategoryFeatures, fit_features
+from ratiokit._tables.features import CategoryFeatures, effects_of, fit_features
+from ratiokit._tables.levels import as_response, fitted_to
 
 # The options by which scikit-learn, XGBoost and CatBoost say that they take categories. LightGBM's is on its fit.
 _CATEGORY_OPTIONS = "categorical_features", "enable_categorical", "cat_features"
@@ -26,6 +28,22 @@ class EncodedAdapter:
     """Numbers, as `TableEncoder` makes them."""
 
     encoding: Encoding
+
+    @classmethod
+    def of(cls, encoding: Encoding, source: Table, outcome: Outcome) -> tuple[Self, Array]:
+        """With the level effects of a category too large for indicators; and the source's rows, held out from those."""
+        large = [
+            each.name for each in encoding.features if isinstance(each, CategoryFeatures) and each.prominent is not None
+        ]
+        if large:
+            learnt, source = fitted_to(
+                encoding, source, as_response(outcome.values, as_classes=outcome.classes is not None)
+            )
+            pairs = zip(encoding.features, learnt.features, strict=True)
+            encoding = encoding.with_features(
+                [new if old.name in large and effects_of(new) else old for old, new in pairs]
+            )
+        return cls(encoding), encoding.encode(source)
 
     def __call__(self, X: TableLike) -> Any:
         return self.encoding.encode(X)

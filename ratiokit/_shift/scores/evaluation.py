@@ -1,6 +1,6 @@
 """A model's outputs, scored under the kind of shift that is assumed, and checked against the other."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from ratiokit._inference.leakage import seems_seen, seen_rows
 from ratiokit._shift.shares import MIN_CLASS_ROWS, ClassShares, likeliest_shares
 from .inputs import Inputs
 from .robust_score import Outputs, RobustScore, Score
-from .scoring import Metric
+from .scoring import Metric, Recorded
 
 _OF_PREDICTED_EVENTS = "f1", "precision", "recall", "jaccard", "matthews_corrcoef"
 
@@ -21,7 +21,8 @@ class Evaluator:
     """`is_one_model` if the outputs on both tables come from one fit. If `y` holds codes, `names` has their classes.
 
     Where the outputs on the target are unknown, those on the source stand in their place. Logged ones have an
-    `output_name`, and a monitor counts that column among the inputs.
+    `output_name`, and a monitor counts that column among the inputs. `retrained` gives the outputs on the source of a
+    fitted model's clone, as fitted to all of it and as cross-fitted.
     """
 
     metric: Metric
@@ -31,6 +32,7 @@ class Evaluator:
     is_one_model: bool
     names: list[str] | None = None
     output_name: Hashable = None
+    retrained: Callable[[], tuple[Recorded, Recorded] | None] | None = None
 
     def as_assumed(self) -> tuple[RobustScore, Score, list[Diagnostic]]:
         """With the diagnostics of the weights, and of the assumptions."""
@@ -64,14 +66,21 @@ class Evaluator:
         records, y = (self.outputs.source, self.outputs.target), self.y
         if self._is_plain or not self.is_one_model or not {"predict", "predict_proba"} & records[0].outputs.keys():
             return False
-        if (classes := records[0].classes) is None:
-            source, target = (each.outputs["predict"].ravel() for each in records)
-        else:
-            at = int(np.argmax([np.sum(y == each) for each in classes]))
-            y, (source, target) = 1.0 * (y == classes[at]), (each.probability_of(at) for each in records)
-        inputs, outputs = self.inputs, (source, target)
+        classes, inputs = records[0].classes, self.inputs
+        at = 0 if classes is None else int(np.argmax([np.sum(y == each) for each in classes]))
+
+        def values(pair: tuple[Recorded, Recorded]) -> tuple[Array, Array]:
+            first, second = (
+                each.outputs["predict"].ravel() if classes is None else each.probability_of(at) for each in pair
+            )
+            return first, second
+
+        def retrained() -> tuple[Array, Array] | None:
+            return values(pair) if self.retrained and (pair := self.retrained()) else None
+
+        y, outputs = y if classes is None else 1.0 * (y == classes[at]), values(records)
         if self.output_name not in inputs.encoding.kinds:
-            return seems_seen(inputs.rows_for(y, None), outputs, y, lambda: weights, inputs.generator())
+            return seems_seen(inputs.rows_for(y, None), outputs, y, lambda: weights, inputs.generator(), retrained)
         if not (others := [each for each in inputs.encoding.features if each.name != self.output_name]):
             return False
         inputs = replace(inputs, encoding=inputs.encoding.with_features(others))

@@ -69,7 +69,8 @@ class ModelData:
         inputs = Inputs.of(source, target, shift, classes is not None, options)
         adapter = adapter_for(model, X, source, target, inputs.encoding, prefit=prefit)
         if isinstance(adapter, EncodedAdapter):
-            own, other = (each.rows for each in inputs.rows)
+            adapter, own = EncodedAdapter.of(inputs.encoding, source, outcome)
+            other = adapter(inputs.target)
         else:
             own = adapter(X) if source.design.origin is None else take(adapter(X), source.design.origin)
             other = take(adapter(X_target), inputs.listed_positions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from ratiokit._display import (
     tone_of,
     with_interval,
 )
-from ratiokit._inference.leakage import REFITTED, SEEN_ROWS
+from ratiokit._inference.leakage import REFITTED, SEEN_ROWS, refitted
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.shares import ClassShares
 from ratiokit._shift.weights import ImportanceWeights
@@ -207,20 +208,21 @@ def target_score(
         options |= {"random_state": random_state}
         data = ModelData.of(model, metric, X, y, X_target, positive, options, shift=shift, prefit=prefit)
         names = data.outcome.names if data.is_coded else None
-        if prefit:
-            outputs = data.outputs(model, Recorded.of(model, data.X, data.classes))
-            found = TargetScore._of(Evaluator(metric, data.scored, data.inputs, outputs, True, names), data.positive)
-            if all(each.code != SEEN_ROWS for each in found.diagnostics):
-                return found
+        evaluator = partial(Evaluator, metric, data.scored, names=names)
         splits = data.splits(N_FOLDS if prefit else cv, model)
-        refitted = data.cross_validated(model, np.ones(len(data.y)), splits)[1]
-        if prefit:
-            if all(
-                np.array_equal(each, outputs.source.outputs[name]) for name, each in refitted.source.outputs.items()
-            ):  # it is frozen
-                return found
-            refitted = replace(refitted, target=outputs.target)
-            issue([REFITTED])
-        return TargetScore._of(
-            Evaluator(metric, data.scored, data.inputs_under(splits), refitted, False, names), data.positive
-        )
+        if not prefit:
+            outputs = data.cross_validated(model, np.ones(len(data.y)), splits)[1]
+            return TargetScore._of(evaluator(data.inputs_under(splits), outputs, False), data.positive)
+
+        @cache
+        def retrained() -> tuple[Recorded, Recorded] | None:
+            if (found := refitted(partial(data.cross_validated, model, np.ones(len(data.y)), splits), model)) is None:
+                return None
+            return data.outputs(found[0], Recorded.of(found[0], data.X, data.classes)).source, found[1].source
+
+        outputs = data.outputs(model, Recorded.of(model, data.X, data.classes))
+        found = TargetScore._of(evaluator(data.inputs, outputs, True, retrained=retrained), data.positive)
+        if all(each.code != SEEN_ROWS for each in found.diagnostics) or not (fits := retrained()):
+            return found
+        issue([REFITTED])
+        return TargetScore._of(evaluator(data.inputs, replace(outputs, source=fits[1]), False), data.positive)

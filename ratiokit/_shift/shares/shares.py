@@ -29,8 +29,8 @@ from ratiokit._inference.regression import expected
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._shift.near_copies import has_near_copies
-from ratiokit._tables import Column, Design, Encoding, Names, Outcome, Table, TableLike
-from ratiokit._tables.levels import fitted_to
+from ratiokit._tables import Design, Encoding, Names, Outcome, Table, TableLike
+from ratiokit._tables.levels import as_response, fitted_to
 from ratiokit._tables.outcome import MAX_CLASSES, read_probabilities
 from ratiokit._tables.sampling import read_both
 from .mixture import Mixture, posterior
@@ -206,7 +206,7 @@ def shares_in(
     _check_counts(codes, classes)
     encoding.check_width().check(source)
     at = _fitted_rows(codes, rng)
-    encoding, folded = fitted_to(encoding, source, Table({"y": Column("category", codes)}, len(codes), "y"))
+    encoding, folded = fitted_to(encoding, source, as_response(codes, as_classes=True))
     tables, names = [folded[at], target], [name for name, _ in encoding.labels]
     rows = [encoding(encoding.conform(each)) for each in tables]
     if outputs is not None:
