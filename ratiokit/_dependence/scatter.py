@@ -10,6 +10,7 @@ from ratiokit._core import Array
 from ratiokit._core.samples import draw
 from ratiokit._display import Axes, plots
 from ratiokit._tables import MISSING, Column, Table
+from ratiokit._tables.privacy import shown_levels
 from ratiokit._tables.text import is_text, lengths
 from .variables import Variable
 
@@ -58,7 +59,8 @@ def scatter(ax: Axes, x: Column, y: Column, x_label: str, y_label: str) -> None:
             place = category.values + rng.uniform(-0.3, 0.3, len(place))
             shown = np.unique(category.values)
             if len(shown) <= _MAX_TICKS:
-                axis.set_ticks(shown, [plots.literal([*category.levels, MISSING][code], 16) for code in shown])
+                names = [*map(shown_levels(category).get, category.levels), MISSING]
+                axis.set_ticks(shown, [plots.literal(names[code], 16) for code in shown])
         elif column.kind == "date":
             plots.show_dates(axis)
         elif 1 < len(codes := np.unique(place[~column.missing])) <= _MAX_TICKS:

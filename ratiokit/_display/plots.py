@@ -8,6 +8,7 @@ import pandas as pd
 
 from ratiokit._core import Array
 from ratiokit._tables import MISSING, Column
+from ratiokit._tables.privacy import shown_levels
 from ratiokit._tables.text import is_text, lengths
 from .view import shorten
 
@@ -108,7 +109,8 @@ def _common_codes(columns: list[Column]) -> tuple[list[Array], list[str]]:
     ]
     shares = pd.concat([pd.Series(each).value_counts(normalize=True) for each in cells], axis=1).sum(axis=1)
     levels = sorted(shares[shares > 0].nlargest(_PLOTTED_LEVELS).index)
-    return [each.set_categories(levels).codes.astype(int) for each in cells], levels
+    shown = shown_levels(*columns)
+    return [each.set_categories(levels).codes.astype(int) for each in cells], [shown.get(each, each) for each in levels]
 
 
 def overlay(ax: Axes, samples: Mapping[str, tuple[Array, Array | None]], levels: list[str] | None = None) -> None:

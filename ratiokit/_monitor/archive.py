@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 from ratiokit._core import Array, InputError
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**28  # unpacked: 256 MiB
 _MAX_DOCUMENT_BYTES = 2**25  # JSON takes many times its size in memory
 _MAX_MEMBERS = 10_000  # twice what the widest monitor has. zipfile lists them all before it reads any

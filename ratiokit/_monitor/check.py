@@ -9,6 +9,7 @@ import pandas as pd
 from ratiokit._core import Array
 from ratiokit._display import Axes, Chart, Result, Section, View, counted, listing, number, plots, result
 
+ROWS = "(rows)"  # under which a batch's size is a problem
 FARTHEST = 3.0  # that a plot shows, so that the limit stays in sight
 DISTANCE = f"distance from the usual, up to {FARTHEST:g}"
 _LISTED_PROBLEMS = 6  # fit a summary
@@ -23,11 +24,13 @@ class BatchCheck(Result):
     passed : bool
         Whether there is no problem.
     problems : dict
-        What has happened to each column that is broken or unusual, in words, worst first.
+        What has happened to each column that is broken or unusual, in words, worst first. A score that has
+        dropped is a problem of the response or the prediction, and an odd size one of "(rows)".
     scores : dict
         Empty without a `response`. Otherwise the model's `scoring` on the `reference`; its `estimate` on the
-        batch, with a 95% `interval`, a `standard_error` and the weights' `verdict`; its `actual` value on the batch's
-        `n_labelled` rows; and the `positive` one of two classes. A figure that cannot be had is NaN.
+        batch, with a 95% `interval`, a `standard_error` and a `verdict`; its `actual` value on the batch's
+        `n_labelled` rows; and the `positive` one of two classes. A figure that cannot be had is NaN. For
+        a list of scorers, it has all that under each one's name.
     broken : list
         The columns of `problems` that fail a batch whatever `alpha` is.
     pvalue : float
@@ -63,6 +66,10 @@ class BatchCheck(Result):
         plots.legend_above(ax)
         return ax
 
+    @property
+    def _each_score(self) -> list[dict[str, Any]]:
+        return [self.scores] if "scoring" in self.scores else list(self.scores.values())
+
     def _plot_size(self) -> tuple[float, float]:
         return plots.rows_size(min(len(self.broken) + len(self.distances), plots.LABELLED_ROWS) + 1)
 
@@ -73,7 +80,9 @@ class BatchCheck(Result):
         if rest := list(map(str, self.problems))[_LISTED_PROBLEMS:]:
             facts["Also"] = listing(rest)
             sections.append(Section("Every problem", table=pd.DataFrame({"problem": told}), detail=True))
-        facts |= score_facts(self.scores) | {"Rows": f"{self.n_rows:,}"}
+        for at, scores in enumerate(self._each_score):
+            facts |= {name + f" {at + 1}" * bool(at): text for name, text in score_facts(scores).items()}
+        facts["Rows"] = f"{self.n_rows:,}"
         if np.isfinite(self.pvalue):
             facts["P-value"] = f"{self.pvalue:.2g}" + ", without the broken columns" * bool(self.broken)
         explanation = " ".join([self._basis, *self.notes])
@@ -96,8 +105,6 @@ def states(distances: Array) -> dict[str, tuple[Array, str]]:
 
 
 def score_facts(scores: Mapping[str, Any]) -> dict[str, str]:
-    if not scores:
-        return {}
     facts = {"Score": f"{scores['scoring']}, which is {number(scores['reference'])} on the reference"}
     if scores["positive"] is not None:
         facts["Positive class"] = scores["positive"]

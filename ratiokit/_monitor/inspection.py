@@ -1,6 +1,6 @@
 """One batch's columns, held first to the rules and then against the reference's batches."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,30 +23,36 @@ class Inspection(NamedTuple):
     sound: dict[Hashable, Column]
 
 
-def inspect(batch: Table, reference: Reference, ranking: Ranking) -> Inspection:
+def inspect(batch: Table, reference: Reference, ranking: Ranking, optional: Collection[Hashable] = ()) -> Inspection:
+    """A batch need not have the `optional` columns."""
     profiles, blank = reference.profiles, Column("number", np.full(len(batch), np.nan))
     faults: dict[int, Fault] = {}
-    columns, tallies = [], []
+    columns, tallies, absent = [], [], []
     for at, profile in enumerate(profiles):
         column = _conformed(batch, profile)
-        if isinstance(column, Column):
+        if profile.name in optional and profile.name not in batch.columns:
+            absent.append(at)
+            column, tally = blank, profile.tally(blank)
+        elif isinstance(column, Column):
             tally = profile.tally(column)
             column = (
-                infinite(tally) or Rules(reference, at, tally, profile.figures(tally), len(batch)).fault() or column
+                infinite(tally)
+                or Rules(reference, at, tally, profile.figures(tally), len(batch), ranking.tolerances[at]).fault()
+                or column
             )
         if isinstance(column, Fault):
             faults[at], column, tally = column, blank, profile.tally(blank)
         columns.append(column)
         tallies.append(tally)
     broken = {profiles[at].name: faults[at].words for at in sorted(faults, key=lambda at: -faults[at].extent)}
-    sound = {profile.name: columns[at] for at, profile in enumerate(profiles) if at not in faults}
+    sound = {profile.name: columns[at] for at, profile in enumerate(profiles) if at not in faults and at not in absent}
     if len(batch) < MIN_ROWS or not sound:
         return Inspection(broken, {}, np.nan, {}, sound)
 
     summaries = Summaries.of(profiles, reference.pairs, columns, tallies)
-    summaries.columns[0, list(faults)] = np.nan
+    summaries.columns[0, [*faults, *absent]] = np.nan
     pvalue, findings = ranking(summaries)
-    ranked = sorted(findings.keys() - faults, key=lambda at: (-findings[at].distance, at))
+    ranked = sorted(findings.keys() - faults - set(absent), key=lambda at: (-findings[at].distance, at))
     unusual = {
         profiles[at].name: of_finding(findings[at], at, reference, tallies[at], Figures(*summaries.columns[0, at]))
         for at in ranked

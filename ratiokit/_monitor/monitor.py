@@ -1,6 +1,6 @@
 """The monitor: fitted once, saved, and given a batch at a time."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,12 +14,13 @@ from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import MIN_ROWS, Names, Sample, Table, TableLike, is_name
 from ratiokit._tables.design import is_given
 from . import storage
-from .batches import LEAST_ALPHA
-from .check import BatchCheck
+from .batches import LEAST_ALPHA, period_in_days
+from .check import ROWS, BatchCheck
 from .inspection import inspect
 from .overview import Overview
 from .ranking import Ranking
 from .reference import UNLIKE
+from .rules import odd_size
 from .scores import Scores
 from .state import State
 
@@ -31,7 +32,8 @@ class Monitor:
     """Check batches of a table against a reference, and stay quiet on ordinary ones.
 
     A batch fails if a column is broken: gone, of another kind, in other units, stuck, or with a sentinel value,
-    a burst of missing values or a renamed category. It also fails if its means, spreads, shares or correlations are
+    a burst of missing values, a renamed category, repeated identifiers or stale dates. So does one far off the
+    usual size, or on which a model's score has dropped. It also fails if its means, spreads, shares or correlations are
     unusual among those of the reference's own batches, as about `alpha` of ordinary batches are.
 
     Parameters
@@ -40,19 +42,28 @@ class Monitor:
         Ordinary rows. New values are expected in its dates, counters, identifiers and sentences.
     groups : column name, list of names, or one value for each row, optional
         The reference's batches, such as its days. There must be 1/alpha − 1 of them, with 10 rows or more each.
-        Without it, rows are taken as independent, which those of real batches seldom are.
+        By default a column of times that the rows follow. Without one, rows are taken as independent, which those of
+        real batches seldom are.
     alpha : float in [0.001, 1)
         The share of ordinary batches that may fail.
     response, prediction : column name, optional
-        The true values, and a model's outputs on rows that it was not trained on: numbers, labels, or the positive
-        class's probabilities or scores. Each check then estimates the model's score, for which the monitor and
-        its file keep about 5,000 whole rows.
-    scoring : str, optional
-        A scikit-learn scorer's name. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
+        The true values, and a model's outputs on rows that it was not trained on: numbers, labels, the positive
+        class's probabilities or scores, or a list of columns with each class's probability. Each check then estimates
+        the model's score. The reference's last labels may still be missing.
+    scoring : str or list of str, optional
+        A scikit-learn scorer's name, or several. By default r2 for numbers, roc_auc for the probabilities or scores of
+        two classes, and otherwise accuracy.
     positive : str, optional
         The positive one of two classes. By default as for `logged_score`.
+    max_score_drop : float, optional
+        A batch fails if its score, actual or estimated, is so much below the reference's. By default, if it is lower
+        than those of ordinary batches.
+    period : str, optional
+        How a column of times makes batches, such as "1h" or "7D". By default a day, in the column's own zone.
+    tolerance : float, or a mapping by column, optional
+        The least change that counts, as a share of the rows or in standard deviations.
     method, n_components
-        The ratio behind that estimate, as for `importance_weights`. Only a named method can be saved.
+        No ratio is fitted, so only their defaults are taken.
     columns, exclude : name or list of names, optional
         Watch only these columns, or all but these.
     random_state, n_jobs
@@ -78,9 +89,12 @@ class Monitor:
         groups: Any = None,
         alpha: float = 0.05,
         response: str | int | None = None,
-        prediction: str | int | None = None,
-        scoring: str | None = None,
+        prediction: str | int | Sequence[str | int] | None = None,
+        scoring: str | Sequence[str] | None = None,
         positive: str | None = None,
+        max_score_drop: float | None = None,
+        period: str | None = None,
+        tolerance: float | Mapping[Any, float] | None = None,
         method: Method = "auto",
         n_components: Components = None,
         columns: Names | None = None,
@@ -94,15 +108,18 @@ class Monitor:
                 raise InputError("the reference is a Sample that has its own groups, so groups cannot be given too.")
             reference, groups = replace(reference, groups=None), reference.groups
         table = _read(reference, "the reference", MIN_ROWS)
-        model = _model_options(table, response, prediction, scoring, positive, method, n_components)
+        if method != "auto" or n_components is not None:
+            raise InputError("A monitor fits no ratio, so it takes no method= or n_components=. Leave them out.")
+        model = _model_options(table, response, prediction, scoring, positive, max_score_drop)
+        days = None if period is None else period_in_days(period)
         with threads(n_jobs):
-            self._adopt(State.fit(table, groups, alpha, columns, exclude, model, rng), n_jobs)
+            self._adopt(State.fit(table, groups, alpha, days, tolerance, columns, exclude, model, rng), n_jobs)
         if not self._state.reference.n_batches:
             self._warn_if_dependent(table)
 
     def _adopt(self, state: State, n_jobs: int | None) -> None:
         self._state, self._n_jobs = state, n_jobs
-        self._ranking = Ranking(state.reference, state.alpha)
+        self._ranking = Ranking(state.reference, state.alpha, state.tolerances)
         self._overview = Overview.of(state, self._ranking.own_distances)
 
     def _warn_if_dependent(self, table: Table) -> None:
@@ -121,12 +138,15 @@ class Monitor:
     def check(self, batch: TableLike) -> BatchCheck:
         """Check one batch, whose columns are matched by name. It needs neither `groups` nor `response`."""
         state, table = self._state, self._aligned(_read(batch, "the batch", 1))
-        found, scores = inspect(table, state.reference, self._ranking), Scores({}, {})
+        found, scores = inspect(table, state.reference, self._ranking, state.left_out), Scores({}, {}, {})
         if state.scorer:
             with threads(self._n_jobs):
-                scores = state.scorer(table, found.sound, state.reference.size_ratio(len(table)))
-        broken = found.broken | scores.faults
-        problems = broken | {name: words for name, words in found.unusual.items() if name not in broken}
+                scores = state.scorer(table, state.reference.profiles, found.sound, state.alpha)
+        broken = found.broken | {name: words for name, words in scores.faults.items() if name not in found.broken}
+        broken |= {ROWS: words} if (words := odd_size(state.reference, len(table))) else {}
+        problems = dict(broken)
+        for name, words in (*scores.drops.items(), *found.unusual.items()):
+            problems.setdefault(name, words)
         distances = {name: far for name, far in found.distances.items() if name not in broken}
         notes = [*self._notes(table), *scores.notes]
         return BatchCheck(
@@ -161,7 +181,7 @@ class Monitor:
 
     def _read_columns(self) -> list[Hashable]:
         """Those of a batch that a check looks at."""
-        return [*self._overview.columns, *([self._state.scorer.response] if self._state.scorer else [])]
+        return [*self._overview.columns, *([self._state.scorer.predictions.response] if self._state.scorer else [])]
 
     def _aligned(self, table: Table) -> Table:
         if table.named and self._state.named:
@@ -172,6 +192,8 @@ class Monitor:
         notes, reference = [], self._state.reference
         if len(table) < MIN_ROWS:
             notes.append(f"A batch of under {MIN_ROWS} rows is checked only for broken columns.")
+        elif odd_size(reference, len(table)):
+            pass  # it has failed for that
         elif reference.n_batches and reference.shortfall(len(table)) >= UNLIKE:
             notes.append("The batch is far smaller than any of the reference's, and a part of one may look unusual.")
         elif reference.is_exceeded_by(len(table)):
@@ -196,22 +218,26 @@ def _read(data: TableLike, role: str, min_rows: int) -> Table:
 
 
 def _model_options(
-    table: Table, response: Any, prediction: Any, scoring: Any, positive: Any, method: Method, n_components: Components
+    table: Table, response: Any, prediction: Any, scoring: Any, positive: Any, max_drop: Any
 ) -> dict[str, Any] | None:
     """Those of a `Scorer`, if there is to be one."""
-    options = {"scoring": scoring, "positive": positive, "method": method, "n_components": n_components}
     if response is None and prediction is None:
-        for name in (name for name, value in options.items() if value != ("auto" if name == "method" else None)):
+        options = {"scoring": scoring, "positive": positive, "max_score_drop": max_drop}
+        for name in (name for name, value in options.items() if value is not None):
             raise InputError(f"{name}= is for a model's score, which needs response= and prediction=.")
         return None
-    for option, name in (("response", response), ("prediction", prediction)):
+    columns = list(prediction) if isinstance(prediction, list | tuple) and prediction else [prediction]
+    for option, name in (("response", response), *(("prediction", each) for each in columns)):
         if not is_name(name):
             raise InputError(f"A score needs both response= and prediction=, and {option}= must be a column's name.")
         table.column(name, option)
-    if not isinstance(scoring, str | None):
-        raise InputError(f"scoring must be the name of a scikit-learn scorer, not {scoring!r}.")
-    return options | {
+    is_list = isinstance(scoring, list | tuple) and scoring and all(isinstance(each, str) for each in scoring)
+    if not (is_list or isinstance(scoring, str | None)):
+        raise InputError(f"scoring must be the name of a scikit-learn scorer, or a list of them, not {scoring!r}.")
+    return {
         "response": response,
-        "prediction": prediction,
+        "prediction": list(dict.fromkeys(columns)),
+        "scoring": list(dict.fromkeys(scoring)) if is_list else scoring,
         "positive": None if positive is None else str(positive),
+        "max_drop": None if max_drop is None else check_number("max_score_drop", max_drop, 0, np.inf, "[)"),
     }

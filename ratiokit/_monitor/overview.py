@@ -30,8 +30,10 @@ class Overview(Result):
     def of(cls, state: State, distances: Array) -> Self:
         """`distances` are those of the reference's own batches."""
         reference, scorer = state.reference, state.scorer
-        kinds: dict[Hashable, str] = {each.name: each.kind for each in reference.profiles}
-        scoring, score = (scorer.scoring, scorer.overall) if scorer else (None, None)
+        kinds: dict[Hashable, str] = {
+            each.name: each.kind for each in reference.profiles if each.name not in state.left_out
+        }
+        scoring, score = (scorer.scoring[0], float(scorer.overall[0])) if scorer else (None, None)
         sizes = reference.n_rows, reference.n_batches or None
         return cls(state.alpha, *sizes, kinds, dict(state.left_out), scoring, score, state, distances)
 
@@ -59,12 +61,12 @@ class Overview(Result):
             kept = f"; {len(rows):,} are kept" * (len(rows) < self.n_batches)
             facts["Batches"] = f"{self.n_batches:,}, of {sizes} rows{kept}"
         if scorer:
-            facts["Score"] = (
-                f"{self.scoring} of {number(self.score)}; {len(scorer.sample):,} rows are kept to estimate it"
+            facts["Score"] = ", ".join(
+                f"{name} of {number(each)}" for name, each in zip(scorer.scoring, scorer.overall, strict=True)
             )
         facts |= column_facts(self.columns, {})
         if moving := [str(name) for name, kind in self.columns.items() if kind not in PLURALS]:
-            facts["Ever new"] = listing(moving)
+            facts["Values not kept"] = listing(moving)
         chart = Section("The reference's own batches", "Each is held against the others.", charts=[Chart(self.plot)])
         headline = f"watching {counted(len(self.columns), 'column')}"
         facts |= column_facts({}, self.left_out)

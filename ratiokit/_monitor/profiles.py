@@ -1,18 +1,23 @@
 """What a reference's column holds, and the figures that sum up one batch of it."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from ratiokit._core import Array
 from ratiokit._core.ranks import Ranker
 from ratiokit._tables import Column
-from ratiokit._tables.column import MIN_COUNT, label
+from ratiokit._tables.column import MAX_LEVELS, MIN_COUNT, label
 from ratiokit._tables.identifiers import TIME_NAME, giveaway
+from ratiokit._tables.privacy import SHARED_ROWS, hidden_levels
 from ratiokit._tables.text import is_text
+from .rounding import CODES, outward, round_step
 
 # The last five move on: their values are expected to be new, so none is kept. Text is sentences. Labels and
 # identifiers are other strings, and of the two only identifiers may all be digits.
@@ -23,7 +28,8 @@ MEASURED = ("number", "text")  # these have normal scores, and a text's are thos
 RARE = 0.02  # of the reference's values. A commoner value has its own share watched
 MIX_BINS = 32  # of code points, by their remainder: each letter of an alphabet has its own, in either case
 
-_MOST_KNOWN, _MOST_COMMON = 500, 20  # values of a column, which bounds the file
+HANDFUL = 0.01  # of the rows. So few with a new value change nothing
+_MOST_COMMON = 20  # values of a column, which bounds the file
 _RECURRING = 0.25  # of the batches. The share of a value that fewer have is a few spikes, and has no usual range
 _MOSTLY_NEW = 0.5  # of a batch's values, for a column to be no category
 _LEAST_NEW = 3  # such values. Fewer may be a renaming, or the seasons
@@ -88,12 +94,14 @@ class Profile:
         values, counts = np.unique(cells, return_counts=True)
         parts = [np.unique(each.values[~each.missing], return_counts=True) for each in map(column.__getitem__, batches)]
         places = [np.searchsorted(values, own) for own, _ in parts]
-        if column.kind == "category" and _is_ever_new(places, [own for _, own in parts], counts):
+        if column.kind == "category" and (
+            len(values) > MAX_LEVELS or _is_ever_new(places, [own for _, own in parts], counts)
+        ):
             return cls(name, "identifier" if np.isfinite(column.levels_as("number")).any() else "label", len(cells))
         if column.kind == "number" and _counts_on(name, column, batches if are_real else None):
             return cls(name, "counter", len(cells))
 
-        least = max(MIN_COUNT, int(np.sort(counts)[-_MOST_KNOWN - 1]) + 1 if len(counts) > _MOST_KNOWN else 0)
+        least = _least_rows(column.kind, len(values), len(cells))
         kept = np.flatnonzero(counts >= least)
         recurs = np.bincount(np.concatenate(places), minlength=len(values))[kept] >= _RECURRING * len(batches)
         values, counts = values[kept], counts[kept].astype(float)
@@ -105,6 +113,45 @@ class Profile:
         if column.kind == "flag":
             return cls(name, "flag", len(cells), least, (), values, counts, common)
         return cls(name, "number", len(cells), least, (), values, counts, common)._with_scores(cells)
+
+    def private(self) -> tuple[Self, Array]:
+        """Without what few rows share, and with rounded knots; and which of the known values are left."""
+        least = max(self.least, _least_rows(self.kind, len(self.known), self.n_values))
+        hidden = hidden_levels(dict(zip(self.levels, self.counts.tolist(), strict=False)))
+        kept = (self.counts >= least) & ~np.isin(self.levels or np.full(len(self.known), ""), list(hidden))
+        levels, places = tuple(compress(self.levels, kept)), np.cumsum(kept) - 1
+        known = np.arange(len(levels), dtype=float) if self.kind == "category" else self.known[kept]
+        common = tuple(int(places[at]) for at in self.common if kept[at])
+        found = replace(self, least=least, levels=levels, known=known, counts=self.counts[kept], common=common)
+        if self.kind == "category" and not levels:
+            return replace(
+                found,
+                kind="identifier" if np.isfinite(pd.to_numeric(list(self.levels), errors="coerce")).any() else "label",
+            ), kept
+        return found._with_round_knots() if self.kind in MEASURED else found, kept
+
+    @property
+    def middle(self) -> float:
+        return float(np.interp(0, self.scores, self.knots)) if len(self.knots) else 0.0
+
+    def _with_round_knots(self) -> Self:
+        """At least ten rows lie between two, and each is rounded to a step as wide as the way to the next."""
+        knots, count = self.quantiles, min(len(self.quantiles), max(self.n_values // SHARED_ROWS, 3))
+        knots = np.union1d(knots[np.linspace(0, len(knots) - 1, count).astype(int)], np.intersect1d(knots, self.known))
+        gaps = np.diff(knots) if len(knots) > 1 else np.abs(knots)
+        steps = round_step(np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]))[: len(knots)]
+        rounded = np.where(np.isin(knots, np.r_[self.known, CODES]), knots, steps * np.rint(knots / steps))
+        low, high = (
+            outward(knots[[at]], self.middle, way, self.known)[0] for at, way in ((0, np.floor), (-1, np.ceil))
+        )
+        knots = np.unique(np.r_[low, np.clip(rounded[1:-1], low, high), high])
+        scores = np.interp(knots, self.quantiles, self.scores[1:-1])
+        reach = (self.quantiles[0] - self.knots[0]) * (
+            (np.ptp(knots) / np.ptp(self.quantiles)) if np.ptp(self.quantiles) else 1
+        )
+        return replace(
+            self, knots=np.r_[low - reach, knots, high + reach], scores=np.r_[self.scores[0], scores, self.scores[-1]]
+        )
 
     def _with_scores(self, cells: Array) -> Self:
         """Normal scores of the ranks. Past the range they go on for a while, in a straight line.
@@ -221,10 +268,19 @@ class Profile:
     def spell(self, value: float, levels: Sequence[str] = ()) -> str:
         """A value for a message. `levels` are those of its conforming column, if it is not a known one."""
         if self.holds_text:
-            return f"{(levels or self.levels)[int(value)]!r:.60}"
+            level = (levels or self.levels)[int(value)]
+            is_shown = self.kind == "category" and (level in self.levels or not hidden_levels({level: 1}))
+            return f"{level!r:.60}" if is_shown else "one value"
         if self.kind in ("date", "flag"):
             return Column(self.kind, self.known).spell(value)
         return f"{value:.0f}" if self.kind == "counter" and value % 1 == 0 else f"{value:.10g}"
+
+
+def _least_rows(kind: str, n_distinct: int, n_values: int) -> int:
+    """That must share a stored value. Among hundreds of numbers, one that recurs may still be one person's."""
+    if kind == "flag":
+        return MIN_COUNT
+    return max(SHARED_ROWS, math.ceil(RARE * n_values) if n_distinct > MAX_LEVELS else 0)
 
 
 def _lengths(codes: Array, levels: Sequence[str]) -> Array:

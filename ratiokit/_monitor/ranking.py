@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ratiokit._core import TINY, Array
 from . import z_scores
-from .profiles import MIX_BINS
+from .profiles import HANDFUL, MIX_BINS
 from .reference import Reference, Summaries
 from .z_scores import Scale, Series, ZScore
 
@@ -45,7 +46,9 @@ class Ranking:
     On a common scale, the reference's worst bursts of missing values would hide any change of a level.
     """
 
-    def __init__(self, reference: Reference, alpha: float) -> None:
+    def __init__(self, reference: Reference, alpha: float, tolerances: Array) -> None:
+        """`tolerances` has the least change that counts in each column."""
+        self.tolerances = tolerances
         self._reference, history = reference, reference.history
         texts = [at for at, each in enumerate(reference.profiles) if each.kind == "text"]
         # The column, or the two, that each summary is about, where there is not one summary a column.
@@ -67,6 +70,12 @@ class Ranking:
         # p ≤ alpha when fewer than so many of the reference's batches are as unusual.
         rivals = np.count_nonzero(np.arange(1, len(logs) + 1) / (len(logs) + 1) <= alpha)
         self._limits = np.exp(self._centres + self._scatters * (self._statistics[-rivals] + TINY))
+        # Drawn batches share the reference's own error, and are too short to show a rare value's lumps. So they may set
+        # no limit below Bonferroni's.
+        varying = sum(np.count_nonzero(np.ptp(each.own, axis=0)) for each in self._z_scores.values())
+        self._discounts = (
+            np.minimum(self._limits / -ndtri(alpha / 2 / max(varying, 1)), 1) if drawn else np.ones(len(self._limits))
+        )
         self.own_distances = (np.exp(logs) / self._limits).max(axis=1)
 
     def __call__(self, batch: Summaries) -> tuple[float, dict[int, Finding]]:
@@ -74,9 +83,11 @@ class Ranking:
         reference, n_rows = self._reference, batch.rows[0]
         shortfall = reference.shortfall(n_rows) if reference.n_batches else 1
         findings, logs = [], []
-        for (aspect, own), limit in zip(self._series(batch), self._limits, strict=True):
+        for (aspect, own), limit, discount in zip(self._series(batch), self._limits, self._discounts, strict=True):
             z_score = self._z_scores[aspect]
-            deviations = z_score(own, shortfall)
+            deviations = (
+                discount * z_score(own, shortfall) * self._is_material(aspect, own.values, z_score.usual.values)
+            )
             if aspect in _SECOND_MOMENTS and reference.is_exceeded_by(n_rows):
                 deviations = 0 * deviations
             elif aspect in _SECOND_MOMENTS and n_rows < reference.history.rows.min():
@@ -88,6 +99,13 @@ class Ranking:
         statistic = ((np.array(logs) - self._centres) / self._scatters).max()
         pvalue = (1 + np.count_nonzero(self._statistics + TINY >= statistic)) / (1 + len(self._statistics))
         return float(pvalue), self._by_column(findings)
+
+    def _is_material(self, aspect: Aspect, values: Array, usual: Array) -> Array:
+        """Whether a change passes its column's tolerance: as a share, a correlation, or in standard deviations."""
+        least = self.tolerances[self._owners.get(aspect, slice(None))]
+        least = least.max(axis=1) if least.ndim > 1 else least
+        change = np.sqrt(np.abs(values)) - np.sqrt(np.abs(usual)) if aspect == "spread" else values - usual
+        return ~(np.abs(change) < np.maximum(least, HANDFUL * (aspect == "new")))
 
     def _series(self, summaries: Summaries) -> Iterator[tuple[Aspect, Series]]:
         figures, owners = summaries.figures, self._owners

@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import bdtrc, stdtrit
 
 from ratiokit._core import Array
+from ratiokit._tables.privacy import SHARED_ROWS
 from ratiokit._tables.screening import LARGEST
-from .profiles import RARE, Figures, Profile, Tally
+from .profiles import HANDFUL, RARE, Figures, Profile, Tally
 from .reference import Reference
+from .rounding import CODES
 from .wording import of_missing, of_new_values, of_size, percent
 
 _ODDS = 2.0  # times those of the highest ordinary share, which a burst must clearly pass
@@ -18,13 +20,16 @@ _ODDS = 2.0  # times those of the highest ordinary share, which a burst must cle
 _BURST_LEVEL, _SENTINEL_LEVEL = 1e-4, 1e-3
 _STRAY_MISSING = 0.0025  # a share that any column may have
 _OTHER_UNITS = np.log(2)  # the least change of size, beyond the ordinary ones
-_OTHER_CLOCK = 100  # clearly short of the 1,000 between seconds and milliseconds
+# Factors by which no counter moves on, short of the 100 between cents and dollars; and no rising measurement.
+_OTHER_CLOCK, _OTHER_TREND = 50, 3
+_PAST_RANGE = 0.1  # of the reference's range, by which a mere shift may pass it
+_OTHER_SIZE = 2.5  # times more rows, or fewer, than any ordinary batch has
+_REPEATED_KEYS, _REPEATED_VALUES = 0.05, 0.9  # of the rows: of identifiers, and of measurements, that never repeated
+_APART = 0.9  # of the reference's batches must begin after the one before ends, for its dates to move on
 _RECORDS = 50  # a batch of more than the reference's rows over this sets records by chance, in proportion
 _SIZED_ROWS = 5  # that are not 0, to judge a size by
 _CHANCE_TIES = 2  # rows of a batch that may share a value by chance, in a column whose values do not repeat
-_NINES = 10.0 ** np.arange(3, 13) - 1
-# Codes for "unknown" that are hardly ever a measurement, and those that often are. The dates are days since 1970.
-_CODES = np.r_[_NINES, -_NINES, -99, -99.9, -999.9, 999.9, -999.25, -(2**15), 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1]
+# Codes for "unknown" that are often a measurement, and those of dates, in days since 1970.
 _SHORT_CODES = np.array([0, -1, -9, 99])
 _DATE_CODES = np.array(["0001-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"], "M8[D]").astype(float)
 
@@ -45,9 +50,19 @@ def infinite(tally: Tally) -> Fault | None:
     return Fault(share, f"is {tally.values[wild][0]:g} in {percent(share)} of rows")
 
 
+def odd_size(reference: Reference, n_rows: int) -> str | None:
+    fewest, most = reference.sizes
+    if not reference.n_batches or fewest / _OTHER_SIZE <= n_rows <= most * _OTHER_SIZE:
+        return None
+    return (
+        f"number {n_rows:,}, against {' to '.join(dict.fromkeys(f'{each:,.0f}' for each in (fewest, most)))} in "
+        "an ordinary batch"
+    )
+
+
 def own_sentinel(profile: Profile) -> float | None:
     """A code that ends the reference's own range, farther from the rest than the rest is wide."""
-    rest = profile.quantiles[~np.isin(profile.quantiles, _CODES)]
+    rest = profile.quantiles[~np.isin(profile.quantiles, CODES)]
     if profile.kind != "number" or not len(rest):
         return None
     ends = profile.quantiles[[0, -1]]
@@ -63,13 +78,54 @@ class Rules:
     tally: Tally
     figures: Figures
     n_rows: int
+    tolerance: float = 0.0
 
     def fault(self) -> Fault | None:
         """The first that applies, which is the one that explains the others."""
         rules = [self._stuck, self._sentinel, self._other_clock, self._other_units]
-        rules += [self._far_value, self._new_category, self._pile]
-        found = next(filter(None, (rule() for rule in rules)), None) if self.figures.present else None
-        return max(filter(None, [found, self._missing()]), default=None)
+        rules += [self._far_value, self._new_category, self._pile, self._repeats, self._stale]
+        found = next(filter(self._counts, (rule() for rule in rules)), None) if self.figures.present else None
+        return max((each for each in (found, self._missing()) if each and self._counts(each)), default=None)
+
+    def _counts(self, fault: Fault | None) -> bool:
+        return fault is not None and (fault.extent > self.tolerance or fault.extent >= 1)
+
+    def _repeats(self) -> Fault | None:
+        """Of values that no ordinary batch has twice, as when rows were loaded again."""
+        history, counts = self.reference.history.figures, self.tally.counts
+        most = np.nan_to_num(history.top[:, self.column] * history.present[:, self.column], nan=np.inf)
+        is_key = (
+            self._profile.kind in ("counter", "identifier", "label")
+            and self.figures.present <= _OTHER_SIZE * self.reference.sizes[1]
+        )
+        share = counts[counts > 1].sum() / self.figures.present
+        if (
+            np.mean(most < 1.5) < _APART
+            or np.sum(counts > 1) <= _CHANCE_TIES
+            or share < (_REPEATED_KEYS if is_key else _REPEATED_VALUES)
+        ):
+            return None
+        return Fault(share, f"repeats in {percent(share)} of rows, which it never did: were rows loaded twice?")
+
+    def _stale(self) -> Fault | None:
+        """Where each batch had times of its own: those of one of them again, or earlier ones."""
+        reference, figures = self.reference, self.reference.history.figures
+        if self._profile.kind != "date" or not reference.n_batches:
+            return None
+        lows, highs = (
+            each[np.argsort(figures.low[:, self.column]), self.column] for each in (figures.low, figures.high)
+        )
+        if not np.mean((lows[1:] >= highs[:-1]) & (lows[1:] > lows[:-1])) >= _APART:
+            return None
+        low, high = self.figures.low, self.figures.high
+        is_again = ((lows <= low) & (high <= highs) & ((low < highs) | (lows == highs))).any()
+        if not (is_again or high < lows[0] or (len(lows) < reference.n_batches and high < np.nanmax(lows))):
+            return None
+        return Fault(
+            1,
+            f"is stale: it ends at {self._profile.spell(np.floor(high))}, and the reference at "
+            f"{self._profile.spell(np.floor(np.nanmax(lows)))}",
+        )
 
     @property
     def _profile(self) -> Profile:
@@ -99,7 +155,7 @@ class Rules:
         profile, (values, counts, elsewhere, _) = self._profile, self.tally
         if profile.holds_text:
             return None
-        is_code = np.isin(values, _DATE_CODES if profile.kind == "date" else _CODES)
+        is_code = np.isin(values, _DATE_CODES if profile.kind == "date" else CODES)
         is_short, is_below = np.isin(values, _SHORT_CODES), values < self._least.low
         is_outside = (elsewhere == 0) & (is_below | (values > self._most.high))
         if profile.kind == "counter":  # it may well pass such a value, or start again from 0
@@ -117,16 +173,20 @@ class Rules:
         profile, (_, counts, elsewhere, _), present = self._profile, self.tally, self.figures.present
         ordinary = np.where(elsewhere > 0, self._most.pile, min(self._most.pile, self._most.new))
         found = (elsewhere < RARE * profile.n_values) & (counts > ordinary * present)
-        rates = np.minimum(np.maximum(_ODDS * elsewhere[found], profile.least) / profile.n_values, 1)
+        rates = np.minimum(
+            np.maximum(_ODDS * elsewhere[found], SHARED_ROWS) / profile.n_values,
+            1,
+        )
         found[found] = bdtrc(counts[found] - 1, present, rates) < _SENTINEL_LEVEL
         return found
 
     def _other_clock(self) -> Fault | None:
         """Dates and counters move on, but those that lie in a narrow range far from 0 never move by such a factor."""
         low, high = self._least.low, self._most.high
-        if self._profile.kind not in ("date", "counter") or not high < 2 * low:
+        if self._profile.kind not in ("date", "counter") or not high < _OTHER_TREND * low:
             return None
-        found = (self.tally.values > _OTHER_CLOCK * high) | (np.abs(self.tally.values) < low / _OTHER_CLOCK)
+        factor = _OTHER_TREND if self._profile.kind == "counter" and (self.tally.values % 1).any() else _OTHER_CLOCK
+        found = (self.tally.values > factor * high) | (np.abs(self.tally.values) < low / factor)
         if (share := self.tally.counts[found].sum() / self.figures.present) <= 0.5:
             return None
         spelled = self._spelled(int(found.argmax()))
@@ -140,6 +200,13 @@ class Rules:
         usual, width = self.reference.typical[self.column], self.figures.high - self.figures.low
         if size > most and usual.low < 0 < usual.high and width < np.exp(_OTHER_UNITS) * (usual.high - usual.low):
             return None  # values about 0 also grow when they only move away from it
+        reach, ordinary = (
+            max(abs(each.low), abs(each.high)) for each in (self.figures, self._least._replace(low=self._most.low))
+        )
+        slack = _PAST_RANGE * (self._most.high - self._least.low)
+        is_within = self._least.low - slack <= self.figures.low and self.figures.high <= self._most.high + slack
+        if is_within and ordinary / np.exp(_OTHER_UNITS) <= reach:
+            return None  # other units would take its ends along
         values, counts = (each[self.tally.values != 0] for each in (self.tally.values, self.tally.counts))
         if (sized := counts.sum()) < _SIZED_ROWS:
             return None
@@ -168,7 +235,11 @@ class Rules:
     def _new_category(self) -> Fault | None:
         profile, count = self._profile, int(self.tally.counts[self.tally.elsewhere == 0].sum())
         ordinary = max(self._most.new, profile.least / profile.n_values)
-        if profile.kind != "category" or not _is_burst(count, self.figures.present, ordinary):
+        if (
+            profile.kind != "category"
+            or self.figures.new <= HANDFUL
+            or not _is_burst(count, self.figures.present, ordinary)
+        ):
             return None
         return Fault(self.figures.new, of_new_values(profile, self.tally))
 

@@ -1,4 +1,4 @@
-"""A model's score on a batch: estimated from a labelled sample of the reference, and true where there are labels."""
+"""A model's score on a batch: estimated from what was fitted to the reference, and true where there are labels."""
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
@@ -6,206 +6,249 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
-from ratiokit._core import TINIEST, Array, InputError, check_count, note
-from ratiokit._core.diagnostics import collected
+from ratiokit._core import TINIEST, Array, InputError, note
 from ratiokit._core.samples import draw
+from ratiokit._display import number
 from ratiokit._inference import Estimate
-from ratiokit._inference.leakage import SEEN_ROWS
-from ratiokit._ratios.methods import Components, Method, build
-from ratiokit._shift.scores import Logged, Metric, TargetScore
-from ratiokit._tables import MIN_ROWS, Column, Encoding, Table
-from ratiokit._tables.column import label
-from ratiokit._tables.encoding import MAX_FEATURES
-from ratiokit._tables.outcome import labels as class_labels
-from ratiokit._tables.screening import common_kind
-from .profiles import RARE
+from ratiokit._inference.overlap import POOR_OVERLAP
+from ratiokit._shift.scores import Metric
+from ratiokit._tables import MIN_ROWS, Column, Table
+from .calibration import Calibration
+from .pairs import Variable
+from .predictions import Predictions, Unreadable
+from .profiles import STEADY, Profile
+from .wording import told_apart
 
-SAMPLE_ROWS = 5000  # their mean score errs less than a batch's does, and their ratio is fitted in seconds
-_VERDICT_NOTES = {
-    "fragile": "The estimated score is rough, as the reference has few rows like the batch's.",
-    "no overlap": "The score is not estimated, as the reference has hardly any rows like the batch's.",
-}
+_MOST_FEATURES = 200  # of the inputs, which bound the time of a fit
+_GRID = 20  # steps of a normal score's unit, so that no threshold is a row's value
+_SCORED_BATCHES = 100  # show how scores scatter, and each costs two scorings
+_UNSURE = 0.25  # of an estimate's distance from the reference's score, which no held-out batch has tested
+_ALARMS = 0.2  # of alpha, that the scores may add to the share of ordinary batches that fail
+_BEYOND = {"no overlap": 0.5, "fragile": 0.15}  # shares of the rows past the reference's range in one of its numbers
+_SQUARED = "r2", "explained_variance", "neg_mean_squared_error", "neg_root_mean_squared_error"
 
 
 class Scores(NamedTuple):
-    """`faults` are of the response or the predictions, and `notes` say why there is no estimate, or why it is rough."""
+    """`faults` are of a response or predictions that cannot be read, and `drops` of a score that is too low."""
 
     figures: dict[str, Any]
     faults: dict[Hashable, str]
+    drops: dict[Hashable, str]
     notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """`sample` has the inputs, the response and the prediction. `history` is the score of each reference batch."""
+    """`overall` has each scorer's value on the reference.
 
-    response: Any
-    prediction: Any
-    scoring: str
-    positive: str | None
-    method: Method
-    n_components: Components
-    seed: int
-    sample: Table
-    overall: float
-    history: Array
+    `actual` and `estimated` have a row for each of some of its batches, of about `n_rows` labelled rows. Unless
+    `is_list`, the user named one scorer or none, and gets its figures alone.
+    """
+
+    predictions: Predictions
+    scoring: list[str]
+    is_list: bool
+    max_drop: float | None
+    calibration: Calibration
+    overall: Array
+    actual: Array
+    estimated: Array
+    n_rows: int
 
     @classmethod
     def fit(
         cls,
         table: Table,
-        inputs: Sequence[Hashable],
+        profiles: Sequence[Profile],
         batches: Sequence[Array],
         rng: np.random.Generator,
-        **options: Any,
+        *,
+        response: Hashable,
+        prediction: list[Hashable],
+        scoring: str | list[str] | None,
+        positive: str | None,
+        max_drop: float | None,
     ) -> Self:
-        """`options` are the fields from `response` to `n_components`."""
-        response, prediction = options["response"], options["prediction"]
-        logged = Logged.named([table], response, prediction, options["scoring"], options["positive"])
-        metric = Metric.of(logged.scoring, logged.records[0])
-        with warnings.catch_warnings(action="ignore"):  # a batch of one class has no AUC
-            overall, *history = (_actual(logged, rows) for rows in [np.arange(len(table)), *batches])
-        rows = draw(len(table), SAMPLE_ROWS, rng)
-        if logged.truth.classes is not None:  # however rare a class is, the sample must have it
-            rows = np.union1d(rows, logged.truth.examples)
-        sample = _own_levels(table.select([*inputs, response, prediction], None)[rng.permutation(rows)])
-        options |= {"scoring": metric.name, "seed": int(rng.integers(2**31))}
-        options["positive"] = None if logged.truth.positive is None else logged.truth.names[1]
-        return cls(**options, sample=sample, overall=overall, history=np.array(history))
-
-    def __post_init__(self) -> None:
-        """What would stop every check is refused now."""
-        build(self.method, self.seed, self.n_components)
-        if self.n_components not in (None, "auto"):
-            check_count("n_components", self.n_components, 1, MAX_FEATURES)
-        with warnings.catch_warnings(action="ignore"), collected():
-            if not np.isfinite(self._true_score(self.sample).get("actual", np.nan)):
-                raise InputError(f"scoring={self.scoring} has no value on the reference.")
-            Encoding.fit([self.sample], columns=self._inputs, may_be_constant=True).check_width()
-        if self._metric.perfect is None:
-            raise InputError(f"scoring={self.scoring} has no best value, which a monitor's interval needs.")
-
-    @property
-    def _metric(self) -> Metric:
-        return Metric.given(self.scoring)
-
-    @property
-    def _inputs(self) -> list[Hashable]:
-        return [name for name in self.sample.columns if name != self.response]
-
-    def __call__(self, batch: Table, sound: Mapping[Hashable, Column], size_ratio: float) -> Scores:
-        """`sound` are the batch's columns that are not broken. The reference's batches are `size_ratio` its size."""
-        figures: dict[str, Any] = {"scoring": self.scoring, "reference": self.overall, "estimate": np.nan}
-        figures |= {"interval": (np.nan, np.nan), "standard_error": np.nan, "verdict": None}
-        figures |= {"actual": np.nan, "n_labelled": 0, "positive": self.positive}
-        if self.prediction not in sound:
-            return Scores(figures, {}, ["The predictions are broken, so there is no score."])
-        labels = {self.response: batch.columns[self.response]} if self.response in batch.columns else {}
-        target = Table({**sound, **labels}, len(batch), "the batch")[np.flatnonzero(~sound[self.prediction].missing)]
-        target, faults = _own_levels(target), dict[Hashable, str]()
-        # The tasks' warnings speak of a source and a target. Their verdict is put in the monitor's words below.
-        with warnings.catch_warnings(action="ignore"), collected():
-            try:
-                logged = self._logged(self.sample, target)
-                _actual(logged, np.arange(len(self.sample)))  # a probability past 1 makes all of them mere scores
-            except (ValueError, TypeError) as error:
-                return Scores(figures, {self.prediction: f"cannot be scored. {error}"})
-            try:
-                figures |= self._true_score(target)
-            except (ValueError, TypeError) as error:
-                faults[self.response] = f"cannot be scored. {error}"
-            found = self._estimate(logged, target)
-        if isinstance(found, str):
-            return Scores(figures, faults, [f"The score is not estimated: {found}"])
-        figures["verdict"], notes = found.verdict, []
-        weights = found._weighting
-        diagnostics = [replace(each, message=_VERDICT_NOTES[weights.verdict]) for each in weights.diagnostics[:1]]
-        for each in diagnostics + [each for each in found.diagnostics if each.code == SEEN_ROWS]:
-            note(each.code, each.message)
-            notes.append(each.message)
-        if found.verdict != "no overlap":
-            figures |= {"estimate": found.estimate, **self._widened(found, size_ratio)}
-            if figures["n_labelled"] == len(target) and figures["actual"] < figures["interval"][0]:
-                notes.append("The model did worse than its inputs explain: the response may follow them in a new way.")
-        return Scores(figures, faults, notes)
-
-    def _estimate(self, logged: Logged, target: Table) -> TargetScore | str:
-        """Or else why there is none, which must not cost the batch its check."""
-        if not target.columns.keys() >= set(self._inputs):
-            return "an input of the model is broken."
-        if len(target) < MIN_ROWS:
-            return f"there are under {MIN_ROWS} predictions."
-        source, target = (each.select(self._inputs, None) for each in (self.sample, target))
-        options: dict[str, Any] = {"method": self.method, "n_components": self.n_components, "random_state": self.seed}
+        names = scoring if isinstance(scoring, list) else [scoring]
+        predictions, first = Predictions.fit(table, response, prediction, names[0], positive)
+        scorers = [first, *map(str, names[1:])]
+        for name in (name for name in scorers if Metric.given(name).perfect is None):
+            raise InputError(f"scoring={name} has no best value, which a monitor's interval needs.")
         try:
-            return logged.score(source, target, columns=self._inputs, n_jobs=None, **options)
-        except ValueError as error:
-            return str(error)
+            truth, outputs = predictions.truth(table), predictions.outputs(table)
+        except Unreadable as fault:
+            raise InputError(f"Column {fault.args[0]!r} cannot be scored. {fault.args[1]}") from None
+        conformed = {
+            each.name: each.conform(table.columns[each.name]) for each in profiles if each.name in table.columns
+        }
+        known = {name: each for name, each in conformed.items() if isinstance(each, Column)}
+        at = np.flatnonzero(~np.isnan(truth))
+        y, outputs = truth[at], outputs[at]
+        calibration, expected = Calibration.fit(
+            features(profiles, known, len(table))[at], outputs, y, bool(predictions.classes), rng
+        )
+        blank = np.empty((0, len(scorers)))
+        found = cls(predictions, scorers, isinstance(scoring, list), max_drop, calibration, blank, blank, blank, len(y))
+        overall = np.array([predictions.score(name, outputs, y[:, None], np.ones(len(y))) for name in scorers])
+        if not np.isfinite(overall).all():
+            raise InputError(f"scoring={scorers[np.isfinite(overall).argmin()]} has no value on the reference.")
+        parts = [
+            own for each in batches if len(own := np.flatnonzero(np.isin(at, each))) >= max(MIN_ROWS, len(each) / 2)
+        ]
+        parts = [parts[each] for each in draw(len(parts), _SCORED_BATCHES, rng)]
+        actual = np.reshape([found._scores(outputs[each], y[each]) for each in parts], (-1, len(scorers)))
+        estimated = np.reshape([found._estimates(outputs[each], expected[each]) for each in parts], actual.shape)
+        return replace(
+            found,
+            overall=overall,
+            actual=actual,
+            estimated=estimated,
+            n_rows=int(np.median([*map(len, parts)] or len(y))),
+        )
 
-    def _logged(self, source: Table, target: Table) -> Logged:
-        positive = self.positive if len(np.unique(source.columns[self.response].values)) == 2 else None
-        return Logged.named([source, target], self.response, self.prediction, self.scoring, positive)
+    def __call__(
+        self, batch: Table, profiles: Sequence[Profile], sound: Mapping[Hashable, Column], alpha: float
+    ) -> Scores:
+        """`sound` are the batch's columns that are not broken. Any other input counts as missing."""
+        predictions, faults, notes = self.predictions, dict[Hashable, str](), []
+        estimates, actual, sizes, verdict = (
+            np.full(len(self.scoring), np.nan),
+            np.full(len(self.scoring), np.nan),
+            [0, 0],
+            None,
+        )
+        try:
+            outputs = predictions.outputs(batch)
+            if len(at := np.flatnonzero(~np.isnan(outputs).any(axis=1))):
+                expected = self.calibration(features(profiles, sound, len(batch))[at], outputs[at])
+                estimates, sizes[0], verdict = (
+                    self._estimates(outputs[at], expected),
+                    len(at),
+                    _verdict(profiles, sound),
+                )
+            if len(at := at[~np.isnan((truth := predictions.truth(batch))[at])]):
+                actual, sizes[1] = self._scores(outputs[at], truth[at]), len(at)
+        except Unreadable as fault:
+            faults[fault.args[0]] = f"cannot be scored. {fault.args[1]}"
+        if verdict is None:
+            notes.append("The predictions cannot be read, so there is no score.")
+        elif verdict != "usable":
+            few = "few" if verdict == "fragile" else "hardly any"
+            note(
+                POOR_OVERLAP, text := f"The estimated score is rough, as the reference has {few} rows like the batch's."
+            )
+            notes.append(text)
+        elif any(each.kind in STEADY and each.name not in sound for each in profiles):
+            notes.append("The score is estimated without the broken columns.")
+        figures, drops = dict[str, Any](), dict[Hashable, str]()
+        for k, name in enumerate(self.scoring):
+            own = {"scoring": name, "reference": float(self.overall[k]), "estimate": float(estimates[k])}
+            own |= self._interval(k, estimates[k], sizes[0]) | {"verdict": verdict, "actual": float(actual[k])}
+            figures[name] = own | {
+                "n_labelled": sizes[1],
+                "positive": predictions.classes[1] if len(predictions.classes) == 2 else None,
+            }
+            # Where most labels have come, they settle it.
+            judged = [(predictions.response, "shows", actual[k], sizes[1])]
+            judged += [(predictions.columns[0], "leads one to expect", estimates[k], sizes[0])] * (
+                2 * sizes[1] < sizes[0]
+            )
+            for column, verb, score, size in judged:
+                if size >= MIN_ROWS and score < self._least(k, size, alpha):
+                    drops.setdefault(
+                        column,
+                        "{} {} of {}, against {} on the reference".format(
+                            verb, name, *told_apart(score, self.overall[k], number)
+                        ),
+                    )
+        if sizes[0] == sizes[1] and any(each["actual"] < each["interval"][0] for each in figures.values()):
+            notes.append("The model did worse than its inputs explain: the response may follow them in a new way.")
+        return Scores(figures if self.is_list else figures[self.scoring[0]], faults, drops, notes)
 
-    def _true_score(self, batch: Table) -> dict[str, Any]:
-        """The labelled rows are read together with the sample, which has the classes that they may lack."""
-        if self.response not in batch.columns or batch.columns[self.response].missing.all():
-            return {}
-        tables = [self.sample, batch[np.flatnonzero(~batch.columns[self.response].missing)]]
-        pairs = {name: common_kind(name, tables) for name in (self.response, self.prediction)}
-        _check_classes(*pairs[self.response])
-        both = Table({name: _joined(*pair) for name, pair in pairs.items()}, sum(map(len, tables)), batch.role)
-        actual = _actual(self._logged(both, Table({}, 0, "")), np.arange(len(self.sample), len(both)))
-        return {"actual": actual, "n_labelled": len(tables[1])}
+    def _scores(self, outputs: Array, y: Array) -> Array:
+        return np.array([self._score(name, outputs, y[:, None], np.ones(len(y))) for name in self.scoring])
 
-    def _widened(self, found: TargetScore, size_ratio: float) -> dict[str, Any]:
-        """From an interval for the batch's population, one for the batch, whose score scatters as the reference's did.
+    def _estimates(self, outputs: Array, expected: Array) -> Array:
+        found = []
+        for name in self.scoring:
+            y, weights = self.calibration.responses(outputs, expected, is_squared=name in _SQUARED)
+            needs_positive = "deviance" in name or "log_error" in name
+            found.append(
+                self._score(name, outputs, np.maximum(y, np.abs(outputs) / _GRID) if needs_positive else y, weights)
+            )
+        return np.array(found)
 
-        Cube roots of the distance from a perfect score are near normal, and unlike logs they reach it.
-        """
-        perfect = self._metric.perfect or 0.0
-        history = np.cbrt(perfect - self.history[np.isfinite(self.history)])
-        middle, worst, best = np.cbrt(perfect - np.array([found.estimate, *found.interval]))
-        if len(history) < 2:
-            return {}
-        growth = max(middle / max(history.mean(), TINIEST), 1)  # larger errors scatter more
-        own = Estimate(0, (history - history.mean()) * growth * np.sqrt(size_ratio / (len(history) - 1)))
-        scatter = own.interval()[1]
-        low = perfect - (middle + np.hypot(worst - middle, scatter)) ** 3
-        high = perfect - max(middle - np.hypot(middle - best, scatter), 0) ** 3
-        interval = float(max(low, 0) if self._metric.is_share else low), float(high)
+    def _score(self, name: str, outputs: Array, y: Array, weights: Array) -> float:
+        with warnings.catch_warnings(action="ignore"):  # a batch of one class has no AUC
+            try:
+                return self.predictions.score(name, outputs, y, weights)
+            except InputError:
+                return np.nan
+
+    def _distances(self, k: int, scores: Any) -> Any:
+        """Cube roots of the distance from a perfect score are near normal, and unlike logs they reach it."""
+        return np.cbrt((Metric.given(self.scoring[k]).perfect or 0.0) - scores)
+
+    def _interval(self, k: int, estimate: float, size: int) -> dict[str, Any]:
+        """For the batch's own score, from the errors of the estimates for held-out batches of the reference."""
+        errors = self._distances(k, self.actual[:, k]) - self._distances(k, self.estimated[:, k])
+        if len(errors := errors[np.isfinite(errors)]) < 2 or not np.isfinite(estimate):
+            return {"interval": (np.nan, np.nan), "standard_error": np.nan}
+        middle, usual, metric = (
+            self._distances(k, estimate),
+            self._distances(k, self.overall[k]),
+            Metric.given(self.scoring[k]),
+        )
+        growth = max(middle / max(usual, TINIEST), 1) * self._noise(size)  # larger errors scatter more
+        own = Estimate(middle, errors * growth / np.sqrt(len(errors))).allowing(
+            extrapolation=_UNSURE * (middle - usual)
+        )
+        high, low = ((metric.perfect or 0.0) - each**3 for each in own.interval(0))
+        interval = float(max(low, 0) if metric.is_share else low), float(high)
         return {"interval": interval, "standard_error": float(own.implied_error(*interval))}
 
+    def _least(self, k: int, size: int, alpha: float) -> float:
+        """The score below which a batch fails: by default a prediction limit for an ordinary batch's."""
+        if self.max_drop is not None:
+            return float(self.overall[k] - self.max_drop)
+        if len(history := self._distances(k, self.actual[np.isfinite(self.actual[:, k]), k])) < 2:
+            return -np.inf
+        reach = -stdtrit(len(history) - 1, _ALARMS * alpha / len(self.scoring)) * np.sqrt(1 + 1 / len(history))
+        # A model without a mistake is allowed a few.
+        metric, distance = (
+            Metric.given(self.scoring[k]),
+            history.mean() + reach * history.std(ddof=1) * self._noise(size),
+        )
+        return float((metric.perfect or 0.0) - max(distance**3, 3 / size * metric.is_share))
 
-def sorted_event(sample: Table, response: Hashable, scoring: str) -> str | None:
-    """The later of two classes in sorted order, which is the event wherever a file of version 1 names none."""
-    classes = np.unique(class_labels(sample.columns[response]))
-    return label(classes.tolist()[1]) if len(classes) == 2 and not Metric.given(scoring).is_for_numbers else None
-
-
-def _actual(logged: Logged, rows: Array) -> float:
-    metric = Metric.of(logged.scoring, logged.records[0])
-    return logged.records[0].scored(metric, rows, logged.truth.values[rows], np.ones(len(rows)))
-
-
-def _check_classes(known: Column, labels: Column) -> None:
-    """A renamed class would count as the model's error."""
-    if labels.kind == "category":
-        new = labels.counts * ~np.isin(labels.levels, known.levels)
-        if new.sum() > RARE * len(labels.values):
-            raise InputError(f"It has the class {labels.levels[new.argmax()]!r:.60}, which the reference lacks.")
-
-
-def _own_levels(table: Table) -> Table:
-    """Without the levels that only other rows had."""
-
-    def pruned(column: Column) -> Column:
-        return Column.of_labels(column.values, np.where(column.counts, np.array(column.levels, object), "").tolist())
-
-    columns = {name: pruned(each) if each.kind == "category" else each for name, each in table.columns.items()}
-    return replace(table, columns=columns)
+    def _noise(self, size: int) -> float:
+        """A smaller batch scatters more. No batch of the reference shows how much less a larger one does."""
+        return max(self.n_rows / size, 1) ** 0.5
 
 
-def _joined(first: Column, second: Column) -> Column:
-    missing = np.full(len(second.values), -1 if first.kind == "category" else np.nan)
-    return replace(first, values=np.r_[first.values, missing]).filled(second)
+def inputs_of(profiles: Sequence[Profile]) -> list[Variable]:
+    """The calibration's features. Numbers come first, and then the indicators of common values."""
+    steady = [(at, each) for at, each in enumerate(profiles) if each.kind in STEADY]
+    numbers = [Variable(at, None) for at, each in steady if each.kind == "number"]
+    return [*numbers, *(Variable(at, value) for at, each in steady if each.kind != "number" for value in each.common)][
+        :_MOST_FEATURES
+    ]
+
+
+def features(profiles: Sequence[Profile], columns: Mapping[Hashable, Column], n_rows: int) -> Array:
+    """A missing value counts as the middle one. The last feature is constant, so that there is always one."""
+    found = np.zeros((n_rows, len(variables := inputs_of(profiles)) + 1), np.float32)
+    for at, each in enumerate(variables):
+        if (name := profiles[each.column].name) in columns:
+            found[:, at] = np.rint(np.nan_to_num(each.of(profiles[each.column], columns[name])) * _GRID)
+    return found
+
+
+def _verdict(profiles: Sequence[Profile], sound: Mapping[Hashable, Column]) -> str:
+    numbers = [(each, sound[each.name].values) for each in profiles if each.kind == "number" and each.name in sound]
+    beyond = max(
+        (np.mean((values < each.quantiles[0]) | (values > each.quantiles[-1])) for each, values in numbers), default=0
+    )
+    return next((verdict for verdict, share in _BEYOND.items() if beyond > share), "usable")

@@ -31,9 +31,10 @@ class CheckSeries(Result):
         def row(label: str, check: BatchCheck) -> dict[str, Any]:
             found = {"batch": label, "rows": check.n_rows, "passed": check.passed}
             found |= {"broken": len(check.broken), "pvalue": check.pvalue}
-            if scores := check.scores:
+            for at, scores in enumerate(check._each_score):
                 low, high = scores["interval"]
-                found |= {"estimate": scores["estimate"], "low": low, "high": high, "actual": scores["actual"]}
+                own = {"estimate": scores["estimate"], "low": low, "high": high, "actual": scores["actual"]}
+                found |= {f"{scores['scoring']}_" * bool(at) + name: value for name, value in own.items()}
             return found | {"problems": "; ".join(f"{name} {words}" for name, words in check.problems.items())}
 
         return pd.DataFrame(map(row, self.checks, self.checks.values()))
@@ -53,7 +54,7 @@ class CheckSeries(Result):
         return self._label(ax)
 
     def _plot_scores(self, ax: Axes) -> Axes:
-        table, scores = self.table(), next(iter(self.checks.values())).scores
+        table, scores = self.table(), next(iter(self.checks.values()))._each_score[0]
         ax.vlines(table.index, table.low, table.high, color=plots.BLUE, alpha=0.35, linewidth=3)
         ax.plot(table.estimate, "o", color=plots.BLUE, markersize=4, label="estimate, with 95% interval")
         if table.actual.notna().any():

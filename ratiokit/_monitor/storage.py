@@ -4,33 +4,47 @@ A file of any released version must open for good. So a key here never changes i
 what was measured on the reference: limits and p-values are derived on loading.
 """
 
+import warnings
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 
 from ratiokit._core import Array, InputError
+from ratiokit._core.diagnostics import collected
 from ratiokit._files.destinations import written
+from ratiokit._shift.scores import Metric, PredictionKind
 from ratiokit._tables import Column, Table
+from ratiokit._tables.column import label
+from ratiokit._tables.outcome import labels
 from .archive import Damage, as_array, packed, unpacked
-from .batches import LEAST_ALPHA, batches_needed
+from .batches import LEAST_ALPHA, LEAST_PERIOD, batches_needed
+from .calibration import BINS, Calibration
 from .pairs import Pair, Variable
+from .predictions import Predictions
 from .profiles import MEASURED, MIX_BINS, STEADY, Figures, Kind, Profile
 from .reference import Reference, Summaries
-from .scores import Scorer, sorted_event
-from .state import MAX_COLUMNS, State
+from .scores import Scorer, inputs_of
+from .state import MAX_COLUMNS, MAX_TOLERANCE, State
+from .trees import LEAVES, MOST_TREES, NODES, Trees
 
 _NAME, _NONE = (str, int), type(None)
 # The ranges of stored numbers. A value's is wider than any column's, so that knots past a column's ends fit.
 _COUNT, _SIZE, _SHARE, _VALUE, _SCORE = (0, 2**53), (1, 2**53), (0, 1), (-1e102, 1e102), (-1000, 1000)
+_MOMENT, _COUNTED = (-1e210, 1e210), (-(2**53), 2**53)  # a value's square; a sum over rows, in units of its mean
 _FIGURES = Figures(_COUNT, _SHARE, _SHARE, _SHARE, _VALUE, _VALUE, _VALUE, _SCORE, _SCORE, (0, 1000))
 
 
 def save(state: State, path: Path) -> None:
     if odd := [name for name in state.layout if type(_plain(name)) not in _NAME]:
         raise InputError(f"The column {odd[0]!r} cannot be saved, as its name is neither text nor a whole number.")
-    reference = state.reference
+    reference, scorer = state.reference, state.scorer
+    if not state.is_private:
+        reference = reference.private()
+        scorer = scorer and _renumbered(scorer, state.reference, reference)
     data = packed(
         {
             "alpha": state.alpha,
@@ -42,7 +56,9 @@ def save(state: State, path: Path) -> None:
             "columns": list(map(_column_entry, reference.profiles)),
             "pairs": [{"first": first._asdict(), "second": second._asdict()} for first, second in reference.pairs],
             "batches": _batches_entry(reference.history),
-            "model": state.scorer and _model_entry(state.scorer),
+            "period": state.period,
+            "tolerances": state.tolerances,
+            "model": scorer and _model_entry(scorer),
         }
     )
     # The draft is read back, so that no file is put in place that would not open.
@@ -73,15 +89,32 @@ def _batches_entry(history: Summaries) -> dict[str, Array]:
 
 
 def _model_entry(scorer: Scorer) -> dict[str, Any]:
-    if not isinstance(scorer.method, str):
-        raise InputError("A monitor whose method is an estimator cannot be saved. Give the method by its name.")
-    keys = "response", "prediction", "scoring", "positive", "method", "n_components", "seed"
-    sample = [
-        {"name": _plain(name), "kind": each.kind, "levels": each.levels, "values": each.values}
-        for name, each in scorer.sample.columns.items()
-    ]
-    scores = np.r_[scorer.overall, scorer.history]
-    return {key: _plain(getattr(scorer, key)) for key in keys} | {"scores": scores, "sample": sample}
+    predictions, calibration, trees = scorer.predictions, scorer.calibration, scorer.calibration.trees
+    found = {"response": _plain(predictions.response), "prediction": list(map(_plain, predictions.columns))}
+    found |= {"kind": predictions.kind, "classes": predictions.classes}
+    found |= {
+        key: getattr(scorer, key)
+        for key in ("scoring", "is_list", "max_drop", "overall", "actual", "estimated", "n_rows")
+    }
+    found |= {"knots": calibration.knots, "values": calibration.values}
+    return found | {"features": trees.features, "thresholds": trees.thresholds, "leaves": trees.leaves}
+
+
+def _renumbered(scorer: Scorer, old: Reference, new: Reference) -> Scorer:
+    """With its trees on the features that are left. A level that is gone counts as absent, as the last feature is 0."""
+
+    def keys(reference: Reference) -> list[tuple[int, Any]]:
+        profiles = reference.profiles
+        return [
+            (at, value if value is None else (profiles[at].levels or profiles[at].known)[value])
+            for at, value in inputs_of(profiles)
+        ]
+
+    after, trees = keys(new), scorer.calibration.trees
+    places = np.array([*(after.index(each) if each in after else len(after) for each in keys(old)), len(after)])
+    return replace(
+        scorer, calibration=replace(scorer.calibration, trees=replace(trees, features=places[trees.features]))
+    )
 
 
 class _Entry:
@@ -135,8 +168,13 @@ def _state(document: _Entry) -> State:
     reference = Reference(profiles, pairs, history, n_rows, document.count("n_batches", 0))
     left_out = {each.get("name", *_NAME): each.get("reason", str) for each in document.entries("left_out")}
     has_model = document.get("model", dict, _NONE) is not None
-    scorer = _scorer(document.entry("model"), len(history.rows), names) if has_model else None
-    return State(reference, alpha, layout, document.get("named", bool), left_out, scorer)
+    head = reference, alpha, layout, document.get("named", bool), left_out
+    if document.get("version", int) == 1:
+        scorer = _scorer_of_sample(document.entry("model"), reference) if has_model else None
+        return State(*head, scorer, 1.0, np.zeros(len(names)), is_private=False)
+    _require(LEAST_PERIOD <= (period := document.get("period", float)) < 2**53, "period")
+    scorer = _scorer(document.entry("model"), profiles) if has_model else None
+    return State(*head, scorer, period, document.array("tolerances", (len(names),), (0, MAX_TOLERANCE)))
 
 
 def _summaries(entry: _Entry, profiles: list[Profile], n_pairs: int) -> Summaries:
@@ -179,20 +217,72 @@ def _pair(entry: _Entry, profiles: list[Profile]) -> Pair:
     return variable("first"), variable("second")
 
 
-def _scorer(entry: _Entry, n_batches: int, watched: list[Hashable]) -> Scorer:
+def _scorer(entry: _Entry, profiles: list[Profile]) -> Scorer:
+    kind, classes, scoring = entry.get("kind", str), entry.items("classes", str), entry.items("scoring", str)
+    columns, count = entry.items("prediction", *_NAME), len(classes)
+    _require(kind in get_args(PredictionKind) and (kind == "numbers") == (not classes) and count != 1, "kind")
+    is_lone = len(columns) == 1 and (count <= 2 or kind == "labels")
+    _require(is_lone or (kind == "probabilities" and len(columns) == count), "prediction")
+    _require(set(columns) <= {each.name for each in profiles}, "prediction")
+    _require(scoring and all(each in get_scorer_names() for each in scoring), "scoring")
+    knots, values = (entry.array(key, (max(count, 1), BINS), _MOMENT) for key in ("knots", "values"))
+    _require((np.diff(knots) >= 0).all() if classes else (knots > 0).all(), "knots")
+    features = entry.array("features", (-1, NODES), (0, len(inputs_of(profiles))))
+    _require(len(features) <= MOST_TREES, "features")
+    thresholds, leaves = (
+        entry.array("thresholds", features.shape, _VALUE),
+        entry.array("leaves", (len(features), LEAVES, count or 3), _COUNTED),
+    )
+    actual = entry.array("actual", (-1, len(scoring)), _MOMENT, may_be_missing=True)
+    max_drop = entry.get("max_drop", float, _NONE)
+    _require(max_drop is None or max_drop >= 0, "max_drop")
+    return Scorer(
+        Predictions(entry.get("response", *_NAME), columns, kind, classes),
+        scoring,
+        entry.get("is_list", bool),
+        max_drop,
+        Calibration(knots, values, Trees(features.astype(int), thresholds, leaves), bool(classes)),
+        entry.array("overall", (len(scoring),), _MOMENT),
+        actual,
+        entry.array("estimated", actual.shape, _MOMENT, may_be_missing=True),
+        entry.count("n_rows", 1),
+    )
+
+
+def _scorer_of_sample(entry: _Entry, reference: Reference) -> Scorer:
+    """Version 1 has a sample of the rows, to which the calibration is now fitted, and the batches' actual scores.
+
+    No estimates of those can be had, so the reference's score stands in for them, which errs on the wide side.
+    """
     columns = {each.get("name", *_NAME): _sampled(each) for each in entry.entries("sample")}
     response, prediction = entry.get("response", *_NAME), entry.get("prediction", *_NAME)
-    sizes = {len(each.values) for each in columns.values()}
+    sizes, watched = {len(each.values) for each in columns.values()}, [each.name for each in reference.profiles]
     _require(len(sizes) == 1 and prediction in columns and columns.keys() - watched == {response}, "sample")
-    scores = entry.array("scores", (1 + n_batches,), (-np.inf, np.inf), may_be_missing=True)
-    scoring, positive, method = entry.get("scoring", str), entry.get("positive", str, _NONE), entry.get("method", str)
-    options = method, entry.get("n_components", int, str, _NONE), entry.count("seed", 0)
-    sample = Table(columns, sizes.pop(), "the reference")
+    scores = entry.array("scores", (1 + len(reference.history.rows),), _MOMENT, may_be_missing=True)[:, None]
+    _require(np.isfinite(scores[0]), "scores")
+    scoring, positive = entry.get("scoring", str), entry.get("positive", str, _NONE)
+    sample, rng = Table(columns, sizes.pop(), "the reference"), np.random.default_rng(entry.count("seed", 0))
     try:
-        positive = positive or sorted_event(sample, response, scoring)
-        return Scorer(response, prediction, scoring, positive, *options, sample, float(scores[0]), scores[1:])
+        classes = np.unique(labels(columns[response]))  # where it names no event, that is the later of two
+        positive = positive or (
+            label(classes.tolist()[1]) if len(classes) == 2 and not Metric.given(scoring).is_for_numbers else None
+        )
+        with warnings.catch_warnings(action="ignore"), collected():
+            found = Scorer.fit(
+                sample,
+                reference.profiles,
+                [],
+                rng,
+                response=response,
+                prediction=[prediction],
+                scoring=scoring,
+                positive=positive,
+                max_drop=None,
+            )
     except (ValueError, TypeError) as error:
         raise Damage(f"its model cannot be scored ({error})") from error
+    size = int(np.median(reference.history.rows))
+    return replace(found, overall=scores[0], actual=scores[1:], estimated=0 * scores[1:] + scores[0], n_rows=size)
 
 
 def _sampled(entry: _Entry) -> Column:

@@ -1,5 +1,7 @@
 """What has happened to a column, in plain words that follow its name."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ratiokit._display import number
@@ -18,9 +20,18 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if 0 < share < 0.1 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
+def told_apart(
+    first: float, second: float, spell: Callable[[float], str], unit: float = 1, sign: str = ""
+) -> tuple[str, str]:
+    """Two figures as they are usually spelled, or with as many digits as it takes to differ."""
+    finer = ((f"{unit * first:.{digits}g}{sign}", f"{unit * second:.{digits}g}{sign}") for digits in range(3, 17))
+    usual = spell(first), spell(second)
+    return next((pair for pair in (usual, *finer) if pair[0] != pair[1]), usual)
+
+
 def of_missing(share: float, usual: float) -> str:
-    found = "is empty" if share == 1 else f"is missing in {percent(share)} of rows"
-    return f"{found}, against {percent(usual)} in the reference"
+    own, other = told_apart(share, usual, percent, 100, "%")
+    return f"{'is empty' if share == 1 else f'is missing in {own} of rows'}, against {other} in the reference"
 
 
 def of_new_values(profile: Profile, tally: Tally) -> str:
@@ -52,7 +63,9 @@ def of_finding(finding: Finding, column: int, reference: Reference, tally: Tally
         return of_new_values(profile, tally)
     if aspect == "share":
         spelled = profile.spell(profile.known[reference.common[at][1]])
-        return f"is {spelled} in {percent(value)} of rows, against {percent(usual)} in the reference"
+        return "is {} in {} of rows, against {} in the reference".format(
+            spelled, *told_apart(value, usual, percent, 100, "%")
+        )
     if aspect == "wording":
         return "is worded unlike the reference: its letters, digits and signs come in another mix"
     is_text, is_more = profile.kind == "text", value > usual
@@ -63,13 +76,15 @@ def of_finding(finding: Finding, column: int, reference: Reference, tally: Tally
         return f"varies {'more' if is_more else 'less'}{' in length' * is_text} than usual, from {ends}"
     if aspect == "level":
         word = (("shorter", "longer") if is_text else ("lower", "higher"))[is_more]
-        means = f"{number(figures.mean)}{' characters' * is_text}, against {number(reference.typical[column].mean)}"
+        mean, typical = told_apart(figures.mean, reference.typical[column].mean, number)
+        means = f"{mean}{' characters' * is_text}, against {typical}"
         return f"is {word} than usual, with a mean of {means} in a typical batch"
     own, other = sorted(reference.pairs[at], key=lambda each: each.column != column)
     where = (
         " in its length" * is_text if own.value is None else f" where it is {profile.spell(profile.known[own.value])}"
     )
-    return f"has a correlation of {value:.2f} with {_named(other, reference)}{where}, against {usual:.2f} as a rule"
+    found, typical = told_apart(value, usual, "{:.2f}".format)
+    return f"has a correlation of {found} with {_named(other, reference)}{where}, against {typical} as a rule"
 
 
 def _has_only_moved(figures: Figures, reference: Reference, column: int) -> bool:

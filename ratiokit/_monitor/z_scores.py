@@ -11,6 +11,7 @@ from ratiokit._core import TINY, Array
 
 _LEAST_BATCHES = 5  # that have a summary, for its spread to be known
 _FREAK_REACH, _STEADY_SHARE = 2.0, 0.95  # no batch adds more to a variance than twice what this share of them do
+_HEAVIEST = 1.5  # times the median rows that a batch counts for, so that no one sets the usual value, or the limit
 _LEAST_VARIANCE = 0.01  # of normal scores, so that one of 0 has a ratio
 
 
@@ -72,7 +73,11 @@ class ZScore:
         """`drawn_share` is each batch's share of the reference, if its rows are independent and they were drawn."""
         seen = np.isfinite(history.values) & (history.counts > 0)
         values, counts = np.where(seen, history.values, 0), np.maximum(history.counts, 1)
-        weights, n_seen = counts * seen, np.maximum(seen.sum(axis=0), 1)
+        counts = np.minimum(counts, _HEAVIEST * np.median(counts, axis=0))
+        weights, n_seen = (
+            counts * seen,
+            np.maximum(seen.sum(axis=0), 1),
+        )
         total, rest = np.maximum(weights.sum(axis=0), 1), np.maximum(_of_others(weights), 1)
         mean, is_known = (weights * values).sum(axis=0) / total, n_seen >= _LEAST_BATCHES
         others = Series(_of_others(weights * values) / rest, rest)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import compress
 from typing import Any, Literal, Self
 
@@ -21,6 +21,7 @@ MISSING = "(missing)"
 # With this share of its cells numbers, or dates, a column's other cells are taken for slips.
 MOSTLY = 0.8
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?([-+])([01]\d):?([0-5]\d)?$")
 FLAGS = {"true": 1.0, "false": 0.0}
 MAX_LEVELS, MIN_COUNT = 100, 3  # the levels of a category that get an indicator, and the rows that each needs
 FEW_VALUES = 20  # so few distinct whole numbers may well be codes
@@ -62,6 +63,7 @@ class Column:
     order: tuple[str, ...] = ()
     origin: Array | None = None
     written: "Column | None" = None
+    zone: tzinfo | None = None  # of dates that had one
 
     @classmethod
     def read(cls, cells: Any) -> "Column":
@@ -76,7 +78,7 @@ class Column:
         if found in _NUMBERS:
             return cls._of_numbers(series.to_numpy(float, na_value=np.nan), series if found == "integer" else None)
         if series.dtype.kind == "M" and found != "date":
-            return cls("date", _days(pd.to_datetime(series, utc=True)))
+            return cls("date", _days(pd.to_datetime(series, utc=True)), zone=getattr(series.dtype, "tz", None))
         if found in ("timedelta64", "timedelta"):
             return cls("number", (pd.to_timedelta(series) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan))
         try:
@@ -89,7 +91,8 @@ class Column:
         if found == "categorical" or not column.levels:
             return column
         if all(map(ISO_DATE.fullmatch, column.levels)):
-            return column.as_kind("date") or column
+            dates = column.as_kind("date")
+            return replace(dates, zone=zone_of(column.levels[-1])) if dates else column
         return column._unless_numbers(is_text=any(isinstance(each, str) for each in distinct))
 
     @classmethod
@@ -213,6 +216,14 @@ class Column:
         values = self.values[~self.missing]
         return 2 < len(pd.unique(values)) <= len(values) / 2
 
+    @property
+    def local_days(self) -> Array:
+        """A date's values as its own zone's clock reads them."""
+        if self.zone is None:
+            return self.values
+        moments = pd.to_datetime(np.round(self.values * 86_400e3), unit="ms", utc=True)
+        return _days(pd.Series(moments.tz_convert(self.zone).tz_localize(None)))
+
     def filled(self, answers: "Column") -> "Column":
         """The column with these answers, in order, in its missing values."""
         levels = tuple(sorted({*self.levels, *answers.levels}))
@@ -290,6 +301,13 @@ class Column:
 
 def _days(moments: pd.Series) -> Array:
     return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
+def zone_of(text: str) -> tzinfo | None:
+    """The offset from UTC with which a time ends, if it has one."""
+    if not (found := _OFFSET.search(text)):
+        return None
+    return timezone(int(f"{found[1]}1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)))
 
 
 def _iso_days(text: str) -> float:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from ratiokit._core import Array, InputError, with_options
 from .encoding import Encoding
+from .features import CategoryFeatures
 from .table import Names, Table, TableLike, aligned
 
 
@@ -75,7 +76,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The features' names. `input_features` names the columns of a table that had no names."""
         check_is_fitted(self)
-        encoding = self._encoding
+        # These name the user's own columns, and are no report.
+        named = [
+            replace(each, aliases={}) if isinstance(each, CategoryFeatures) else each
+            for each in self._encoding.features
+        ]
+        encoding = self._encoding.with_features(named)
         if input_features is not None:
             given = list(input_features)
             if len(given) != len(encoding.layout) or (encoding.named and given != encoding.layout):

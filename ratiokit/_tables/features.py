@@ -1,6 +1,6 @@
 """How one column becomes numeric features."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -11,6 +11,7 @@ import pandas as pd
 from ratiokit._core import Array
 from .column import MAX_LEVELS, MIN_COUNT, MISSING, Column, Kind
 from .lsa import COMPONENTS, TextFeatures
+from .privacy import hidden_levels
 from .rounding import Rounding, thinned
 
 OTHER, EFFECT, PROPENSITY = "(other)", "(level effect)", "(level propensity)"
@@ -91,15 +92,21 @@ class CategoryFeatures(_WithEffects):
     """The `indicators` of some levels, then of the other levels together and of missing values, if there are any.
 
     Of a category with too many levels for an indicator each, `prominent` has those that matter by themselves.
+    `aliases` has the labels under which those that may identify someone are shown.
     """
 
     name: Hashable
     indicators: list[str]
     kind: Kind = "category"
     prominent: frozenset[str] | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> list[str]:
+        return [self.aliases.get(each, each) for each in self._levels]
+
+    @cached_property
+    def _levels(self) -> list[str]:
         return [*self._own, *self._effect_labels, *[MISSING] * (MISSING in self.indicators)]
 
     @property
@@ -121,9 +128,9 @@ class CategoryFeatures(_WithEffects):
         owner, places = column.memo.get(CategoryFeatures, (None, None))
         if owner is not self:
             # A level that was never seen is one of the rare ones; without those, it sets no indicator.
-            other, missing = (self.labels.index(label) if label in self.labels else -1 for label in (OTHER, MISSING))
+            other, missing = (self._levels.index(label) if label in self._levels else -1 for label in (OTHER, MISSING))
             levels = Column("category", np.r_[: len(column.levels), -1], column.levels)
-            places = levels.codes_in(self.labels, other, missing)
+            places = levels.codes_in(self._levels, other, missing)
             column.memo[CategoryFeatures] = self, places
         out[:] = places[column.values] == np.arange(len(out))[:, None]
         self._write_effects(column, folds, out[len(self._own) :])
@@ -166,10 +173,12 @@ def fit_features(
     # By the pooled counts. Each table's own shares would pick the levels that chance favours in the smaller one.
     ranked = sorted(counts, key=lambda level: (level not in prominent, -counts[level]))
     kept = sorted([level for level in ranked if counts[level] >= min_count][:max_levels])
+    hidden = hidden_levels(counts) if max_levels <= MAX_LEVELS else frozenset()  # more were asked for by name
     least = max(_PROMINENT_ROWS, sum(counts.values()) / max_levels)
     return CategoryFeatures(
         name,
         list(dict.fromkeys(kept + [OTHER] * (len(kept) < len(counts)) + [MISSING] * has_missing)),
+        aliases={each: f"(level {rank})" for rank, each in enumerate(ranked[:max_levels], 1) if each in hidden},
         prominent=frozenset(prominent | {each for each in kept if counts[each] >= least})
         if len(counts) > max_levels
         else None,

@@ -13,6 +13,7 @@ from .screening import check_complete
 from .table import MIN_ROWS, Table, is_name
 
 _MAX_BATCHES = 1000  # each is a test of its own
+_ROUNDING = 1e-8  # of a period, so that its first moment is not taken for the last of the one before
 FEW_GROUPS = 10  # with fewer, a variance between groups is itself a guess
 
 
@@ -50,11 +51,19 @@ def batches_by(columns: Sequence[Column]) -> list[Array]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
-def labelled_batches(column: Column, by: Hashable) -> dict[str, Array]:
+def labelled_batches(column: Column, by: Hashable, period: float | None = None) -> dict[str, Array]:
     """The rows of each day or value of the column `by`, under its name."""
-    found = batches_by([column := _coarse(column)])
+    found = batches_by([column := _coarse(column) if period is None else in_periods(column, period)])
     check_limit(f"by={by} makes", len(found), "batches", _MAX_BATCHES, "Use a coarser column.")
     return {MISSING if (cell := column.cell(rows[0])) is None else str(cell): rows for rows in found}
+
+
+def in_periods(column: Column, days: float) -> Column:
+    """Times as the start of their period on their own clock, counted from the first one's midnight."""
+    if column.kind != "date" or column.missing.all():
+        return column
+    start = np.floor(np.nanmin(local := column.local_days))
+    return Column("date", start + days * np.floor((local - start) / days + _ROUNDING))
 
 
 def _codes(column: Column) -> Array:
@@ -64,5 +73,5 @@ def _codes(column: Column) -> Array:
 def _coarse(column: Column) -> Column:
     """Times that stamp single rows, and not whole batches, count by their day."""
     if column.kind == "date" and len(column.values) < MIN_ROWS * len(pd.unique(column.values)):
-        return Column("date", np.floor(column.values))
+        return Column("date", np.floor(column.local_days))
     return column

@@ -85,7 +85,7 @@ def test_a_model_s_scores_are_in_the_trend():
     for name, rows in (("reference", REFERENCE), ("all", NEW[:80])):
         guess = rows.shop.map({"a": 1.0, "b": 2.0, "c": 4.0})
         rows.assign(guess=guess, y=guess + np.sin(rows.index)).drop(columns=HOSTILE).to_csv(f"{name}.csv", index=False)
-    assert run("fit reference.csv --groups day --response y --prediction guess --method ulsif --output m") == 0
+    assert run("fit reference.csv --groups day --response y --prediction guess --output m") == 0
     assert run("check m all.csv --by day --output checks.csv --report report.html") == 0
     checks = pd.read_csv("checks.csv")
     assert ((checks.low < checks.actual) & (checks.actual < checks.high)).all()
@@ -137,7 +137,7 @@ def test_bad_input_exits_2_and_changes_nothing(arguments, message, capsys):
 @pytest.mark.skipif(not shutil.which("sh"), reason="the recipe is a shell script")
 @pytest.mark.parametrize(
     ("name", "status", "said"),
-    [("good", 0, ""), ("bad", 1, "is -999"), ("few", 0, "under 10 rows"), ("none", 2, "could not be checked")],
+    [("good", 0, ""), ("bad", 1, "is -999"), ("few", 1, "under 10 rows"), ("none", 2, "could not be checked")],
 )
 def test_the_recipe_speaks_only_when_something_is_wrong(name, status, said, capsys):
     """Python is slow to start, so the command that the script gives is run here, and its answer played back."""

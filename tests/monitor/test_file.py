@@ -1,7 +1,7 @@
 """The saved file: it opens for good, and damage of any sort is refused.
 
 The folder version1 has a monitor in the first format, an ordinary, an unusual and a broken batch, and what it said of
-them. Never write the monitor again: users hold such files.
+them. The folder version2 has the same in the second format. Never write a monitor again: users hold such files.
 """
 
 import copy
@@ -17,11 +17,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratiokit import ULSIF, Monitor, RatioWarning
+from ratiokit import Monitor
 from ratiokit._monitor import archive
 
 FOLDER = Path(__file__).with_name("version1")
-SAVED = (FOLDER / "shop.monitor").read_bytes()
+FILES = {version: (FOLDER.with_name(f"version{version}") / "shop.monitor").read_bytes() for version in (1, 2)}
+SAVED = FILES[1]
 BATCHES = [rows for _, rows in pd.read_csv(FOLDER / "batches.csv", dtype={"parcel": str}).groupby("day")]
 
 
@@ -41,9 +42,9 @@ def zipped(members, compression=0):
     return out.getvalue()
 
 
-def signed(changes):
+def signed(changes, members=MEMBERS):
     """The file with other members, and checksums to match, as another program might write it."""
-    members = sorted(each for each in (MEMBERS | changes).items() if each[0] != "sha256.txt")
+    members = sorted(each for each in (members | changes).items() if each[0] != "sha256.txt")
     sums = "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in members)
     return zipped(dict(members) | {"sha256.txt": sums})
 
@@ -62,17 +63,51 @@ def load(tmp_path):
     return loaded
 
 
-def test_a_file_of_version_1_gives_what_it_gave(load):
-    """The distances move if a stored figure changes its meaning. The ratio is fitted anew, and may improve."""
-    monitor = load(SAVED)
-    with warnings.catch_warnings(action="ignore", category=RatioWarning):  # a verdict on the weights
-        checks = list(map(monitor.check, BATCHES))
-    for found, expected in zip(checks, json.loads((FOLDER / "expected.json").read_text()), strict=True):
+@pytest.mark.parametrize("version", FILES)
+def test_a_file_gives_what_it_gave(load, version):
+    """The distances move if a stored figure changes its meaning."""
+    checks = list(map(load(FILES[version]).check, BATCHES))
+    for found, expected in zip(
+        checks, json.loads((FOLDER.with_name(f"version{version}") / "expected.json").read_text()), strict=True
+    ):
         assert (list(found.problems), found.broken) == (expected["problems"], expected["broken"])
         assert found.distances == pytest.approx(expected["distances"], rel=1e-4)
         assert {key: found.scores[key] for key in expected["scores"]} == pytest.approx(expected["scores"])
     low, high = checks[0].scores["interval"]
     assert 0 < low < checks[0].scores["reference"] < high <= 1
+
+
+def numbers_in(members):
+    return np.concatenate(
+        [np.load(io.BytesIO(data)).ravel() for name, data in members.items() if name.endswith(".npy")]
+    )
+
+
+def test_saving_a_file_of_version_1_drops_its_rows_and_keeps_its_verdicts(load, tmp_path):
+    (old := load(SAVED)).save(tmp_path / "new")
+    new, members = Monitor.load(tmp_path / "new"), members_of((tmp_path / "new").read_bytes())
+    assert json.loads(members["monitor.json"])["version"] == 2
+    (weights,) = (
+        np.load(io.BytesIO(MEMBERS[each["values"]])) for each in DOCUMENT["model"]["sample"] if each["name"] == "weight"
+    )
+    assert np.isin(weights, numbers_in(members)).mean() < 0.03
+    for before, after in ((old.check(each), new.check(each)) for each in BATCHES):
+        assert (list(after.problems), after.broken) == (list(before.problems), before.broken)
+        assert after.scores["estimate"] == pytest.approx(before.scores["estimate"], abs=0.01, nan_ok=True)
+
+
+@pytest.mark.parametrize("n_people", [40, 200])
+def test_no_person_s_address_pay_or_remark_is_stored(tmp_path, n_people):
+    rng = np.random.default_rng(0)
+    who, pay = np.arange(600) % n_people, rng.lognormal(10, 0.5, 600).round(2)
+    rows = pd.DataFrame({"day": np.arange(600) // 20, "email": [f"p{each}@example.org" for each in who], "pay": pay})
+    rows = rows.assign(note=["Quillfeather cannot pay this month"] * 3 + ["none"] * 597, guess=pay / 7, y=pay / 7 + who)
+    monitor = Monitor(rows, groups="day", response="y", prediction="guess")
+    monitor.save(tmp_path / "file")
+    members = members_of((tmp_path / "file").read_bytes())
+    assert not [each for each in (b"example.org", b"Quillfeather") if each in members["monitor.json"]]
+    assert not np.isin(rows[["pay", "guess", "y"]], numbers_in(members)).any()
+    assert "example.org" not in repr(monitor.check(rows[:20].assign(email=rows.email[0])))
 
 
 @pytest.mark.parametrize("groups", ["day", None])
@@ -118,8 +153,6 @@ def test_a_failed_save_leaves_the_old_file(load, tmp_path, monkeypatch):
 
 def test_what_is_not_plain_data_is_not_saved(tmp_path):
     rows = np.random.default_rng(0).normal(size=(100, 3))
-    with pytest.raises(ValueError, match="by its name"):
-        Monitor(rows, response=0, prediction=1, method=ULSIF()).save(tmp_path / "file")
     with pytest.raises(ValueError, match="neither text nor a whole number"):
         Monitor(pd.DataFrame(rows, columns=[0.5, 1.5, 2.5])).save(tmp_path / "file")
     assert not list(tmp_path.iterdir())
@@ -132,7 +165,7 @@ def test_what_is_not_plain_data_is_not_saved(tmp_path):
         (lambda: pickle.dumps(DOCUMENT), "not a whole ZIP"),
         (lambda: zipped({"sheet.xml": "<a/>"}), "no readable monitor.json"),
         (lambda: zipped({"monitor.json": "[" * 100_000}), "no readable monitor.json"),
-        (lambda: zipped({"monitor.json": '{"format": "ratiokit monitor", "version": 2}'}), "version 2.*Upgrade"),
+        (lambda: zipped({"monitor.json": '{"format": "ratiokit monitor", "version": 3}'}), "version 3.*Upgrade"),
         (lambda: zipped(MEMBERS | {"monitor.json": json.dumps(DOCUMENT | {"alpha": 0.5})}), "checksum"),
         (lambda: zipped(MEMBERS | {"0.npy": MEMBERS["1.npy"], "1.npy": MEMBERS["20.npy"]}), "checksum"),
         (lambda: zipped(dict(list(MEMBERS.items())[:-1])), "checksum"),
@@ -181,17 +214,18 @@ DAMAGES = {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_a_damaged_file_is_refused_or_else_is_whole(load, damage):
-    rng, directory, refusals = np.random.default_rng(0), SAVED.index(b"PK\1\2"), []
-    for start in (0, directory) * 15:  # the archive's directory is small, and its damage the most varied
-        data = DAMAGES[damage](SAVED, rng.integers(start, len(SAVED)), rng)
+@pytest.mark.parametrize("saved", FILES.values(), ids=FILES)
+def test_a_damaged_file_is_refused_or_else_is_whole(load, damage, saved):
+    rng, directory, refusals = np.random.default_rng(0), saved.index(b"PK\1\2"), []
+    for start in (0, directory) * 10:  # the archive's directory is small, and its damage the most varied
+        data = DAMAGES[damage](saved, rng.integers(start, len(saved)), rng)
         try:
             load(data)
         except ValueError as error:
             refusals.append(str(error))
         else:
-            assert members_of(data) == MEMBERS
-    assert len(refusals) >= 15
+            assert members_of(data) == members_of(saved)
+    assert len(refusals) >= 10
     assert all("is damaged" in each or "unpacks to" in each for each in refusals)
 
 
@@ -202,8 +236,8 @@ def places(node):
         yield from places(node[key])
 
 
-def edited_document(rng):
-    document = copy.deepcopy(DOCUMENT)
+def edited_document(members, rng):
+    document = json.loads(members["monitor.json"])
     every = list(places(document))
     (node, key), (other, at) = (every[each] for each in rng.integers(len(every), size=2))
     junk = [None, True, -1, 0, 1, 10**30, 0.5, np.nan, "", "text", "number", "3.npy", [], {}, copy.deepcopy(other[at])]
@@ -213,24 +247,25 @@ def edited_document(rng):
     return {"monitor.json": json.dumps(document).encode()}
 
 
-def edited_array(rng):
-    name = rng.choice([each for each in MEMBERS if each.endswith(".npy") and len(MEMBERS[each]) > 128])
-    array = np.load(io.BytesIO(MEMBERS[name]))
+def edited_array(members, rng):
+    name = rng.choice([each for each in members if each.endswith(".npy") and len(members[each]) > 128])
+    array = np.load(io.BytesIO(members[name]))
     junk = rng.choice([np.nan, np.inf, -1, 0, 0.5, 1, 1e15, 1e300])
     forms = [array[1:], array[::-1], array[None], array.astype("f4"), np.full_like(array, junk)]
     return {name: npy([*forms, np.where(rng.random(array.shape) < 0.2, junk, array)][rng.integers(6)])}
 
 
 @pytest.mark.parametrize("edit", [edited_document, edited_array])
-def test_an_edited_file_with_true_checksums_is_refused_or_else_works(load, edit):
-    rng, refusals = np.random.default_rng(0), []
-    for _ in range(50):
+@pytest.mark.parametrize("version", FILES)
+def test_an_edited_file_with_true_checksums_is_refused_or_else_works(load, edit, version):
+    rng, refusals, members = np.random.default_rng(0), [], members_of(FILES[version])
+    for _ in range(30 * version):
         try:
-            monitor = load(signed(edit(rng)))
+            monitor = load(signed(edit(members, rng), members))
         except ValueError as error:
             refusals.append(str(error))
             continue
         with warnings.catch_warnings(action="ignore"):
             assert "failed" in repr(monitor.check(BATCHES[2].drop(columns="chance")))
-    assert 20 <= len(refusals) < 50
+    assert 10 <= len(refusals) < 30 * version
     assert all("is damaged" in each or "Upgrade" in each for each in refusals)

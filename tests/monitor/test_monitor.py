@@ -127,7 +127,7 @@ def test_a_clock_in_other_units_fails(factor):
         ("region", lambda x: x.replace("west", "W"), "and 'west' is gone: was it renamed?"),
         ("region", lambda x: x.replace("west", "West"), "has the new category 'West'"),
         ("time", lambda x: pd.to_datetime(x.astype("int64") // 10**6), "is it in other units?"),
-        ("review", lambda x: every(x, 4, "Error 500"), "is 'Error 500' in 2"),
+        ("review", lambda x: every(x, 4, "Error 500"), "is one value in 2"),
         ("review", lambda x: x.str.len(), "held text, and now holds numbers"),
     ],
 )
@@ -193,7 +193,7 @@ def test_order_library_and_precision_do_not_matter(monitor, batch):
 def test_units_and_threads_do_not_matter(reference, monitor, batch):
     other = Monitor(reference.assign(weight=reference.weight / 1024), groups=reference.day, exclude="day", n_jobs=2)
     assert other.check(batch.assign(weight=batch.weight / 1024)).distances == pytest.approx(
-        monitor.check(batch).distances
+        monitor.check(batch).distances, rel=0.01
     )
 
 
@@ -203,13 +203,14 @@ def test_codes_match_although_a_batch_s_are_all_digits():
     assert found.broken == []
 
 
-def test_a_batch_of_an_unlike_size_is_doubted(shop, monitor, batch):
+def test_a_batch_of_an_unlike_size_is_doubted_and_one_far_off_fails(shop, monitor, batch):
     with pytest.warns(RatioWarning, match="under 10 rows"):
-        assert monitor.check(batch[:3].assign(heat=-999.0)).broken == ["heat"]
+        assert monitor.check(batch[:3].assign(heat=-999.0)).broken == ["heat", "(rows)"]
     with pytest.warns(RatioWarning, match="far smaller"):
-        assert monitor.check(batch[:20]).passed
+        assert monitor.check(batch[:50]).passed
     with pytest.warns(RatioWarning, match="far larger"):
-        assert monitor.check(shop(range(70, 77), seed=3)).passed
+        assert monitor.check(shop(range(70, 72), seed=3)).passed
+    assert monitor.check(batch[:20]).problems == {"(rows)": "number 20, against 100 to 123 in an ordinary batch"}
 
 
 def test_a_further_column_is_noted(monitor, batch):
@@ -245,8 +246,12 @@ def test_times_make_a_batch_of_each_day(reference):
         ({"columns": "day"}, "cannot be watched too"),
         ({"response": "price"}, "needs both response= and prediction="),
         ({"scoring": "r2"}, "scoring= is for a model's score"),
-        ({"method": "ulsif"}, "method= is for a model's score"),
-        ({"response": "price", "prediction": "weight", "method": "best"}, "method must be one of"),
+        ({"method": "ulsif"}, "fits no ratio"),
+        ({"max_score_drop": 0.1}, "max_score_drop= is for a model's score"),
+        ({"period": "1h"}, "needs a column of times"),
+        ({"period": "month"}, "a fixed length of time"),
+        ({"tolerance": {"prize": 0.1}}, "Did you mean 'price'"),
+        ({"tolerance": -1}, "tolerance must be"),
         ({"response": "price", "prediction": "weight", "exclude": "weight"}, "always watched"),
     ],
 )

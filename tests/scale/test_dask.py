@@ -178,7 +178,7 @@ def test_a_missing_extra_gives_the_command_that_installs_it(command, capsys, mon
     assert "pip install 'ratiokit[dask]'" in capsys.readouterr().err
 
 
-def test_bands_on_dask_frames_equal_those_in_memory(client):
+def test_level_effects_on_dask_frames_equal_those_in_memory(client):
     rng = np.random.default_rng(0)
     lean = np.exp(rng.normal(size=200) / 2)
     source, target = (
@@ -188,5 +188,5 @@ def test_bands_on_dask_frames_equal_those_in_memory(client):
     local = rk.importance_weights(source, target).balance
     spread = rk.importance_weights(dd.from_pandas(source, 2), dd.from_pandas(target, 1)).balance
     assert spread.category.tolist() == local.category.tolist()
-    assert local.category.str.contains("band").sum() == 20
+    assert "(level propensity)" in local.category.tolist()
     assert_allclose(spread.after, local.after, atol=1e-3)

@@ -9,7 +9,7 @@ from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier, 
 from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsRegressor
 
-from ratiokit import Monitor, RatioWarning, logged_score, prediction_intervals, target_score
+from ratiokit import RatioWarning, logged_score, prediction_intervals, target_score
 
 AFRESH = "cross-fitted afresh"
 SEEN = "as if the model had been trained on those rows"
@@ -54,10 +54,9 @@ def test_a_classifier_s_score_is_too(shift):
     assert found.estimate == pytest.approx(0.72, abs=0.06)
 
 
-def test_a_monitor_of_the_training_rows_says_so(forest):
-    monitor = Monitor(X.assign(y=y, guess=forest.predict(X)), response="y", prediction="guess")
-    with pytest.warns(RatioWarning, match=SEEN):
-        monitor.check(TARGET.assign(guess=forest.predict(TARGET)))
+def test_logged_predictions_of_the_training_rows_are_fragile(forest):
+    with pytest.warns(RatioWarning, match=f"fragile.*{SEEN}"):
+        logged_score(X, y, forest.predict(X), TARGET, forest.predict(TARGET))
 
 
 def test_a_model_that_knows_more_than_the_columns_is_not_taken_for_one_that_saw_them():

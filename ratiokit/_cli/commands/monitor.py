@@ -14,7 +14,7 @@ from ratiokit._core import InputError, note
 from ratiokit._core.diagnostics import collected, issue
 from ratiokit._files.destinations import check_destinations, written
 from ratiokit._files.reading import File
-from ratiokit._files.spelling import spelled
+from ratiokit._files.spelling import names, spelled
 from ratiokit._monitor import MAX_COLUMNS, BatchCheck, CheckSeries, Monitor
 from ratiokit._tables.groups import labelled_batches
 
@@ -30,9 +30,12 @@ def fit(
     groups: Repeated[str] = (),
     alpha: float = 0.05,
     response: str | None = None,
-    prediction: str | None = None,
-    scoring: str | None = None,
+    prediction: Repeated[str] = (),
+    scoring: Repeated[str] = (),
     positive: str | None = None,
+    max_score_drop: float | None = None,
+    period: str | None = None,
+    tolerance: Repeated[str] = (),
     outputs: Reports = Reports(),
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
@@ -52,18 +55,33 @@ def fit(
     response
         The column of true values. With --prediction, each check estimates the model's score.
     prediction
-        The column of predicted numbers or labels, or of the positive class's probabilities or scores.
+        The column of predicted numbers or labels, or of the positive class's probabilities or scores. Or one for each
+        class's probability.
     scoring
-        A scikit-learn scorer's name. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
+        A scikit-learn scorer's name, or several. By default r2 for numbers, accuracy for labels, and otherwise roc_auc.
     positive
         The positive one of two classes. By default true or 1, or the label that the other negates.
+    max_score_drop
+        Fail a batch whose score is so much below the reference's. By default, one lower than ordinary batches'.
+    period
+        How a column of times makes batches, such as 1h or 7D. By default a day, in the column's own zone.
+    tolerance
+        The least change that counts, as a share of rows or in standard deviations: a number, or COLUMN=NUMBER.
     """
     check_destinations(output, outputs.report, [reference], is_table=False)
     job = Job([reference], reading, outputs, width=Width(fitting, MAX_COLUMNS))
     batches = list(job.columns("--groups", groups).columns)
     response = None if response is None else job.name("--response", response)
-    prediction = None if prediction is None else job.name("--prediction", prediction)
-    model: dict[str, Any] = {"response": response, "prediction": prediction, "scoring": scoring, "positive": positive}
+    predicted = [job.name("--prediction", each) for each in names(prediction, list(job.files[0].table.columns))]
+    scorers = [name.strip() for each in scoring for name in each.split(",")]
+    model: dict[str, Any] = {
+        "response": response,
+        "prediction": predicted or None,
+        "positive": positive,
+        "period": period,
+    }
+    model |= {"scoring": scorers if len(scorers) > 1 else next(iter(scorers), None), "max_score_drop": max_score_drop}
+    model["tolerance"] = _tolerance(tolerance, list(job.files[0].table.columns))
     found = Monitor(job.files[0].table, groups=batches, alpha=alpha, **model, **job.inputs(fitting)[1])
     # A reader that closes the pipe has seen enough, and the file stands.
     with written({output: found.save}), suppress(BrokenPipeError):
@@ -112,18 +130,28 @@ def check(
     return int(not series.passed)
 
 
+def _tolerance(typed: tuple[str, ...], known: list[Hashable]) -> Any:
+    try:
+        found = {name: float(value) for name, _, value in (each.rpartition("=") for each in typed)}
+    except ValueError:
+        raise InputError(f"--tolerance takes a number, or COLUMN=NUMBER, not {' '.join(typed)!r}.") from None
+    if "" in found and len(found) > 1:
+        raise InputError("--tolerance takes one number for all columns, or COLUMN=NUMBER for each of some.")
+    return found[""] if "" in found else dict(zip(spelled(found, known), found.values(), strict=True))
+
+
 def _checks(job: Job, at: int, fitted: Monitor, by: str | None) -> dict[str, BatchCheck]:
     """Of the file at that position, under each batch's label."""
     file = job.files[at]
     parts = {str(file.sheet.path): file.table}
     if by is not None:
         by = job.name("--by", by, file=at)
-        found = labelled_batches(file.table.columns[by], by)
+        found = labelled_batches(file.table.columns[by], by, fitted._state.period)
         prefix = f"{file.sheet.path}: " * (len(job.files) > 1)
         parts = {prefix + label: file.table[rows] for label, rows in found.items()}
     checks = {label: fitted.check(part) for label, part in parts.items()}
     broken = {name for each in checks.values() for name in each.broken}
-    if by in broken:
+    if by in broken and by not in fitted._state.left_out:
         note(
             "watched_batch_column",
             f"The monitor watches {by!r}, so batches by it may fail for that alone. Fit it with --groups {by}.",

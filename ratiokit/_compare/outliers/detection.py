@@ -167,7 +167,7 @@ def detect_outliers(
         )
     flags = (false_discovery_control(pvalues) if correction else pvalues) <= alpha
     score = np.mean(scores, axis=0)
-    oddest = _oddest(np.argsort(-score)[:_LISTED], pvalues, flags, known, rows, encoding, encoding.conform(tables[1]))
+    oddest = _oddest(np.argsort(-score)[:_LISTED], pvalues, flags, known, rows, encoding)
     return Outliers(
         score, pvalues, flags, alpha, correction, tables[0].n_listed, encoding.kinds, encoding.left_out, oddest
     )
@@ -184,20 +184,21 @@ def _scores(estimator: RatioEstimator | None, reference: Array, mixed: Array, rn
     return -np.log(ratio_at(fitted, mixed) + TINY)
 
 
-def _oddest(
-    top: Array, pvalues: Array, flags: Array, known: Array, rows: Array, encoding: Encoding, table: Table
-) -> pd.DataFrame:
-    """The listed rows, each with the column in whose tail it lies farthest."""
+def _oddest(top: Array, pvalues: Array, flags: Array, known: Array, rows: Array, encoding: Encoding) -> pd.DataFrame:
+    """The listed rows, each with the column in whose tail it lies farthest. No row's own value is shown."""
     tails = np.array([np.minimum((known <= row).mean(axis=0), (known >= row).mean(axis=0)) for row in rows[top]])
     # Among values that are all beyond the reference's range, the farthest wins.
     remote = np.abs(rows[top] - known.mean(axis=0)) / (known.std(axis=0) + TINY)
-    names = [encoding.labels[at][0] for at in (tails - _TIE * np.log1p(remote)).argmin(axis=1)]
-    cells = [table.columns[name].cell(row) for name, row in zip(names, top, strict=True)]
+    at = (tails - _TIE * np.log1p(remote)).argmin(axis=1)
+    labels, is_high = [encoding.labels[each] for each in at], rows[top, at] > np.median(known[:, at], axis=0)
     found = {
         "position": top,
         "p-value": pvalues[top],
         "flagged": flags[top],
-        "oddest column": list(map(str, names)),
-        "value": pd.Series([MISSING if cell is None else cell for cell in cells], dtype=object),
+        "oddest column": [str(name) for name, _ in labels],
+        "is": [
+            ("missing" if label == MISSING else "rare") if label else ("low", "high")[int(high)]
+            for (_, label), high in zip(labels, is_high, strict=True)
+        ],
     }
     return pd.DataFrame(found)

@@ -6,10 +6,11 @@ from scipy.special import ndtri
 
 from ratiokit._core import TINY, Array
 from ratiokit._tables import Column
+from ratiokit._tables.column import stacked_values
+from ratiokit._tables.privacy import SHARED_ROWS
 
 _SHOWN = 10
 _BY_CHANCE = 0.5  # words that may be expected in the list when nothing has changed
-_FEWEST = 5  # texts that must have a word
 
 
 def moved_words(a: Column, b: Column) -> dict[str, tuple[float, float]]:
@@ -19,7 +20,10 @@ def moved_words(a: Column, b: Column) -> dict[str, tuple[float, float]]:
         return {}
     has, names = _occurrences(a, b)
     in_a, in_b = (np.bincount(part.indices, minlength=len(names)) for part in (has[:n_a], has[n_a:]))
-    pooled, is_tested = (in_a + in_b) / (n_a + n_b), in_a + in_b >= _FEWEST
+    # A word of a few texts, however often those recur, may be someone's name.
+    distinct = np.unique(stacked_values([a, b])[~np.r_[a.missing, b.missing]], return_index=True)[1]
+    texts = in_a + in_b if a.matrix is not None else np.bincount(has[distinct].indices, minlength=len(names))
+    pooled, is_tested = (in_a + in_b) / (n_a + n_b), texts >= SHARED_ROWS
     step = (1 / n_a + 1 / n_b) / 2  # Yates's correction
     z = (np.abs(in_a / n_a - in_b / n_b) - step) / np.sqrt(2 * step * pooled * (1 - pooled) + TINY) * is_tested
     bar = -ndtri(_BY_CHANCE / 2 / max(is_tested.sum(), 1))

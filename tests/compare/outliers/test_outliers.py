@@ -20,8 +20,8 @@ def test_new_categories_moved_constants_and_first_gaps_are_odd(table, shown):
     new.loc[0, "kind"], new.loc[1, "version"], new.loc[2, "amount"] = "z", 8, np.nan
     found = detect_outliers(reference, new)
     assert found.flags[:3].all()
-    blamed = found._oddest.set_index("position").loc[[0, 1, 2], ["oddest column", "value"]]
-    assert blamed.to_numpy().tolist() == [["kind", "z"], ["version", 8], ["amount", "(missing)"]]
+    blamed = found._oddest.set_index("position").loc[[0, 1, 2], ["oddest column", "is"]]
+    assert blamed.to_numpy().tolist() == [["kind", "rare"], ["version", "high"], ["amount", "missing"]]
     assert "rows flagged" in shown(found)
 
 

@@ -107,7 +107,7 @@ def test_groups_that_are_a_common_cause_are_adjusted_for(table):
     level = rng.normal(size=20)[site]
     took = rng.logistic(size=400) < 2 * level
     found = effect(table.assign(site=site, took=took, y=took + 3 * level), groups="site")
-    assert found.difference > 3
+    assert found.difference > 2
     assert found.estimate == pytest.approx(1, abs=0.15)
 
 

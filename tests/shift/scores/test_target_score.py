@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer, mean_absolute_error
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
@@ -76,7 +77,7 @@ def test_a_custom_scorer_is_given_the_real_inputs():
 @pytest.mark.parametrize("mistakes", [0, 1])
 def test_a_nearly_perfect_classifier_gets_a_possible_interval(mistakes):
     y = X[:, 0] > 0.8
-    model = DecisionTreeClassifier().fit(X, y)
+    model = FrozenEstimator(DecisionTreeClassifier().fit(X, y))
     y[:mistakes] = ~y[:mistakes]
     low, high = target_score(model, X, y, X[::2], cv="prefit", **FAST).interval
     assert 0.95 < low <= 1 - 3 / 300

@@ -105,15 +105,12 @@ def test_a_target_that_is_no_mixture_is_named(target):
         assert class_shares(X, Y, target).verdict == "no mixture"
 
 
-def test_labelled_rows_that_come_in_near_copies_are_fragile():
-    rows, classes = insects([60, 14], seed=0)
+def test_copies_are_groups_and_near_copies_are_pointed_out():
+    rows, classes = insects([60, 24], seed=0)
+    once, twice = (class_shares(pd.concat([rows] * times), np.tile(classes, times), TARGET) for times in (1, 2))
+    assert list(twice.standard_errors.values()) == pytest.approx(list(once.standard_errors.values()), rel=0.3)
     with pytest.warns(RatioWarning, match="near copy"):
-        assert (
-            class_shares(
-                pd.concat([rows, rows.assign(**rows.select_dtypes(float) + 1e-3)]), np.tile(classes, 2), TARGET
-            ).verdict
-            == "fragile"
-        )
+        class_shares(pd.concat([rows, rows + 1e-3]), np.tile(classes, 2), TARGET)
 
 
 @pytest.mark.parametrize(
