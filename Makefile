@@ -27,7 +27,7 @@ check-docs: $(VENV)/.docs
 	rm -rf build/docs-check $(GENERATED)
 	$(SPHINX) --builder dummy --define plot_gallery=0 docs build/docs-check
 
-test: $(VENV)/.dev $(VENV)/.docs
+test: $(VENV)/.test
 	$(MAKE) --jobs 2 --output-sync lint check-docs
 	$(ONE_THREAD) $(BIN)/pytest -q -n auto --dist loadfile
 
@@ -58,6 +58,11 @@ $(BIN)/python:
 $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 	$(INSTALL) .
 	touch $@
+
+# Both at once, which resolves the dependencies only once.
+$(VENV)/.test: pyproject.toml | $(BIN)/python
+	$(INSTALL) '.[dev,docs]'
+	touch $(VENV)/.dev $(VENV)/.docs $@
 
 $(VENV)/.dev $(VENV)/.docs $(VENV)/.benchmarks: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(INSTALL) '.[$*]'

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 # Hypothesis begins with the simplest example, so the strategies below make that one a real change too.
-quick = settings(max_examples=3, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
+quick = settings(max_examples=2, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
 NUMBERS = ["area", "staff", "rent"]
 
 

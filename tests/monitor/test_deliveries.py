@@ -66,8 +66,8 @@ def test_a_change_counts_only_past_its_tolerance_and_a_handful_of_new_values_nev
 
 def test_rare_booleans_fail_about_alpha_of_batches():
     rng = np.random.default_rng(0)
-    monitors = [Monitor(pd.DataFrame(rng.random((2000, 12)) < 0.01)) for _ in range(4)]
-    failed = [not each.check(pd.DataFrame(rng.random((500, 12)) < 0.01)).passed for each in monitors for _ in range(25)]
+    monitors = [Monitor(pd.DataFrame(rng.random((2000, 12)) < 0.01)) for _ in range(8)]
+    failed = [not each.check(pd.DataFrame(rng.random((500, 12)) < 0.01)).passed for each in monitors for _ in range(15)]
     assert np.mean(failed) <= 0.1
 
 
