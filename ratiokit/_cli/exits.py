@@ -30,7 +30,7 @@ def report_fault(error: BaseException) -> None:
 
 @contextmanager
 def noting_signals(received: list[int]) -> Iterator[None]:
-    """Let SIGTERM unwind as SIGINT does, so that drafts are removed.
+    """Let SIGTERM and SIGHUP unwind as SIGINT does, so that drafts are removed.
 
     Each is noted in `received`, since a library may turn the interrupt into an error of its own.
     """
@@ -40,7 +40,8 @@ def noting_signals(received: list[int]) -> Iterator[None]:
         if len(received) == 1 or sys.exception() is None:  # a repeat must not cut the clearing up short
             raise KeyboardInterrupt
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    stops = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]  # Windows lacks the last
+    numbers = stops if threading.current_thread() is threading.main_thread() else []
     earlier = {each: signal.signal(each, stop) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     try:
         yield

@@ -52,7 +52,7 @@ _FAMILIES = {
 
 app = App(
     name="ratiokit",
-    help="Direct density-ratio estimation on CSV, TSV, Parquet, Excel, SPSS and Stata files.\n\n"
+    help="Direct density-ratio estimation on CSV, JSON Lines, Parquet, Excel, SPSS, Stata and SAS files.\n\n"
     "COMMAND --help lists a command's flags.",
     version=lambda: version("ratiokit"),
     default_parameter=Parameter(negative=()),

@@ -57,7 +57,13 @@ def show_dates(axis: Axis) -> None:
     """Label an axis of days since 1970."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    class WithinCalendar(AutoDateLocator):
+        def view_limits(self, vmin: float, vmax: float) -> tuple[float, float]:
+            """The margin beside a date in the year 9999 would be no date."""
+            first, last = np.array(["0001-01-02", "9999-12-31"], "datetime64[D]").astype(float)
+            return max(vmin, first), min(vmax, last)
+
+    axis.set_major_locator(locator := WithinCalendar(minticks=3, maxticks=7))
     axis.set_major_formatter(ConciseDateFormatter(locator))
 
 

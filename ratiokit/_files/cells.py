@@ -21,6 +21,8 @@ from .spelling import without
 
 _PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?\n)*+", re.ASCII)  # lines of numbers, as programs write them
 _CODE = re.compile(r"0\d\d+")  # by its leading zeros, as in a postal code
+_LETTERED = re.compile(r"\d+E\d+")  # among whole numbers a code, and no power of ten
+_TWO_LETTERS = re.compile(r"[A-Z]{2}")  # among such codes, NA is Namibia or North America
 _MEASURE = re.compile(r"[-+−]?\d[\d.,]*\s*[^\d\s]{1,8}")  # 4.2 kg
 _CHOICES = re.compile(r"[1-9]\d?(,[1-9]\d?)*")  # the codes of the boxes that were ticked
 _SAMPLE, _TITLE_ROWS = 2000, 5  # cells that decide a kind; rows where a title may stand
@@ -77,8 +79,9 @@ class Cells:
         bare = {cell: UNITS.sub("", FOOTNOTE.sub(r"\1", cell.lower())) for cell in counts}
         points, commas = ({cell for cell in counts if NUMBER[mark].fullmatch(bare[cell])} for mark in ".,")
         fits, self.lean = points | commas, int(np.sign(rows(commas) - rows(points)))
-        if odd := [cell for cell in counts if _CODE.fullmatch(cell)]:
-            is_doubtful = any("." in cell or "," in cell for cell in fits)
+        has_marks = any("." in cell or "," in cell for cell in fits)
+        if odd := [cell for cell in counts if _CODE.fullmatch(cell) or (not has_marks and _LETTERED.fullmatch(cell))]:
+            is_doubtful = has_marks
         else:
             odd = [cell for cell in counts if cell not in fits]
             if rows(fits) >= MOSTLY * counts.total() or len(fits) >= max(_MANY, len(odd)):
@@ -98,7 +101,10 @@ class Cells:
             return numbers
         coded = cells.dictionary_encode()
         na_values = set(self._hints.na_values)
-        labels = ["" if each.lower() in na_values else each for each in map(tidy, coded.dictionary.to_pylist())]
+        written = list(map(tidy, coded.dictionary.to_pylist()))
+        others = [each for each in written if each.lower() not in na_values]
+        codes = {"NA"} if len(others) > 1 and all(map(_TWO_LETTERS.fullmatch, others)) else set()
+        labels = ["" if each.lower() in na_values and each not in codes else each for each in written]
         text = without(self._hints.na, Column.of_labels(coded.indices.fill_null(-1).to_numpy(), labels))
         if self._is_category or self.is_numeric:
             return text

@@ -26,6 +26,7 @@ _ZONE = re.compile(rf" ({'|'.join(_ZONES)})$| (?:GMT|UTC)?([-+−])(\d\d?):?(\d\
 _DOTTED_HALF = re.compile(r"(?i)(?<=\d )([ap])\. ?m\.")  # 1:05 p.m.
 _CLOCK = re.compile(r"\d:\d\d")
 _MOMENT = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\D{1,4}\d\d?:\d\d.{0,20}")
+_FAR_YEAR = 2050  # from which a year of two digits may well be one of the last century
 _PROBES = 10  # cells on which every format is tried
 _LONGEST = 60  # characters of a date
 _SHARE = 0.5  # of a column's cells; with so many dates, the others are taken for slips
@@ -64,7 +65,19 @@ def as_dates(column: Column, start: int, given: str | None, notes: Notes) -> pd.
                 "date_format",
             )
             return None
+    if "%y" in form and (dates.dt.year >= _FAR_YEAR).any():
+        dates = _in_their_century(dates, notes)
     return pd.Series(dates.dt.tz_localize(None).array.take(column.values, allow_fill=True))
+
+
+def _in_their_century(dates: pd.Series, notes: Notes) -> pd.Series:
+    """Two digits up to 68 were read as 20xx. Beside years of the last century, those yet to come are past too."""
+    if (dates.dt.year < 2000).any():
+        return dates.mask(dates > pd.Timestamp.now("UTC"), dates - pd.DateOffset(years=100))
+    notes.caution(
+        f"has years of two digits, which are read as up to {dates.dt.year.max()}. If they are past, write all four."
+    )
+    return dates
 
 
 def fits_format(cells: Sequence[str], form: str) -> bool:
@@ -87,6 +100,7 @@ def _formats(probes: list[str]) -> list[str]:
 
 
 def _parse(cells: pd.Series, form: str) -> pd.Series:
+    cells = cells.mask(cells.isin(("today", "now")), "")  # pandas reads these as the present, in any format
     if form == "ISO8601":
         cells = cells.str.removesuffix(" UTC")
     if "%z" in form:

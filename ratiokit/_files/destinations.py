@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ratiokit._core import InputError
 
+_TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", ".pq")
+
 
 def check_destinations(
     output: Path | None, report: Path | None, inputs: Sequence[Path], *, is_table: bool = True
@@ -27,8 +29,8 @@ def check_destinations(
         if not all(os.access(each, os.W_OK) for each in (real.parent, real) if each.exists()):
             raise InputError(f"{flag} {path} cannot be written: it or its folder is read-only.")
         taken.append(path)
-    if output and is_table and output.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet", ".pq"):
-        raise InputError(f"--output {output} must end in .csv, .tsv or .parquet.")
+    if output and is_table and not output.name.lower().endswith(_TABLES):
+        raise InputError(f"--output {output} must end in .csv, .tsv or .parquet, or in .csv.gz or .tsv.gz.")
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def written(writers: Mapping[Path, Callable[[Path], object]]) -> Iterator[None]:
         for path, write in writers.items():
             with _naming(path):
                 folder = cleanup.enter_context(tempfile.TemporaryDirectory(".part", ".", _real(path).parent))
-                drafts[path] = Path(folder, f"new{path.suffix}")
+                drafts[path] = Path(folder, f"new{''.join(path.suffixes[-2:])}")
                 write(drafts[path])
         for path, draft in drafts.items():
             with _naming(path):

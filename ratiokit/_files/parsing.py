@@ -31,7 +31,10 @@ class Parser:
             self.positions.setdefault(name, at)
         self._notes = {name: Notes(f"Column {name!r} of {sheet.path}") for name in self.positions}
         for at, caution in sheet.cautions.items():
-            self._notes[every[at]].caution(caution)
+            if isinstance(caution, str):
+                self._notes[every[at]].caution(caution)
+            elif at in every:
+                self._notes[every[at]].fault = caution
         self.repeated = {name for name, count in Counter(every.values()).items() if count > 1}
         for name in self.repeated:
             above = ", or pass header_rows= if another row tells them apart" if sheet.layout else ""

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -28,12 +28,12 @@ class Scratch:
 
 @dataclass(frozen=True)
 class Sheet:
-    """`header` has the file's name for each column, by position, and `cautions` a warning for some."""
+    """`header` has the file's name for each column, by position, and `cautions` a warning or a refusal for some."""
 
     path: Path
     header: dict[int, str]
     layout: Layout | None  # None where the format has types
-    cautions: dict[int, str]
+    cautions: Mapping[int, str | InputError]
     n_rows: int
     scratch: Scratch
 

@@ -33,8 +33,15 @@ def write(path: Path, file: File, added: Mapping[str, Array], *, beside_rows: bo
     if is_parquet(path):
         _write_parquet(path, header, parts, file.sheet.cells().schema.metadata if beside_rows else None)
         return
-    separator = "\t" if path.suffix.lower() == ".tsv" else ";" if file.sheet.separator == ";" else ","
-    with path.open("wb") as out:
+    endings = [each.lower() for each in path.suffixes]
+    separator = (
+        "\t"
+        if ".tsv" in (endings[-2:] if endings[-1] == ".gz" else endings[-1:])
+        else ";"
+        if file.sheet.separator == ";"
+        else ","
+    )
+    with pa.output_stream(path, "gzip" if endings[-1] == ".gz" else None) as out:
         # The header goes out as a row, so that its cells get the same care.
         out.write(_lines([pa.array([name]) for name in header], separator, "."))
         for part in parts:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
@@ -258,6 +259,8 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
     # A lone column keeps its name for display, but is matched by position.
     if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return [(getattr(data, "name", None) or 0, data)], False
+    if isinstance(data, pa.RecordBatch):  # Narwhals knows only Arrow's tables
+        data = pa.Table.from_batches([data])
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         raise InputError(f"{role} is a lazy table. Collect it first.")

@@ -31,7 +31,10 @@ WRITERS = {
     "t.csv.gz": lambda path: ROWS.to_csv(path, index=False, sep=";", decimal=","),
     "T.TSV.GZ": lambda path: ROWS.to_csv(path, index=False, sep="\t", compression="gzip"),
     "t.xlsx": lambda path: ROWS.to_excel(path, index=False, startrow=2, startcol=1),
-    "t.parquet": ROWS.to_parquet,
+    "t.parquet": ROWS.set_axis([7, 2, 5]).to_parquet,
+    "t.jsonl": lambda path: ROWS.to_json(path, orient="records", lines=True, date_format="iso", date_unit="s"),
+    "t.ndjson.gz": lambda path: ROWS.to_json(path, orient="records", lines=True, date_format="iso", date_unit="s"),
+    "t.xpt": lambda path: pyreadstat.write_xport(ROWS, path),
     "t.sav": lambda path: pyreadstat.write_sav(ROWS, path),
     "t.dta": lambda path: ROWS.to_stata(path, write_index=False, version=118),
 }
@@ -132,8 +135,8 @@ def test_labels_make_categories_of_answers_but_not_of_scales_or_amounts(write, n
     codes = pd.DataFrame({"sex": [1, 2, 2, 9, 1], "trust": [0, 3, 5, 7, 10], "age": [31, 45, 999, 52, 28]})
     labels = {"sex": {1: "f", 2: "m", 9: "Refused"}, "trust": {0: "None", 10: "Full"}, "age": {999: "Refused"}}
     write(codes, name, variable_value_labels=labels)
-    with pytest.warns(RatioWarning, match="'age'.*999 has the label 'Refused'"):
-        assert cells(read_table(name).sex) == ["f", "m", "m", "Refused", "f"]
+    found = read_table(name)
+    assert (cells(found.sex), cells(found.age)) == (["f", "m", "m", "Refused", "f"], [31, 45, None, 52, 28])
     found = read_table(name, na="refused")
     assert cells(found.sex) == ["f", "m", "m", None, "f"]
     assert cells(found.age) == [31, 45, None, 52, 28]

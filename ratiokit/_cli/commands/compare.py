@@ -5,10 +5,11 @@ from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from cyclopts import Parameter
 
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
@@ -26,14 +27,17 @@ from ratiokit._core import InputError, check_number
 from ratiokit._display import listing
 from ratiokit._tables import Encoding, Table
 
+# Left to Cyclopts, the word None, as from a script's unset variable, would turn a gate off.
+Threshold = Annotated[float | None, Parameter(converter=lambda _, tokens: float(tokens[0].value))]
+
 
 def compare(
     a: Path,
     b: Path,
     /,
     *,
-    fail_below: float | None = None,
-    fail_above: float | None = None,
+    fail_below: Threshold = None,
+    fail_above: Threshold = None,
     by: str | None = None,
     n_resamples: int | None = None,
     outputs: Outputs = Outputs(),

@@ -4,13 +4,17 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from statistics import fmean, mode
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from ratiokit._core import InputError, note
 from ratiokit._files.hints import Hints
+from ratiokit._files.numbers import parse_numbers
 from ratiokit._tables.column import NUMBER_NA_VALUES
 from .headers import Row, count_lower_rows, joined
 
@@ -21,6 +25,7 @@ _FIGURE = re.compile(r"[-+\d.,/:\s]*")
 _DECIMAL_COMMA = re.compile(r"[^\w,]*\d[\d.]*,\d+[^\w,]*")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _NOTE = re.compile(r"^[*#©`]|: |\S +\S+ +\S+ ")
+_STANDS_OUT, _ROUNDING = 1.5, 0.02  # a total over its largest term, and the share by which it may miss their sum
 _LEGEND_CELLS = 2  # a mark and its meaning
 
 
@@ -65,7 +70,9 @@ class Layout:
             kept = _legend_start(rows, labels)
             if b"".join(lines[kept:]).count(b'"') % 2:  # a lone quote closes a cell of several lines
                 kept = len(rows)
-            while kept and self._is_note(rows[kept - 1], labels) and not lines[kept - 1].count(b'"') % 2:
+            while (
+                kept and self._is_note(rows[kept - 1], rows[: kept - 1], labels) and not lines[kept - 1].count(b'"') % 2
+            ):
                 kept -= 1
             if label := next(filter(None, labels[kept:]), None):
                 file.truncate(file.tell() - sum(map(len, lines[kept:])))
@@ -74,14 +81,29 @@ class Layout:
                     f"{path} is read only up to {label!r}, which looks like a total or a note below the table.",
                 )
 
-    def _is_note(self, row: Row, labels: list[str | None]) -> bool:
+    def _is_note(self, row: Row, above: list[Row], labels: list[str | None]) -> bool:
         """Or is blank. A label that recurs is a category."""
         if not (cells := _filled(row)):
             return True
         is_sparse = len(row) < len(self.header) or (len(cells) == 1 and len(row) > 2)
-        return (
-            bool(_TOTAL.fullmatch(cells[0]) or (is_sparse and _NOTE.search(cells[0]))) and labels.count(cells[0]) == 1
-        )
+        is_total = _TOTAL.fullmatch(cells[0]) and not _is_record(row, above)
+        return bool(is_total or (is_sparse and _NOTE.search(cells[0]))) and labels.count(cells[0]) == 1
+
+
+def _is_record(row: Row, above: list[Row]) -> bool:
+    """Whether a row that is named like a total is as full as those `above` it, and has figures that sum nothing."""
+    full = [each for each in above if len(each) == len(row) and not _TOTAL.fullmatch("".join(_filled(each)[:1]))]
+    if not full or len(_filled(row)) < mode(len(_filled(each)) for each in full):
+        return False
+    are_sums = []
+    for cells, decimal in product(zip(*full, row, strict=True), ".,"):
+        values = parse_numbers(pa.array([cell.strip().lower() for cell in cells]), decimal, footnotes=True)[1]
+        if len(terms := values[:-1][np.isfinite(values[:-1])]) and np.isfinite(last := values[-1]):
+            # Of a long file only the end is at hand, so a figure far above the others counts as their sum.
+            are_sums.append(
+                abs(last) > _STANDS_OUT * np.abs(terms).max() or 0 < abs(last) * _ROUNDING >= abs(last - terms.sum())
+            )
+    return bool(are_sums) and not any(are_sums)
 
 
 def _legend_start(rows: list[Row], labels: list[str | None]) -> int:
@@ -120,7 +142,8 @@ def _find_header(rows: list[Row], hints: Hints, path: Path) -> tuple[int, int]:
     if hints.header_rows is None and found > 1:
         raise InputError(
             f"{path} seems to have {found} header rows, as {_start(rows[first + found - 1])!r} is unlike the rows "
-            f"below it. Pass header_rows={found} if so, header_rows=1 if not, or skip= if the header is further down.",
+            f"below it. Pass header_rows={found} if so, header_rows=1 if not, or skip= if the header is further down. "
+            "Of several files, give each its own number, in turn.",
             option="header_rows",
         )
     if hints.skip and likeness > 0.5:

@@ -1,6 +1,6 @@
 """What every format gives."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +17,8 @@ _BATCH_CELLS, _BATCH_ROWS = 1_000_000, 500  # few cells wait in memory, but each
 class Source:
     """A file whose `batches` are yet to be read. `peek` gives a few cells of each column, far sooner.
 
-    With a `layout` every cell is text, and otherwise the columns have types. `cautions` has a warning for some
-    columns, by position.
+    With a `layout` every cell is text, and otherwise the columns have types. `cautions` has a warning or a
+    refusal for some columns, by position.
     """
 
     path: Path
@@ -26,7 +26,12 @@ class Source:
     batches: Iterator[pa.RecordBatch]
     peek: Callable[[], Sequence[pa.Array]]
     layout: Layout | None = None
-    cautions: dict[int, str] = field(default_factory=dict)
+    cautions: Mapping[int, str | InputError] = field(default_factory=dict)
+
+    @classmethod
+    def of_table(cls, path: Path, table: pa.Table, cautions: dict[int, str] | None = None) -> "Source":
+        batches = iter(table.to_batches(batch_rows(table.num_columns)))
+        return cls(path, table.column_names, batches, lambda: table.columns, cautions=cautions or {})
 
 
 def batch_rows(n_columns: int) -> int:

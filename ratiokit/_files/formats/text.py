@@ -2,13 +2,17 @@
 
 import csv
 import glob
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice, tee
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ratiokit._core import InputError
 from ratiokit._core.parallel import thread_budget
@@ -29,6 +33,14 @@ _FAULTS = {
 }
 
 
+def bounded_lines(file: IO[str], path: Path) -> Iterator[str]:
+    """A line past the limit is refused before the rest of it is read."""
+    for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), ""), 1):
+        if len(line) > _LONGEST_LINE:
+            raise _faulty_line(path, number, _FAULTS["LINE SIZE OVER MAXIMUM"])
+        yield line
+
+
 def open_lines(path: Path, lines: Iterable[str], hints: Hints, scratch: Path, sheet: str | None = None) -> Source:
     """The table in the lines of a text file, or of a workbook's `sheet`."""
     ahead, lines = tee(lines)
@@ -38,15 +50,19 @@ def open_lines(path: Path, lines: Iterable[str], hints: Hints, scratch: Path, sh
         del ahead  # or every line would be kept for it
         # DuckDB lacks Windows' code pages, and wants one kind of line end.
         with body.open("w", encoding="utf-8") as copy:
-            rest = islice(lines, layout.body_start, None)
+            rest, has_quotes = islice(lines, layout.body_start, None), False
             while text := "".join(islice(rest, _COPIED_LINES)):
                 copy.write(text)
+                has_quotes |= '"' in text
         layout.cut_footer(body, path)
     except csv.Error:
         raise InputError(f"{path} cannot be read: {_NO_TABLE}", option="skip") from None
     finally:
         csv.field_size_limit(usual_limit)
-    return Source(path, layout.header, _batches(body, layout, path), partial(_peek, layout), layout)
+    batches = _batches(body, layout, path)
+    if has_quotes and not sheet and len(layout.header) > 1:
+        batches = (_unless_swallowed(batch, layout, path) for batch in batches)
+    return Source(path, layout.header, batches, partial(_peek, layout), layout)
 
 
 def _peek(layout: Layout) -> list[pa.Array]:
@@ -89,9 +105,41 @@ def _batches(body: Path, layout: Layout, path: Path) -> Iterator[pa.RecordBatch]
             raise InputError(f"{path} cannot be read: {_NO_TABLE}", option="skip") from None
         query = r"FROM reject_errors SELECT line, error_type WHERE csv_line ~ '(?s).*\S.*' ORDER BY line LIMIT 1"
         for line, fault in database.sql(query).fetchall():
-            raise InputError(
-                f"{path} cannot be read: line {layout.body_start + line:,} has {_FAULTS.get(fault, 'a stray quote')}. "
-                "Mend or remove it. If the header was mistaken, pass skip=.",
-                option="skip",
-            )
+            above = layout.body_start + _count_lines(body, layout.separator, line - 1)
+            raise _faulty_line(path, above + 1, _FAULTS.get(fault, "a stray quote"))
     body.unlink()
+
+
+def _count_lines(body: Path, separator: str, n_records: int) -> int:
+    """The lines of the first records. DuckDB counts records, and a quoted cell may have several lines."""
+    with body.open(encoding="utf-8", newline="") as file, suppress(csv.Error):
+        reader = csv.reader(file, delimiter=separator)
+        deque(islice(reader, n_records), 0)
+        return reader.line_num
+    return n_records
+
+
+def _faulty_line(path: Path, number: int, fault: str) -> InputError:
+    return InputError(
+        f"{path} cannot be read: line {number:,} has {fault}. Mend or remove it. If the header was mistaken, "
+        "pass skip=.",
+        option="skip",
+    )
+
+
+def _unless_swallowed(batch: pa.RecordBatch, layout: Layout, path: Path) -> pa.RecordBatch:
+    """Refuse a cell that holds whole records: it has a record's number of separators for each of its line ends."""
+    # In prose a space follows a comma, and one line end may have the right number of them by chance.
+    is_tab = layout.separator == "\t"
+    separator, fewest = ("\t", 1) if is_tab else (re.escape(layout.separator) + r"\S", 2)
+    for cells in batch.columns:
+        long = cells.filter(pc.greater_equal(pc.count_substring(cells, "\n"), fewest))
+        needed = pc.multiply(pc.count_substring(long, "\n"), batch.num_columns - 1)
+        is_records = pc.equal(pc.count_substring(long, layout.separator), needed)
+        for cell in long.filter(is_records).to_pylist():
+            if re.search(separator, cell):
+                raise InputError(
+                    f"{path} cannot be read: a stray quote before {cell.splitlines()[0]!r:.60} "
+                    "runs on over the rows below it. Remove it, or put that whole cell in quotes."
+                )
+    return batch

@@ -1,10 +1,12 @@
 """A workbook's sheet as the lines of a CSV, so that titles, notes and typed text are understood as they are there."""
 
 import csv
+from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import time, timedelta
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 from ratiokit._core import InputError, note
 from ratiokit._files.hints import Hints
@@ -31,23 +33,45 @@ def sheet_lines(path: Path, hints: Hints) -> tuple[str, Iterator[str]]:
                 )
         else:
             shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-            filled = {name: cells for name in shown if (cells := book.get_sheet_by_name(name)).start}
+            loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+            filled = {each.name: each.width < 2 or each.height <= MIN_ROWS for each in loaded if each.start}
             if not filled:
                 raise InputError(f"{path} cannot be read: it is empty.")
             # A cover sheet has a column of text, or a few rows.
-            name, *others = sorted(filled, key=lambda name: filled[name].width < 2 or filled[name].height <= MIN_ROWS)
+            name, *others = sorted(filled, key=filled.__getitem__)
             if others:
                 note(
                     "several_sheets",
                     f"Of {path}, the sheet {name!r} is read. Pass sheet= to choose it, or one of {_listed(others)}.",
                 )
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        has_merges = path.suffix.lower() != ".ods"  # calamine does not give those of OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    return name, _lines(sheet, sheet.merged_cell_ranges if has_merges else [], hints.decimal or ".")
+
+
+def _lines(sheet: Any, merges: list[Any], decimal: str) -> Iterator[str]:
+    """A merged cell's value goes down its rows. It does not go across, where it is a title or heads several columns."""
+    if not sheet.start:
+        return
     as_line = csv.writer(SimpleNamespace(write=str), lineterminator="\n").writerow  # it returns what `write` does
-    return name, (as_line([_text(cell, hints.decimal or ".") for cell in row]) for row in rows)
+    n_rows, width = (each + 1 for each in sheet.end)
+    continued = defaultdict(list)
+    for (top, left), (bottom, _) in merges:
+        for at in range(top + 1, min(bottom + 1, n_rows) if left < width else 0):
+            continued[at].append(left)
+    blank, above = as_line([""] * width), [""] * width
+    for at, cells in enumerate(sheet.iter_rows()):
+        row = [""] * (width - len(cells)) + cells
+        for left in continued.get(at, ()):
+            row[left] = above[left]
+        yield blank if row.count("") == width else as_line([_text(cell, decimal) for cell in row])
+        above = row
 
 
 def _text(cell: object, decimal: str) -> str:
-    """A stored number gets the decimal mark of those that were typed as text. A duration is its days."""
+    """A stored number gets the decimal mark of those that were typed as text. A duration or a time is its days."""
+    if isinstance(cell, time):  # as a cell formatted mm:ss comes
+        cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second, microseconds=cell.microsecond)
     if isinstance(cell, timedelta):
         cell = cell / timedelta(days=1)
     if isinstance(cell, float):

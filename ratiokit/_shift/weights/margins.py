@@ -16,6 +16,7 @@ from ratiokit._tables.spelling import fold
 
 ROUNDED = 0.015  # by how much published shares, rounded to whole percentages, may miss their sum
 _PERCENT_LIKE = 200  # a smaller sum, of fractions or beside percentages, is a slip and no count
+_SAME_COUNT = 0.003  # totals so close are one count, in millions say, and not percentages that each lack a level
 _CROSS = re.compile(r"\s*[*×]\s*")
 
 Key: TypeAlias = tuple[Hashable, ...]
@@ -61,7 +62,8 @@ class Margins:
             else:
                 raise InputError(f"The margin {spell(key)!r} must be a mean, or a dict of shares, not {value!r}.")
         _check_totals(given)
-        self._shares = {key: {at: each / sum(own.values()) for at, each in own.items()} for key, own in given.items()}
+        totals = {key: sum(own.values()) for key, own in given.items()}
+        self._shares = {key: {at: each / totals[key] for at, each in own.items()} for key, own in given.items()}
         for pair in combinations(self._shares.items(), 2):
             _check_agreement(*pair)
 
@@ -83,7 +85,10 @@ def margins_of(table: Table, known: Collection[Hashable], size: float | None) ->
         cell = tuple(_CROSS.split(level or "")) if len(key) > 1 else (level,)
         if key in values and (level is None or not isinstance(values[key], dict) or cell in values[key]):
             raise InputError(f"Row {row + 1:,} of {table.role} gives {name!r} again. Keep one value for each level.")
-        values[key] = value if level is None else values.get(key, {}) | {cell: value}
+        if level is None:
+            values[key] = value
+        else:
+            values.setdefault(key, {})[cell] = value
     return Margins(values, size=size)
 
 
@@ -97,12 +102,14 @@ def is_whole_of(total: float, *wholes: float) -> bool:
 
 def _levels(key: Key, given: Any) -> Shares:
     shares: Shares = {}
+    seen = set()
     for level, value in given.items():
         cell = tuple(map(label, level if isinstance(level, tuple) else (level,)))
         if len(cell) != len(key):
             raise InputError(f"The margin {spell(key)!r} needs levels of {len(key)} part(s), not {level!r}.")
-        if any(list(map(fold, cell)) == list(map(fold, other)) for other in shares):
+        if (folded := tuple(map(fold, cell))) in seen:
             raise InputError(f"The margin {spell(key)!r} has the level {level!r} twice.")
+        seen.add(folded)
         shares[cell] = check_number(f"The level {spell(cell)!r} of the margin {spell(key)!r}", value, 0, np.inf, "[)")
     return shares
 
@@ -111,9 +118,10 @@ def _check_totals(margins: dict[Key, Shares]) -> None:
     """Each margin adds up to 1, to 100, or to the count that the others do."""
     totals = {key: sum(shares.values()) for key, shares in margins.items()}
     counts = {key: total for key, total in totals.items() if not is_whole_of(total, 1, 100)}
+    agree = len(counts) > 1 and np.ptp([*counts.values()]) <= _SAME_COUNT * min(counts.values())
     for key, total in counts.items():
         are_whole = all(value == round(value) for value in margins[key].values())
-        if total < _PERCENT_LIKE and not (are_whole and total >= MIN_ROWS and len(counts) == len(totals)):
+        if total < _PERCENT_LIKE and not ((are_whole or agree) and total >= MIN_ROWS and len(counts) == len(totals)):
             whole = 1 if total < MIN_ROWS else 100
             raise InputError(f"The margin {spell(key)!r} sums to {total:g}, not to {whole}. Is a level missing?")
     for first, second in pairwise(counts):
