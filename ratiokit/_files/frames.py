@@ -38,7 +38,8 @@ def read_table(
     Parameters
     ----------
     path : str or Path
-        CSV or TSV, perhaps with gzip; Parquet; a workbook; or an SPSS or Stata file, by the end of its name.
+        CSV, TSV or JSON Lines, perhaps with gzip; Parquet, or a folder of it; a workbook; or an SPSS, Stata or SAS
+        file, by the end of its name.
     columns, exclude : name or list of names, optional
         Give only these columns, or all but these. A fault in any other is passed over.
     sheet : str, optional
@@ -88,11 +89,18 @@ def read_table(
     parser.accept(chosen.columns, " To leave the column out, pass exclude=.")
     return pd.DataFrame(
         {
-            name: pd.Categorical.from_codes(found.values, found.levels) if isinstance(found, Column) else found
+            name: _categorical(found) if isinstance(found, Column) else found
             for name, found in parsed.items()
             if name in chosen.columns
         }
     )
+
+
+def _categorical(column: Column) -> pd.Categorical:
+    cells = pd.Categorical.from_codes(column.values, column.levels)
+    if not column.order or not set(column.levels) <= set(column.order):
+        return cells
+    return cells.reorder_categories([each for each in column.order if each in cells.categories], ordered=True)
 
 
 def _texts(option: object) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A column of a format that has types: Parquet, SPSS or Stata."""
+"""A column of a format that has types: Parquet, JSON Lines, SPSS, Stata or SAS."""
 
 from collections.abc import Sequence
 
