@@ -178,7 +178,7 @@ def _several_choices(sample: list[str]) -> str | None:
     return next(iter(lists)) if are_rising and is_telling else None
 
 
-def decimal_marks(columns: Sequence[Cells], layout: Layout, given: str | None) -> list[str | None]:
+def decimal_marks(columns: Sequence[Cells], layout: Layout | None, given: str | None) -> list[str | None]:
     """For each column, the mark that the file's numbers bear out, unless they have the `given` one.
 
     It is None for a column that the file leaves open.
@@ -187,10 +187,10 @@ def decimal_marks(columns: Sequence[Cells], layout: Layout, given: str | None) -
     lead = sum(each.lean for each in numeric)
     if given and (not lead or any(given in each.marked for each in numeric)):
         return [given] * len(columns)
-    if layout.sheet and not given and any("." in each.marked for each in numeric):
+    if layout and layout.sheet and not given and any("." in each.marked for each in numeric):
         lead = min(lead, 0)  # a workbook's stored numbers have a point, whatever was typed beside them
     if lead:
         return ["," if lead > 0 else "."] * len(columns)
     # A file separated by commas all but surely means a decimal point by "1.234".
-    doubtful = {",", "."} if layout.separator == ";" else {","}
+    doubtful = {",", "."} if layout and layout.separator == ";" else {","}
     return [None if each.is_numeric and each.lean >= 0 and doubtful & set(each.marked) else "." for each in columns]

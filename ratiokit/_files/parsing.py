@@ -46,10 +46,11 @@ class Parser:
         self.has_nanoseconds: set[str] = set()
         self._texts: dict[str, Cells] = {}
         self._marks: dict[str, str | None] = {}
-        if sheet.layout:
+        if sheet.layout or sheet.has_written_strings:
             cells = sheet.cells()
             for name, at in self.positions.items():
-                self._texts[name] = Cells(cells[at], hints, self._notes[name], is_category=name in self._categories)
+                if pa.types.is_string(cells[at].type):
+                    self._texts[name] = Cells(cells[at], hints, self._notes[name], is_category=name in self._categories)
             marks = decimal_marks(list(self._texts.values()), sheet.layout, hints.decimal)
             self._marks = dict(zip(self._texts, marks, strict=True))
 
@@ -67,7 +68,7 @@ class Parser:
 
     def _parsed(self, name: str, cells: pa.Array, start: int) -> pd.Series | Column:
         is_category = name in self._categories
-        if self._texts:
+        if name in self._texts:
             found = self._texts[name].parse(cells, start, self._marks[name])
         else:
             found = parse_typed(cells, self._hints.na, is_category=is_category)

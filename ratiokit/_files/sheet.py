@@ -36,6 +36,7 @@ class Sheet:
     cautions: Mapping[int, str | InputError]
     n_rows: int
     scratch: Scratch
+    has_written_strings: bool
 
     @classmethod
     def of(cls, source: Source, scratch: Scratch) -> "Sheet":
@@ -53,7 +54,7 @@ class Sheet:
                 n_rows += len(batch)
                 empty = {at for at in empty if not pc.any(pc.match_substring_regex(batch[at], "[^ -]")).as_py()}
         header = {at: name for at, name in enumerate(source.header) if at not in empty}
-        return cls(source.path, header, source.layout, source.cautions, n_rows, scratch)
+        return cls(source.path, header, source.layout, source.cautions, n_rows, scratch, source.has_written_strings)
 
     @property
     def separator(self) -> str | None:

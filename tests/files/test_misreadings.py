@@ -142,3 +142,8 @@ def test_a_record_batch_keeps_its_names_and_counts_may_be_in_millions():
     poll = pa.record_batch({"sex": list("fmmm") * 25, "home": list("aabbb") * 20})
     found = importance_weights(poll, Margins({"sex": {"f": 34.2, "m": 33.1}, "home": {"a": 20.2, "b": 47.1}}))
     assert found.mean("sex").estimate["f"] == pytest.approx(34.2 / 67.3)
+
+
+def test_the_strings_of_json_are_read_as_text_cells_are():
+    Path("t.jsonl").write_text('{"day": "31/12/2024", "pay": "1.5", "zip": "01234", "n": 1}\n' * 2)
+    assert read_table("t.jsonl").iloc[0].tolist() == [pd.Timestamp("2024-12-31"), 1.5, "01234", 1]

@@ -76,7 +76,7 @@ def _open_json_lines(path: Path, is_zipped: bool) -> Source:
         unless_damaged(path, "JSON Lines file", pa.ArrowException, OSError),
         pa.input_stream(path, "gzip" if is_zipped else None) as file,
     ):
-        return Source.of_table(path, read_json(file))
+        return replace(Source.of_table(path, read_json(file)), has_written_strings=True)
 
 
 def _open_text(path: Path, stored: Path, hints: Hints, scratch: Path) -> Source:

@@ -27,6 +27,7 @@ class Source:
     peek: Callable[[], Sequence[pa.Array]]
     layout: Layout | None = None
     cautions: Mapping[int, str | InputError] = field(default_factory=dict)
+    has_written_strings: bool = False  # its strings are read as a text file's cells are, since it has no type for dates
 
     @classmethod
     def of_table(cls, path: Path, table: pa.Table, cautions: dict[int, str] | None = None) -> "Source":
