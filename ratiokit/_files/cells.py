@@ -113,8 +113,8 @@ class Cells:
             flags = pd.Series(np.r_[answers.levels_as("flag"), np.nan][answers.values])
             return flags.astype("boolean" if answers.missing.any() else bool)
         if (dates := as_dates(answers, start, self._hints.date_format, self._notes)) is not None:
-            zone = zone_of(answers.levels[-1]) if isinstance(dates, pd.Series) and answers.levels else None
-            return (dates if dates.dt.tz else dates.dt.tz_localize("UTC")).dt.tz_convert(zone) if zone else dates
+            zone = zone_of(answers.levels[-1]) if answers.levels else None
+            return dates.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else dates
         if answers.levels and all(map(looks_timed, answers.levels)):
             self._notes.caution(
                 f"is read as categories, though {answers.levels[0]!r} looks like a date. "

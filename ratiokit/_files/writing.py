@@ -33,15 +33,9 @@ def write(path: Path, file: File, added: Mapping[str, Array], *, beside_rows: bo
     if is_parquet(path):
         _write_parquet(path, header, parts, file.sheet.cells().schema.metadata if beside_rows else None)
         return
-    endings = [each.lower() for each in path.suffixes]
-    separator = (
-        "\t"
-        if ".tsv" in (endings[-2:] if endings[-1] == ".gz" else endings[-1:])
-        else ";"
-        if file.sheet.separator == ";"
-        else ","
-    )
-    with pa.output_stream(path, "gzip" if endings[-1] == ".gz" else None) as out:
+    file_name = path.name.lower()
+    separator = "\t" if file_name.endswith((".tsv", ".tsv.gz")) else ";" if file.sheet.separator == ";" else ","
+    with pa.output_stream(path, "gzip" if file_name.endswith(".gz") else None) as out:
         # The header goes out as a row, so that its cells get the same care.
         out.write(_lines([pa.array([name]) for name in header], separator, "."))
         for part in parts:

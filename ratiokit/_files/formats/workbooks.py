@@ -34,11 +34,11 @@ def sheet_lines(path: Path, hints: Hints) -> tuple[str, Iterator[str]]:
         else:
             shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
             loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
-            filled = {each.name: each.width < 2 or each.height <= MIN_ROWS for each in loaded if each.start}
-            if not filled:
+            is_cover = {each.name: each.width < 2 or each.height <= MIN_ROWS for each in loaded if each.start}
+            if not is_cover:
                 raise InputError(f"{path} cannot be read: it is empty.")
             # A cover sheet has a column of text, or a few rows.
-            name, *others = sorted(filled, key=filled.__getitem__)
+            name, *others = sorted(is_cover, key=is_cover.__getitem__)
             if others:
                 note(
                     "several_sheets",
