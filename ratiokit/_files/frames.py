@@ -80,8 +80,9 @@ def read_table(
     (cells,) = load_sheets([Path(path).expanduser()], [hints])
     parser = Parser(cells, hints, {})
     parsed = dict(parser.parse(slice(0, cells.n_rows), parser.positions))
+    is_text = cells.layout or cells.has_written_strings
     for name, found in parsed.items():
-        if cells.layout and isinstance(found, pd.Series) and isinstance(found.dtype, pd.DatetimeTZDtype):
+        if is_text and isinstance(found, pd.Series) and isinstance(found.dtype, pd.DatetimeTZDtype):
             parsed[name] = found.dt.tz_convert(None)
     table, known = as_table(cells, parsed.items()), list(parsed)
     check_categories(hints, [table])

@@ -201,7 +201,7 @@ def test_a_scorer_that_refuses_the_data_is_bad_input(capsys):
     assert "Logarithmic" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_leaves_nothing_even_if_a_library_calls_it_an_error(monkeypatch, number, status):
     def half_written(path, **_):
         path.write_text("age,pa")

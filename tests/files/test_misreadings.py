@@ -147,3 +147,43 @@ def test_a_record_batch_keeps_its_names_and_counts_may_be_in_millions():
 def test_the_strings_of_json_are_read_as_text_cells_are():
     Path("t.jsonl").write_text('{"day": "31/12/2024", "pay": "1.5", "zip": "01234", "n": 1}\n' * 2)
     assert read_table("t.jsonl").iloc[0].tolist() == [pd.Timestamp("2024-12-31"), 1.5, "01234", 1]
+
+
+def test_a_cell_far_out_is_named_and_condemns_no_other_sheet():
+    sheet = sheet_of([["a", "b"], *([k, k * k] for k in range(20))])
+    sheet["XFD1048576"].number_format = "0.0"  # a format alone is no cell
+    sheet.parent.create_sheet("notes")["XFD1048576"] = "x"
+    sheet.parent.save("t.xlsx")
+    with pytest.warns(RatioWarning, match="one of 'notes'"):
+        assert read_table("t.xlsx").shape == (20, 2)
+    with pytest.raises(InputError, match="reaches to XFD1048576"):
+        read_table("t.xlsx", sheet="notes")
+
+
+@pytest.mark.parametrize(("ending", "write"), [("xpt", "write_xport"), ("sas7bdat", "write_sas7bdat")])
+def test_sas_files(ending, write):
+    if not hasattr(pyreadstat, write):
+        pytest.skip("This version of pyreadstat cannot write the file.")
+    table = pd.DataFrame({"age": [31.0, np.nan, 47.5], "town": ["Oslo", "Lima", "Oslo"]})
+    getattr(pyreadstat, write)(table, f"t.{ending}")
+    pd.testing.assert_frame_equal(read_table(f"t.{ending}").astype({"town": table.town.dtype}), table)
+
+
+def test_zoned_times_in_json_are_those_of_a_csv():
+    times = ["2024-03-01T12:00:00.5+02:00", "2024-03-02T12:00:00.5+01:00"]
+    Path("t.jsonl").write_text("".join(f'{{"at": "{time}", "n": {k}}}\n' for k, time in enumerate(times)))
+    assert read_table("t.jsonl")["at"].tolist() == read("at,n", f"{times[0]},0", f"{times[1]},1")["at"].tolist()
+
+
+def test_a_line_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="line 2 has over 2 MB"):
+        read("a,b", "1," + "x" * 2_000_001)
+
+
+@pytest.mark.parametrize("count", [2, 7])
+def test_the_advised_number_of_header_rows_reads_the_table(count):
+    lines = ["A title", "", "region,price,n", *(f"zone {c},euros {c},units {c}" for c in "abcdef"[: count - 1])]
+    lines += [f"r{k % 4},{k * 1.5},{k * k % 17}" for k in range(40)]
+    with pytest.raises(InputError, match=f"header_rows={count} if so"):
+        read(*lines)
+    assert read(*lines, header_rows=count).price.tolist() == [k * 1.5 for k in range(40)]

@@ -9,7 +9,7 @@ from ratiokit._files.numbers import LONE_FOOTNOTE
 Row = list[str]
 
 _FIGURE = re.compile(r"\W*\d(?!.*[^\W\d]{4})")  # a number or a date, perhaps with a short unit or time zone
-_MOST_ROWS = 4  # that are sought below the first
+_MOST_ROWS = 9  # that are sought below the first; statistics offices stack up to about so many
 _CHECKED_COLUMNS = 200  # more take longer, and say no more
 _ENOUGH_ROWS, _RARE = 8, 0.15  # to know a column's answers; and at most this share of them stand alone
 # Each cell that is unlike its column counts 1, or 2 if it is a word above figures.

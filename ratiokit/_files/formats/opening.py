@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from ratiokit._core import InputError
 from ratiokit._files.hints import Hints
-from .formulas import unsaved_formulas
 from .labelled import LABELLED, open_labelled
 from .parquet import is_parquet, open_parquet
+from .sheet_xml import unsaved_formulas
 from .source import Source, unless_damaged
 from .text import bounded_lines, open_lines
 from .workbooks import WORKBOOKS, sheet_lines

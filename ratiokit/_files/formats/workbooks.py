@@ -13,6 +13,7 @@ from ratiokit._files.hints import Hints
 from ratiokit._files.spelling import spelled
 from ratiokit._tables import MIN_ROWS
 from ratiokit._tables.column import label
+from .sheet_xml import far_cells
 from .source import unless_damaged
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -33,20 +34,31 @@ def sheet_lines(path: Path, hints: Hints) -> tuple[str, Iterator[str]]:
                 )
         else:
             shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-            loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
-            is_cover = {each.name: each.width < 2 or each.height <= MIN_ROWS for each in loaded if each.start}
+            is_cover = {name: cover for name in shown if (cover := _is_cover(book, path, name)) is not None}
             if not is_cover:
                 raise InputError(f"{path} cannot be read: it is empty.")
-            # A cover sheet has a column of text, or a few rows.
             name, *others = sorted(is_cover, key=is_cover.__getitem__)
             if others:
                 note(
                     "several_sheets",
                     f"Of {path}, the sheet {name!r} is read. Pass sheet= to choose it, or one of {_listed(others)}.",
                 )
+        if cells := far_cells(path, name):
+            raise InputError(
+                f"{path} cannot be read: the sheet {name!r} is nearly empty, yet reaches to {cells}. "
+                "Delete what lies outside the table, or pass sheet= to read another."
+            )
         has_merges = path.suffix.lower() != ".ods"  # calamine does not give those of OpenDocument
         sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     return name, _lines(sheet, sheet.merged_cell_ranges if has_merges else [], hints.decimal or ".")
+
+
+def _is_cover(book: Any, path: Path, name: str) -> bool | None:
+    """Whether a sheet has only a column of text, or a few rows. None if it is empty."""
+    if far_cells(path, name):
+        return False
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return (sheet.width < 2 or sheet.height <= MIN_ROWS) if sheet.start else None
 
 
 def _lines(sheet: Any, merges: list[Any], decimal: str) -> Iterator[str]:
