@@ -7,7 +7,18 @@ from typing import Literal
 import numpy as np
 from sklearn.base import clone
 
-from ratiokit._core import TINIEST, TINY, Array, InputError, Seed, check_choice, check_number, generator, threads
+from ratiokit._core import (
+    TINIEST,
+    TINY,
+    Array,
+    Diagnostic,
+    InputError,
+    Seed,
+    check_choice,
+    check_number,
+    generator,
+    threads,
+)
 from ratiokit._core.held_out import cross_fitted
 from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._display import (
@@ -24,18 +35,29 @@ from ratiokit._display import (
     result,
 )
 from ratiokit._inference import Estimate
-from ratiokit._inference.overlap import check_groups, check_overlap
-from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut, held_out_ratio, implied_divergence
-from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, fit_to, mixing_of, ratio_at, relative
+from ratiokit._inference.overlap import POOR_OVERLAP, check_groups, check_overlap
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut, held_out_ratio, implied_divergence, plain_log
+from ratiokit._ratios.base.protocol import (
+    FITTING_ROWS,
+    RatioEstimator,
+    as_published,
+    fit_to,
+    mixing_of,
+    ratio_at,
+    relative,
+)
 from ratiokit._ratios.lsdd import LSDD
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._tables import Design, Encoding, Names, TableLike
 from ratiokit._tables.features import effects_of
 from ratiokit._tables.levels import fitted_between, unfolded
 from ratiokit._tables.sampling import read_both
+from .lower_bound import is_unbounded, lower_bound
 
 _TITLES = {"pearson": "Pearson divergence", "kl": "Kullback-Leibler divergence", "l2": "L2 distance"}
+_UNBOUNDED = "The divergence may be far larger than estimated, or infinite. With mixing=0.5 it is bounded."
 _LEAST_RATIO = 1e-3  # keeps log r finite
+_ARROW = 1.5  # times a lower bound, to which its endless interval is drawn
 _FOLDS = 10  # many, so that the refits are nearly the fit
 
 # A term for each row of p and of q. The two means add up to a lower bound on the divergence.
@@ -50,10 +72,13 @@ class Divergence(Result):
     Attributes
     ----------
     estimate : float
+    is_lower_bound : bool
+        Whether so much of p lies where q has no rows that the samples show only how large the divergence is at
+        least. The estimate is then that bound, and the interval has no upper end.
     interval : (float, float)
         A 95% interval. It cannot cover a difference that the fitted model is blind to.
     standard_error : float
-        The one that the interval's width implies.
+        The one that the interval's width implies; of a lower bound, its own.
     kind : str
     mixing : float
     columns, left_out : dict
@@ -64,6 +89,7 @@ class Divergence(Result):
     """
 
     estimate: float
+    is_lower_bound: bool
     interval: tuple[float, float]
     standard_error: float
     kind: str
@@ -76,7 +102,11 @@ class Divergence(Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the estimate and its interval."""
         ax = plots.axes(ax, (7.5, 1.3))
-        ax.hlines(0, *self.interval, color=plots.BLUE)
+        low, high = self.interval
+        ax.hlines(0, low, end := _ARROW * self.estimate if self.is_lower_bound else high, color=plots.BLUE)
+        if self.is_lower_bound:
+            ax.plot(end, 0, ">", color=plots.BLUE)
+            ax.annotate("no upper end", (end, 0), (0, 8), textcoords="offset points", ha="right")
         ax.plot(self.estimate, 0, "o", color=plots.BLUE)
         ax.set(yticks=[], xlim=(0, None), xlabel=f"{_TITLES[self.kind]}, with its 95% interval")
         return ax
@@ -85,8 +115,9 @@ class Divergence(Result):
         title = _TITLES[self.kind] + (f" at mixing {self.mixing:g}" if self.mixing else "")
         return View(
             title,
-            number(self.estimate),
-            f"95% interval {number(self.interval[0])} to {number(self.interval[1])}.",
+            "at least " * self.is_lower_bound + number(self.estimate),
+            f"95% interval {number(self.interval[0])} to "
+            f"{'infinity' if self.is_lower_bound else number(self.interval[1])}.",
             facts=self._facts | column_facts(self.columns, self.left_out),
             sections=[Section("The estimate", charts=[Chart(self.plot, (7.5, 1.3))])],
         )
@@ -126,7 +157,8 @@ def divergence(
         β: measure from p to βp + (1 − β)q in place of q. That is finite, and well estimated, even where q has
         no rows.
     method, n_components, columns, exclude, random_state, n_jobs
-        As for `density_ratio`.
+        As for `density_ratio`. With an estimator of `variant="paper"`, the estimate is the published one: the
+        variational bound at the fit, on its own rows.
 
     Examples
     --------
@@ -158,11 +190,25 @@ def divergence(
             has_effects = any(map(effects_of, encoding.features))
             in_sample = [encoding.encode(unfolded(each)) for each in drawn] if has_effects else None
             figures = _by_ratio(estimator, held_out, samples, in_sample, design, kind, mixing)
-            advice = "The divergence may be far larger than estimated, or infinite. With mixing=0.5 it is bounded."
             overlap = [] if mixing else check_overlap(held_out, samples[0], samples[1], encoding.labels, ("p", "q"))
-            found += [replace(each, message=f"{each.message} {advice}") for each in overlap]
+            if not overlap and figures[1][1] == np.inf:
+                overlap = [Diagnostic(POOR_OVERLAP, "warning", None, "Part of p lies where q has almost no rows.")]
+            found += [replace(each, message=f"{each.message} {_UNBOUNDED}") for each in overlap]
     facts = design_facts({table.role: table for table in tables})
-    return Divergence(*figures, kind, mixing, encoding.kinds, encoding.left_out, estimator, facts, diagnostics=found)
+    estimate, interval, error = figures
+    return Divergence(
+        estimate,
+        interval[1] == np.inf,
+        interval,
+        error,
+        kind,
+        mixing,
+        encoding.kinds,
+        encoding.left_out,
+        estimator,
+        facts,
+        diagnostics=found,
+    )
 
 
 def _bound(terms: Terms, design: Design) -> Estimate:
@@ -193,8 +239,10 @@ def _by_ratio(
 ) -> Figures:
     """`in_sample` has the samples' rows under any level effects as learnt from all rows."""
 
+    least = TINY if as_published(estimator) else _LEAST_RATIO
+
     def bound(*ratios: Array) -> Estimate:
-        top, bottom = (np.maximum(relative(ratio, mixing - mixing_of(estimator)), _LEAST_RATIO) for ratio in ratios)
+        top, bottom = (np.maximum(relative(ratio, mixing - mixing_of(estimator)), least) for ratio in ratios)
         if kind == "kl":  # E_p[log r] − E_mix[r] + 1
             return _bound((np.log(top) - mixing * top + 1, -(1 - mixing) * bottom), design)
         return _bound(
@@ -208,6 +256,14 @@ def _by_ratio(
         replace(each, rows=ratio)
         for each, ratio in zip(samples, (held_out.numerator, held_out.denominator), strict=True)
     )
+    if as_published(estimator):  # the papers' figure is the bound on the fit's own rows
+        return _with_interval(own.value, own, bound(top.rows, bottom.rows), unseen)
+    if not mixing and held_out.evidence >= MIN_EVIDENCE:
+        ratios = np.split(np.exp(plain_log(np.r_[top.rows, bottom.rows], mixing_of(estimator))), [len(top)])
+        plain = [replace(each, rows=ratio) for each, ratio in zip(samples, ratios, strict=True)]
+        if is_unbounded(plain[0], plain[1], kind):
+            estimate, low, error = lower_bound(plain[0], plain[1], design, kind)
+            return estimate, (low, np.inf), error
     estimate = implied_divergence(top, bottom, mixing_of(estimator), kind, mixing)
     if in_sample is not None:  # shrunk effects take the bound as far too high on their own rows as too low on others
         seen = bound(*(held_out.flattened(ratio_at(estimator, rows)) for rows in in_sample))

@@ -67,13 +67,18 @@ def check_weights(name: str, values: Any, n_rows: int) -> Array:
     weights = as_numbers(name, values)
     if weights.shape != (n_rows,):
         raise InputError(f"{name} needs one value for each of {n_rows:,} rows, not shape {weights.shape}.")
-    for fault, found in (("missing or infinite", ~np.isfinite(weights)), ("negative", weights < 0)):
+    faults = {
+        "missing or infinite": (~np.isfinite(weights), "Correct it, or give the row a weight of 0."),
+        "negative": (
+            weights < 0,
+            "A density needs weights of 0 or more. If they subtract a background, dropping or zeroing those rows "
+            "gives a wrong answer: add the weights up within bins or among similar rows until none is negative.",
+        ),
+    }
+    for fault, (found, advice) in faults.items():
         if found.any():
             row = int(found.argmax())
-            raise InputError(
-                f"{name} has a {fault} weight ({weights[row]:g} in row {row + 1:,}). "
-                "Correct it, or give the row a weight of 0."
-            )
+            raise InputError(f"{name} has a {fault} weight ({weights[row]:g} in row {row + 1:,}). {advice}")
     if not weights.any():
         raise InputError(f"{name} is zero in every row; some weights must be positive.")
     return weights

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from sklearn.base import clone
 
-from ratiokit._core import Array, InputError, permutation
+from ratiokit._core import TINY, Array, InputError, permutation
 from ratiokit._core.folds import assign_folds
 from ratiokit._core.samples import WeightedRows
-from ratiokit._ratios.base.held_out import implied_divergence
+from ratiokit._ratios.base.held_out import implied_divergence, plain_log
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, mixing_of, ratio_at, relative
 from .variables import Variable
 
@@ -37,19 +37,13 @@ class JointRatio:
         groups: Array | None,
     ) -> Self:
         """The estimator sees each number's normal scores, and each category's indicators."""
-        if groups is not None:
-            raise InputError(
-                "method= and n_components= pair rows anew, which cannot honour a Sample's weight or groups."
-            )
+        _refuse_groups(groups)
         if not (x.width and y.width):
             return cls([np.ones((1, 2, 2))], 0)
         left, right = (each.leading.astype(float) for each in (x, y))
 
         def held_out(fold: Array) -> Array:
-            train = rng.permutation(np.flatnonzero(~fold))[: estimator.max_task_rows]
-            shifts = 1 + np.arange(np.clip(estimator.max_task_rows // len(train), 1, _REPAIRINGS))
-            product = np.vstack([np.c_[left[train], right[np.roll(train, shift)]] for shift in shifts])
-            fitted = fit_to(clone(estimator), WeightedRows(np.c_[left[train], right[train]]), WeightedRows(product))
+            fitted = _fitted(estimator, left, right, rng.permutation(np.flatnonzero(~fold)), _REPAIRINGS)[0]
             test = rng.permutation(np.flatnonzero(fold))[:_TESTED_ROWS]
             count = -(-len(test) // _BLOCK_ROWS)
             rows = test[: len(test) - len(test) % count].reshape(count, -1)
@@ -69,6 +63,38 @@ class JointRatio:
         """Each fold's test is exact, since its rows were not fitted. Bonferroni's bound joins them."""
         found = [_pairing_pvalue(relative(fold, 0.5), n_resamples, rng) for fold in self.folds]
         return min(len(found) * min(found), 1.0)
+
+
+def published_information(
+    estimator: RatioEstimator, x: Variable, y: Variable, kind: str, rng: np.random.Generator, groups: Array | None
+) -> float:
+    """The papers' figure, on the fit's own rows: hᵀα − ½ αᵀHα − ½ for "pearson", and the mean of log r for "kl"."""
+    _refuse_groups(groups)
+    if not (x.width and y.width):
+        return 0.0
+    left, right = (each.leading.astype(float) for each in (x, y))
+    fitted, *samples = _fitted(estimator, left, right, rng.permutation(len(left)), len(left))
+    ratios = np.exp(plain_log(ratio_at(fitted, np.vstack(samples)), mixing_of(estimator), TINY))
+    joint, product = np.split(ratios, [len(samples[0])])
+    if kind == "kl":  # KLIEP has E_product[r] = 1, which leaves the first term
+        return float(np.log(joint).mean() - product.mean() + 1)
+    return float(joint.mean() - np.mean(product**2) / 2 - 0.5)
+
+
+def _fitted(
+    estimator: RatioEstimator, left: Array, right: Array, rows: Array, n_pairings: int
+) -> tuple[RatioEstimator, Array, Array]:
+    """The fit to these rows' true pairs, against as many pairings as it takes; and those two samples."""
+    rows = rows[: estimator.max_task_rows]
+    shifts = 1 + np.arange(np.clip(estimator.max_task_rows // len(rows), 1, n_pairings))
+    joint = np.c_[left[rows], right[rows]]
+    product = np.vstack([np.c_[left[rows], right[np.roll(rows, shift)]] for shift in shifts])
+    return fit_to(clone(estimator), WeightedRows(joint), WeightedRows(product)), joint, product
+
+
+def _refuse_groups(groups: Array | None) -> None:
+    if groups is not None:
+        raise InputError("method= and n_components= pair rows anew, which cannot honour a Sample's weight or groups.")
 
 
 def _pairing_pvalue(ratios: Array, n_resamples: int, rng: np.random.Generator) -> float:

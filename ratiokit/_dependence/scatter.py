@@ -1,6 +1,6 @@
 """A picture of one column against another, of any kinds."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,11 +22,12 @@ _MAX_TICKS = 15  # more labels overlap
 class Scatter:
     x: Table
     y: Table
+    residuals: Collection[tuple[str, Hashable]] = ()  # the role and the name of each column that holds residuals
 
     @classmethod
-    def of(cls, x: Table, y: Table, rng: np.random.Generator) -> Self:
+    def of(cls, x: Table, y: Table, rng: np.random.Generator, residuals: Collection[tuple[str, Hashable]] = ()) -> Self:
         rows = draw(len(x), PLOTTED_ROWS, rng)
-        return cls(x[rows], y[rows])
+        return cls(x[rows], y[rows], residuals)
 
     def plot(self, ax: Axes | None) -> Axes:
         """The pair of columns, one from each table, with the largest cross-moments beyond chance."""
@@ -40,7 +41,8 @@ class Scatter:
 
         names = max(((a, b) for a in left for b in right), key=strength)
         labels = [
-            name if isinstance(name, str) else table.role + f"[{name}]" * (len(table.columns) > 1)
+            (name if isinstance(name, str) else table.role + f"[{name}]" * (len(table.columns) > 1))
+            + ": residual" * ((table.role, name) in self.residuals)
             for name, table in zip(names, (self.x, self.y), strict=True)
         ]
         scatter(ax, self.x.columns[names[0]], self.y.columns[names[1]], *labels)

@@ -73,11 +73,13 @@ def has_many_levels(column: Column) -> bool:
     return column.may_be_codes and len(np.unique(column.values)) > 1 + ORDERS
 
 
-def whole_variable(table: Table, keep: Names | None = None, response: Table | None = None, **options: Any) -> Variable:
-    """All of a table's columns as one variable. A lone number is what the user asked about, whatever it looks like."""
+def side_variables(
+    table: Table, keep: Names | None = None, response: Table | None = None, **options: Any
+) -> list[Variable]:
+    """The columns of one side of a dependence. A lone number is what the user asked about, whatever it looks like."""
     check_limit(f"{table.role} has", len(table.columns), "columns", _MAX_COLUMNS, "Try rank_features.")
     kept = list(table.columns) if len(table.columns) == 1 else as_names(keep)
-    return Variable.joint(column_variables(table, kept, response, **options))
+    return column_variables(table, kept, response, **options)
 
 
 def response_features(response: Table) -> Array:
@@ -101,7 +103,9 @@ def response_features(response: Table) -> Array:
     return psi.astype(float)
 
 
-def paired_variables(tables: Sequence[Table], keep: Names | None, **options: Any) -> tuple[Variable, Variable]:
-    """`options` are those of `column_variables`."""
+def paired_variables(
+    tables: Sequence[Table], keep: Names | None, **options: Any
+) -> tuple[list[Variable], list[Variable]]:
+    """The columns of the first two tables. `options` are those of `column_variables`."""
     x, y = tables[0], replace(tables[1], design=tables[0].design)
-    return whole_variable(x, keep, y, **options), whole_variable(y, keep, x, **options)
+    return side_variables(x, keep, y, **options), side_variables(y, keep, x, **options)

@@ -5,14 +5,14 @@ the cross-moments M = E[φψᵀ], and squared-loss mutual information is ½‖M�
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from ratiokit._core import Array
+from ratiokit._core import Array, permutation
 from ratiokit._core.bases import products
 from ratiokit._core.kernels import KernelBasis, median_distance
 from ratiokit._core.ranks import mid_ranks, orthonormalised, rank_basis
@@ -32,6 +32,7 @@ _MAX_PRODUCTS, _LEADS = 500, 3  # of pairs of columns, which is all those of 32 
 # all second orders, and both.
 _ALONE, _PRODUCTS, _KERNEL, _TOGETHER = 0.5, 0.15, 0.07, [0.18, 0.05, 0.05]
 _CENTERS, _BANDWIDTH, _KERNEL_FEATURES = 60, 0.6, 24  # in median distances; only the smoothest are kept
+_MAX_MEMBER_VALUES = 5_000_000  # 40 MB; with many permutations, the least likely members are dropped
 # Sets of a number's features that are tried together, as (first order, last order, prior weight).
 _BANDS = [(1, 1, 0.4), (2, 2, 0.2), (1, 2, 0.12), (1, 4, 0.08), (3, 4, 0.05), (5, 6, 0.05), (7, 8, 0.04), (1, 8, 0.06)]
 
@@ -119,6 +120,9 @@ class Variable:
         raw = np.c_[effects, effects[:, :1] ** 2, self.features]
         return self._orthonormal(raw, np.r_[np.ones(effects.shape[1], int), 2, self.orders])
 
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return replace(self, features=self.features[rows])
+
     @property
     def width(self) -> int:
         return self.features.shape[1]
@@ -128,11 +132,33 @@ class Variable:
         """The features of the first order: normal scores and indicators."""
         return self.features[:, self.orders == 1]
 
+    def members(self, other: "Variable", n_resamples: int) -> "Members":
+        priors = np.outer(self.priors, other.priors).ravel()
+        kept = np.argsort(-priors, kind="stable")[: _MAX_MEMBER_VALUES // n_resamples]
+        return Members(self.bands, other.bands, kept, priors[kept])
+
     def nested(self, limit: int) -> tuple[Array, Array]:
         """At most `limit` features, orthonormal across columns too, and their orders: coarsest first."""
         order = np.argsort(self.orders, kind="stable")[:limit]
         features, kept = orthonormalised(self.features[:, order])
         return features, self.orders[order][kept]
+
+
+@dataclass(frozen=True)
+class Members:
+    """The statistics of a test: a sum of squared cross-moments for each pair of bands that is `kept`."""
+
+    left: Array
+    right: Array
+    kept: Array
+    priors: Array
+
+    def __call__(self, squares: Array) -> Array:
+        """From (n_resamples, n_left_features, n_right_features) squares."""
+        return (self.left @ squares @ self.right.T).reshape(len(squares), -1)[:, self.kept]
+
+    def combined(self, statistics: Array) -> Array:
+        return permutation.combine(permutation.neg_log_p(statistics), self.priors)
 
 
 def _kernel_features(rows: Array) -> Array:

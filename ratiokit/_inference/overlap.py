@@ -1,6 +1,7 @@
 """The one check that a source has rows like its target's, and enough of them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _APART = 4  # standard deviations between two means, which an estimator can miss
 _SCALING_ROWS = 500  # enough for a median and a spread
 # Factors by which a distance must pass the source's, so that chance does not suffice.
 _MARGIN, _COLUMN_MARGIN = 1.25, 3.0
-_STRAYS, _ROWS_PER_STRAY = 5, 200  # so few rows do not count as support
+_STRAYS, _ROWS_PER_STRAY = 5, 200  # at most, and in a small sample
 _ROUNDING = 1e-6  # equal ratios must not pass for larger ones
 _EDGE_ROWS = 10  # whose span shows how far a thin tail may go on unseen
 # Shares of the target past a number's range, of which an ordinary shift takes less; and in a level that the source
@@ -109,6 +110,18 @@ def common_support(propensity: Array, treated_share: float) -> Array:
     return (propensity >= _RAREST * treated_share) & (1 - propensity >= _RAREST * (1 - treated_share))
 
 
+def share_beyond(top: WeightedRows, bottom: WeightedRows, n_rows: float) -> float:
+    """The share of some positive values that exceed all but so many effective rows of others."""
+    order = np.argsort(-bottom.rows)
+    place = np.searchsorted(np.cumsum(bottom.shares[order]), (n_rows + 0.5) / effective_size(bottom.shares))
+    return float(top.shares @ (top.rows > bottom.rows[order[min(int(place), len(order) - 1)]] * (1 + _ROUNDING)))
+
+
+def n_strays(source: WeightedRows) -> float:
+    """So few rows do not count as support."""
+    return min(_STRAYS, effective_size(source.shares) // _ROWS_PER_STRAY)
+
+
 def _unsupported_share(held_out: HeldOut, target: WeightedRows, source: WeightedRows) -> float:
     """The share of the target that lies where the source has next to no rows.
 
@@ -117,12 +130,9 @@ def _unsupported_share(held_out: HeldOut, target: WeightedRows, source: Weighted
     """
 
     def beyond(top: Array, bottom: Array) -> float:
-        size, order = effective_size(source.shares), np.argsort(-bottom)
-        strays = min(_STRAYS, size // _ROWS_PER_STRAY)
-        edge = order[np.searchsorted(np.cumsum(source.shares[order]), (strays + 0.5) / size)]
-        return float(target.shares @ (top > bottom[edge]))
+        return share_beyond(replace(target, rows=top), replace(source, rows=bottom), n_strays(source))
 
-    by_ratio = beyond(held_out.numerator, held_out.denominator * (1 + _ROUNDING))
+    by_ratio = beyond(held_out.numerator, held_out.denominator)
     thinned = [each.rows[:: -(-len(each) // _SCALING_ROWS)] for each in (target, source)]
     scaler = Scaler(np.median(thinned[1], axis=0), Scaler.fit(np.vstack(thinned)).scale)
     top, bottom = (np.abs(scaler(each.rows)) for each in (target, source))

@@ -43,3 +43,11 @@ def test_a_sharp_region_among_idle_columns_is_found_by_the_trees():
     model = AutoRatio().fit_samples(numerator, denominator[:4000])
     assert np.abs(model.predict(fresh) - truth(fresh)).mean() < 0.3 * np.abs(1 - truth(fresh)).mean()
     assert sum(each["weight"] for each in model.candidates_ if each["model"] == "trees") > 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hidden_shift_is_found_on_few_rows(seed):
+    numerator, denominator, truth, _ = datasets.make_hidden_shift(500, 500, n_columns=10, random_state=seed)
+    fresh = np.random.default_rng(9).normal(size=(500, 10))
+    # The constant 1 errs by 0.53.
+    assert np.abs(AutoRatio().fit_samples(numerator, denominator).predict(fresh) - truth(fresh)).mean() < 0.3

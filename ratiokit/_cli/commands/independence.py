@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, OwnMethod, Reading, Running, Sampling, Side
+from ratiokit._cli.options import Outputs, OwnMethod, Reading, Repeated, Running, Sampling, Side
+from ratiokit._core import InputError
 from ratiokit._dependence.information import independence_test
 
 
@@ -16,6 +17,7 @@ def independence(
     *,
     x: Side,
     y: Side,
+    given: Repeated[str] = (),
     n_resamples: int = 999,
     method: OwnMethod = "auto",
     outputs: Outputs = Outputs(),
@@ -31,9 +33,15 @@ def independence(
     ----------
     file
         The table.
+    given
+        Columns to condition on: does --x tell anything of --y, once these are known?
     n_resamples
         Permutations. The least p-value is one over their number plus one.
     """
     job = Job([file], reading, outputs)
-    found = independence_test(*job.sides(x, y, sampling), n_resamples=n_resamples, method=method, **asdict(running))
-    job.deliver(found, pd.DataFrame([found.to_dict()]).drop(columns="diagnostics"))
+    sides = job.sides(x, y, sampling)
+    known = job.columns("--given", given) if given else None
+    if known is not None and (both := [name for side in sides for name in side.columns if name in known.columns]):
+        raise InputError(f"--given names {both[0]!r}, which is tested. Nothing is left of a column once it is known.")
+    found = independence_test(*sides, given=known, n_resamples=n_resamples, method=method, **asdict(running))
+    job.deliver(found, pd.DataFrame([found.to_dict()]).drop(columns=["given", "diagnostics"]))

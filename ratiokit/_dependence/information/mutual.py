@@ -1,27 +1,21 @@
 """Mutual information, squared-loss and Shannon's."""
 
-from dataclasses import replace
+from collections.abc import Hashable
 from typing import Literal
 
-import numpy as np
-from scipy.special import digamma
-
-from ratiokit._core import Array, Seed, check_choice, generator, threads
+from ratiokit._core import Seed, check_choice, generator, threads
 from ratiokit._core.folds import N_FOLDS
-from ratiokit._dependence.joint_ratio import JointRatio
+from ratiokit._dependence.joint_ratio import JointRatio, published_information
 from ratiokit._dependence.scatter import Scatter
-from ratiokit._dependence.table_variables import ColumnBasis, has_many_levels, level_encodings, paired_variables
+from ratiokit._dependence.variables import Variable
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, result
+from ratiokit._ratios.base.protocol import as_published
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import Names, TableLike, read_pair
-from ratiokit._tables.features import effects_of
-from ratiokit._tables.table import select_each
-from .lsmi import squared_basis, squared_information
-from .shannon import shannon_basis, shannon_information
+from ratiokit._tables import Names, TableLike
+from .sides import BASES, Sides, given_facts
 
 _TITLES = {"squared": "Squared-loss mutual information", "shannon": "Mutual information, in nats"}
 _DIVERGENCES = {"squared": "pearson", "shannon": "kl"}
-_BASES: dict[str, ColumnBasis] = {"squared": squared_basis, "shannon": shannon_basis}
 
 
 @result
@@ -32,20 +26,32 @@ class MutualInformation(Result):
     ----------
     estimate : float
     kind : str
+    given : list
+        The names of the columns that were conditioned on.
     diagnostics : list of Diagnostic
     """
 
     estimate: float
     kind: str
+    given: list[Hashable]
     _scatter: Scatter
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw y against x; of several columns, the two that depend on each other most."""
+        """Draw y against x; of several columns, the two that depend on each other most.
+
+        With `given`, a number is drawn as its standardized residual.
+        """
         return self._scatter.plot(ax)
 
     def _view(self) -> View:
         sections = [Section("The data", charts=[Chart(self.plot)])]
-        return View(_TITLES[self.kind], number(self.estimate), "It is 0 for independent variables.", sections=sections)
+        return View(
+            _TITLES[self.kind],
+            number(self.estimate),
+            "It is 0 for independent variables.",
+            facts=given_facts(self.given),
+            sections=sections,
+        )
 
 
 @diagnosed
@@ -53,6 +59,7 @@ def mutual_information(
     x: TableLike,
     y: TableLike,
     *,
+    given: TableLike | None = None,
     kind: Literal["squared", "shannon"] = "squared",
     method: Method = "auto",
     n_components: Components = None,
@@ -64,21 +71,25 @@ def mutual_information(
     """Estimate how much two variables depend on each other, from the ratio r = p(x, y) / p(x)p(y).
 
     Only ranks and categories are used, so the estimate is symmetric, and no increasing change of units
-    affects it. It errs low for a strong relation, one among many columns, or a category of many levels.
+    affects it. The columns are split into parts that are independent of each other, so idle ones cost nothing. The
+    estimate errs low for an intricate relation among many columns.
 
     Parameters
     ----------
     x, y : columns or tables
         Paired rows of numbers or categories, each with up to 200 columns. `x` may be a `Sample`.
+    given : column or table, optional
+        As for `independence_test`: the information that is left once these columns are known.
     kind : {"squared", "shannon"}
         ½ E[(r − 1)²] under p(x)p(y), by least squares (LSMI; Suzuki, Sugiyama, Kanamori and Sese, 2009), which
-        is half of the SMI in Sugiyama's lecture (2012). Or E[log r] in nats, by a log-linear fit under the KL loss
-        (Suzuki and others, 2008), on at most 10,000 rows. Where nearest neighbours see a sharper relation than
-        that fit can, they raise it.
+        is half of the SMI in Sugiyama's lecture (2012). Or E[log r] in nats, on at most 10,000 rows, by a log-linear
+        fit under the KL loss (Suzuki and others, 2008). Where a mixture of normal distributions or nearest neighbours
+        see more than that fit can, they raise it.
     method, n_components
         As for `density_ratio`. If given, it fits r on the columns' normal scores and indicators: "ulsif" is then
-        LSMI with kernels, and "kliep" with `kind="shannon"` is MLMI. Unlike in those papers, the information is
-        that of the calibrated ratio on held-out rows, as in `divergence`, so that no estimator can flatter it.
+        LSMI with kernels, and "kliep" with `kind="shannon"` is MLMI. The information is that of the calibrated ratio
+        on held-out rows, as in `divergence`, so that no estimator can flatter it. With an estimator of
+        `variant="paper"` it is the published formula, on the fit's own rows.
     columns, exclude, random_state, n_jobs
         As for `match_objects`.
 
@@ -91,55 +102,16 @@ def mutual_information(
     0.8
     """
     check_choice("kind", kind, _TITLES)
-    estimator = build_unless_default(method, random_state, n_components)
-    tables, rng = (
-        select_each(read_pair(x, y, keep=columns, takes_groups=estimator is None), columns, exclude),
-        generator(random_state),
-    )
-    groups = tables[0].design.groups
-
-    def information(*, in_sample: bool) -> float:
-        first, second = paired_variables(tables, columns, basis=_BASES[kind], in_sample=in_sample)
-        if estimator is not None:
-            return JointRatio.fit(estimator, first, second, N_FOLDS, rng, groups).information(_DIVERGENCES[kind])
-        return (
-            squared_information(first, second, groups)
-            if kind == "squared"
-            else shannon_information(first, second, groups, rng)
-        )
-
+    estimator, rng = build_unless_default(method, random_state, n_components), generator(random_state)
     with threads(n_jobs):
-        estimate = information(in_sample=False)
-        encodings = [
-            each
-            for pair in (tables, tables[::-1])
-            for each, _ in level_encodings(replace(pair[0], design=tables[0].design), pair[1]).values()
-        ]
-        cells = [column for table in tables for column in table.columns.values()]
-        if encodings and estimator is None and groups is None and len(cells) == 2 and all(map(has_many_levels, cells)):
-            estimate = max(estimate, contingency_information(cells[0].values, cells[1].values, kind))
-        elif encodings:
-            # Held-out level effects of reliability ρ show ρ times their information, and in-sample ones 1/ρ times.
-            reliability = float(np.mean([effects_of(each.features[0])[0].reliability for each in encodings]))
-            estimate += max(information(in_sample=True) - estimate, 0) * reliability / (1 + reliability)
-        return MutualInformation(estimate, kind, Scatter.of(tables[0], tables[1], rng))
-
-
-def contingency_information(x: Array, y: Array, kind: str) -> float:
-    """Of two columns of many levels, from their table of counts, less its bias.
-
-    Shannon's takes Grassberger's (2003) entropies, and the squared-loss kind counts only pairs of different rows.
-    """
-    first, second = (np.unique(each, return_inverse=True)[1] for each in (x, y))
-    cells, joint = np.unique(first * len(x) + second, return_counts=True)
-    rows, columns = np.bincount(first), np.bincount(second)
-    if kind == "squared":
-        pairs = (rows * (rows - 1.0))[cells // len(x)] * (columns * (columns - 1.0))[cells % len(x)]
-        expected = np.sqrt(np.maximum(pairs, 1))
-        return float(np.sum(joint * (joint - 1) / expected) - 1) / 2
-
-    def entropy(counts: Array) -> float:
-        logs = digamma(counts) + (-1.0) ** counts * (digamma((counts + 1) / 2) - digamma(counts / 2)) / 2
-        return float(np.log(len(x)) - counts @ logs / len(x))
-
-    return entropy(rows) + entropy(columns) - entropy(joint)
+        sides = Sides.read(x, y, given, columns, exclude, estimator is None, rng)
+        if estimator is None:
+            estimate = sides.information(kind, rng)
+        else:
+            first, second = map(Variable.joint, sides.variables(basis=BASES[kind]))
+            divergence, groups = _DIVERGENCES[kind], sides.groups
+            if as_published(estimator):
+                estimate = published_information(estimator, first, second, divergence, rng, groups)
+            else:
+                estimate = JointRatio.fit(estimator, first, second, N_FOLDS, rng, groups).information(divergence)
+        return MutualInformation(estimate, kind, sides.given_names, sides.scatter(rng))

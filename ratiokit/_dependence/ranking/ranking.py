@@ -15,7 +15,7 @@ from ratiokit._core.permutation import MAX_RESAMPLES
 from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.marginal import marginal_evidence, marginal_pvalues
 from ratiokit._dependence.scatter import Scatter
-from ratiokit._dependence.table_variables import column_variables, whole_variable
+from ratiokit._dependence.table_variables import column_variables, side_variables
 from ratiokit._dependence.variables import Variable, moment_design_effects
 from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, diagnosed, listing, plots, result
 from ratiokit._inference.overlap import check_groups
@@ -152,7 +152,10 @@ def rank_features(
     )
     table, groups = table.select(columns, exclude), table.design.groups
     with threads(n_jobs):
-        variables, target = column_variables(table, as_names(columns), response), whole_variable(response)
+        variables, target = (
+            column_variables(table, as_names(columns), response),
+            Variable.joint(side_variables(response)),
+        )
         if not target.width:
             note(
                 "constant_response",

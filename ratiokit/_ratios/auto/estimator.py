@@ -22,8 +22,9 @@ class AutoRatio(ScaledRatio):
     """The default estimator, with nothing to tune.
 
     It fits logistic models of the log-ratio on linear, quadratic and kernel features, and shallow
-    boosted trees: on all columns, and again on the few that score tests single out. A last candidate
-    searches for a rotated subspace, as `SubspaceRatio` does. The candidates' held-out
+    boosted trees: on all columns, and again on the few that score tests single out. A further candidate
+    searches for a rotated subspace, as `SubspaceRatio` does. Where a category goes with the other columns differently
+    in the two samples, a model of it in each is a candidate too. The candidates' held-out
     predictions are stacked with non-negative weights that minimise log-loss. Unless the stack gains
     4 nats over no shift, the estimate is the constant 1.
 

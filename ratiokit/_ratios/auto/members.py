@@ -14,7 +14,8 @@ from ratiokit._core.stack.growth import Further, grown
 from ratiokit._core.stack.learning import kernel_on_axes
 from ratiokit._core.stack.members import KERNEL_OPTIMISM, MemberFitter
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE
-from ratiokit._ratios.subspace import Search, choose_dimension, whitened
+from ratiokit._ratios.subspace import Search, choose_dimension, clear_direction, whitened
+from .links import link_members
 from .screening import Screen
 
 _MAX_CHOSEN = 5  # columns; in more, a kernel on a few dozen centres is too coarse
@@ -25,6 +26,7 @@ _MAX_CURVED = 100  # columns; in a wider table, the members that are not linear 
 _ON_ALL, _ON_FEW, _ON_PROJECTION = ([1, 0.5, 0.25], 100), ([1.5, 0.75, 0.35, 0.15], 60), ([1, 0.5, 0.25], 60)
 _MIN_NEG_LOG_P = 3.0  # −log of a 5% significance level
 _SEARCH_ROWS, _SEARCH_FOLDS = 5000, 3  # enough to find one or two directions, of which one fold validates
+_FEW_ROWS = 4000  # on more, a fold is enough to confirm a direction
 _SEARCH_STEPS = 20  # the frame is near its optimum already
 
 
@@ -43,7 +45,9 @@ def ratio_stack(pool: Pool, further: Further, rng: np.random.Generator) -> Stack
     ]
     found = list(in_threads(call, jobs))
     plain = [member for each in found[3:] for member in each]
-    return grown(fitter, Stack.of([member for each in found for member in each], loss), plain, curved, further)
+    links = link_members(fitter, pool, screen, found[4][0], curved)
+    members = [*(member for each in found for member in each), *links]
+    return grown(fitter, Stack.of(members, loss), plain + links, curved, further)
 
 
 def _on_few_columns(fitter: MemberFitter, screen: Screen) -> list[Member]:
@@ -65,7 +69,7 @@ def _on_few_columns(fitter: MemberFitter, screen: Screen) -> list[Member]:
 
 
 def _on_subspace(fitter: MemberFitter, whole: Pool, columns: Array) -> list[Member]:
-    """Kernels on one or two rotated directions, if those gain on rows that their search did not see."""
+    """Kernels on one or two rotated directions, if those show a difference beyond what their search could fake."""
     if len(columns) < 2 or not fitter.can_fold:
         return []
     rng, pool = np.random.default_rng(fitter.seed), whole.with_rows(whole.rows[:, columns])
@@ -74,11 +78,14 @@ def _on_subspace(fitter: MemberFitter, whole: Pool, columns: Array) -> list[Memb
         pool = pool[rng.random(len(pool)) < probability]
     pool, matrix = whitened(pool)
     found = choose_dimension(pool, pool.folds(_SEARCH_FOLDS, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
-    if found.gain < MIN_EVIDENCE * fitter.design_effect:
+    frame: Array | None = found.frame
+    if found.gain < MIN_EVIDENCE * fitter.design_effect:  # few rows may show together what no part of them does
+        frame = clear_direction(pool, rng, fitter.design_effect) if len(pool) <= _FEW_ROWS else None
+    if frame is None:
         return []
-    projection = matrix @ Search(pool, rng).refine([found.frame], _SEARCH_STEPS).point
+    projection = matrix @ Search(pool, rng).refine([frame], _SEARCH_STEPS).point
     within, (widths, n_centers) = whole.with_rows(whole.rows[:, columns] @ projection), _ON_PROJECTION
     model, held_out = fitter.on_kernels(within.rows, within.centers(n_centers, rng), widths)
     # The directions saw the held-out rows, which is worth about a nat for each of their parameters.
-    optimism = (KERNEL_OPTIMISM + found.frame.size) * fitter.design_effect
+    optimism = (KERNEL_OPTIMISM + frame.size) * fitter.design_effect
     return [Member("subspace", columns, Chain(projected(projection), model), held_out, optimism)]

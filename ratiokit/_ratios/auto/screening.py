@@ -53,15 +53,19 @@ class Screen:
 
     def _pairs(self, log_ratio: Array, among: Array) -> Array:
         """−log p of the product of each two columns."""
+        found = chi2_neg_log_p(self.product_squares(log_ratio, among), 1)
+        np.fill_diagonal(found, -np.inf)
+        return found
+
+    def product_squares(self, log_ratio: Array, among: Array) -> Array:
+        """The χ² score statistic of the product of each two columns."""
         slope, curvature = self._residuals(log_ratio)
         total = curvature.sum()
         centred = self._scores[:, among] - curvature @ self._scores[:, among] / total
         mean = (centred.T * curvature) @ centred / total
         score = (centred.T * slope) @ centred - slope.sum() * mean
         variance = (centred.T**2 * curvature) @ centred**2 - total * mean**2
-        found = chi2_neg_log_p(score.astype(float) ** 2 / (np.maximum(variance, 0) + 1), 1)
-        np.fill_diagonal(found, -np.inf)
-        return found
+        return score.astype(float) ** 2 / (np.maximum(variance, 0) + 1)
 
     def _residuals(self, log_ratio: Array) -> tuple[Array, Array]:
         slope, curvature = self._loss.derivatives(log_ratio)

@@ -84,6 +84,12 @@ def floored_log(ratio: Array) -> Array:
     return np.log(np.maximum(ratio, _FLOOR))
 
 
+def plain_log(ratio: Array, mixing: float, floor: float = _FLOOR) -> Array:
+    """log p/q from a relative ratio. Only a fit that is clipped at 0 is floored: that would blunt any other."""
+    plain = (1 - mixing) * ratio / np.maximum(1 - mixing * ratio, _LEAST_SLACK)
+    return np.log(plain if plain.min() > 0 else np.maximum(plain, floor))
+
+
 def held_out_log_losses(pool: Pool, ratios: Array) -> Array:
     """The logistic loss of each column of ratios, from the odds themselves and in single precision, for speed."""
     loss = LogisticLoss.on(pool)
@@ -96,7 +102,7 @@ def implied_divergence(
 ) -> float:
     """The divergence between the two distributions on the pooled rows that their calibrated held-out ratios imply."""
     ratio, counts = np.r_[top.rows, bottom.rows], np.r_[top.shares * len(top), bottom.shares * len(bottom)]
-    log_ratio = floored_log((1 - own_mixing) * ratio / np.maximum(1 - own_mixing * ratio, _LEAST_SLACK))
+    log_ratio = plain_log(ratio, own_mixing)
     in_p = (np.arange(len(ratio)) < len(top)) * 1.0
     loss = LogisticLoss.between(counts * in_p, counts * (1 - in_p))
     line = blend([log_ratio], loss)

@@ -127,6 +127,11 @@ def mixing_of(estimator: object) -> float:
     return check_number("mixing", getattr(estimator, "mixing", 0.0), 0, 1, "[)")
 
 
+def as_published(estimator: object) -> bool:
+    """Whether an estimator, or the one within a `SubspaceRatio`, is its paper's own."""
+    return getattr(getattr(estimator, "estimator", None) or estimator, "variant", None) == "paper"
+
+
 def relative(ratio: Array, mixing: float) -> Array:
     """p / (βp + (1 − β)q), from r = p / q."""
     return ratio / (mixing * ratio + 1 - mixing)

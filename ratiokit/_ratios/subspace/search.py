@@ -14,8 +14,11 @@ from ratiokit._core.scaling import clip
 from ratiokit._core.solvers import Solution
 from ratiokit._core.spectrum import whitener
 
-_N_PURSUITS = 64  # random starts, which climb together in one matrix product
-_FREQUENCIES = np.linspace(1.2, 2.5, 14)  # low ones have broad peaks, and high ones tall peaks
+_N_PURSUITS, _PURSUED_VALUES = (64, 256), 300_000  # random starts, which climb together: more where rows are few
+# With no difference, the tallest peak is about 1.85 a dimension in units of its variance. This is 3 or 4 deviations
+# more.
+_PEAK_A_DIMENSION, _PEAK_MARGIN = 2.0, 7.0
+_FREQUENCIES = np.linspace(1.5, 3, 14)  # low ones have broad peaks, and high ones tall peaks
 _DISTINCT = 0.8  # the cosine below which two directions are different finds
 _NEW = 0.1  # of a direction's squared length, outside the frame that it would join
 _GROWING_STEPS = 15  # enough to judge a direction; the final frame gets more
@@ -98,12 +101,25 @@ def choose_dimension(
     return best
 
 
+def clear_direction(pool: Pool, rng: np.random.Generator, design_effect: float) -> Array | None:
+    """A direction along which the samples' characteristic functions differ by more than a search finds in noise."""
+    rows, contrast = pool.rows, pool.numerator - pool.denominator
+    direction = _pursue(rows, contrast, _unit(_random_starts(rows, rng)), 1)
+    height = np.abs(contrast @ np.exp(1j * _FREQUENCIES[-1] * rows @ direction[:, 0])) ** 2
+    least = (_PEAK_A_DIMENSION * rows.shape[1] + _PEAK_MARGIN) * design_effect * (contrast @ contrast)
+    return direction if height > least else None
+
+
+def _random_starts(rows: Array, rng: np.random.Generator) -> Array:
+    return rng.normal(size=(rows.shape[1], np.clip(_PURSUED_VALUES // len(rows), *_N_PURSUITS)))
+
+
 def _informed_directions(pool: Pool, rng: np.random.Generator) -> Array:
     """Unit columns along which the samples' means, variances or shapes differ most."""
     rows, contrast = pool.rows, pool.numerator - pool.denominator
     values, vectors = np.linalg.eigh((rows.T * contrast) @ rows)
     second = vectors[:, np.argsort(-np.abs(values))[:4]]
-    starts = np.c_[contrast @ rows, second, rng.normal(size=(rows.shape[1], _N_PURSUITS))]
+    starts = np.c_[contrast @ rows, second, _random_starts(rows, rng)]
     directions = np.c_[starts[:, :3], _pursue(rows, contrast, _unit(starts))]
     return _unit(directions)
 

@@ -16,6 +16,7 @@ from ratiokit._display import listing, number
 from ratiokit._inference.balance import named
 from ratiokit._inference.overlap import check_overlap
 from ratiokit._inference.quantities import Quantities
+from ratiokit._inference.separation import check_separation
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, held_out_ratio, tied
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator, ratio_at
 from ratiokit._tables import Encoding, Table
@@ -151,8 +152,11 @@ def fit_to_rows(
     exact, missed = _calibration(calibrated, source, weights, cap, drawn, fair)
     final = exact(source, weights)
     full = final if power == 1 and float(final.max()) < cap else source.row_weights * ratio
-    overlap = check_overlap(held_out, numerator, denominator, quantities.labels, names)
-    return Fit(Weighting(encoding, rule, soft, power, exact, _ranges(encoding, source)), final, full, overlap + missed)
+    weighted = replace(denominator, weights=soft(filled, start))
+    found = check_overlap(held_out, numerator, denominator, quantities.labels, names) or check_separation(
+        numerator, weighted, held_out, encoding.labels, names, rng
+    )
+    return Fit(Weighting(encoding, rule, soft, power, exact, _ranges(encoding, source)), final, full, found + missed)
 
 
 def fit_to_margins(source: Table, margins: Reference, encoding: Encoding, cap: float, rng: np.random.Generator) -> Fit:

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import chi2_contingency, norm
 from sklearn.metrics import mutual_info_score
 
-from ratiokit import RatioWarning, independence_test, mutual_information
+from ratiokit import ULSIF, RatioWarning, independence_test, mutual_information
 
 X, NOISE, OTHER = np.random.default_rng(0).normal(size=(3, 500))
 Y = X + NOISE
@@ -110,3 +110,35 @@ def test_copies_and_rounding_are_no_sharp_relation():
     x, y = np.random.default_rng(0).normal(size=(2, 1000))
     assert estimate(np.tile(x, 5), np.tile(y, 5), "shannon") < 0.1
     assert estimate(x.round(1), y.round(2), "shannon") < 0.02
+
+
+def test_idle_columns_take_nothing_from_either_kind():
+    x, y = np.random.default_rng(3).normal(size=(2, 1000, 15))
+    y[:, :2] = 0.8 * x[:, :2] + 0.6 * y[:, :2]
+    assert estimate(x, y, "shannon") == pytest.approx(-np.log(0.36), abs=0.08)
+    assert estimate(x, y) == pytest.approx((0.36**-2 - 1) / 2, rel=0.2)
+
+
+def test_many_weak_links_add_up():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(1000, 30))
+    assert estimate(x, x.sum(axis=1) / 30**0.5 + rng.normal(size=1000), "shannon") == pytest.approx(
+        np.log(2) / 2, abs=0.05
+    )
+
+
+def test_a_strong_normal_relation_has_its_squared_loss_information():
+    x, noise = np.random.default_rng(5).normal(size=(2, 2000))
+    assert estimate(np.exp(x), 0.95 * x + (1 - 0.95**2) ** 0.5 * noise) == pytest.approx(
+        0.95**2 / (1 - 0.95**2) / 2, rel=0.1
+    )
+
+
+def test_a_paper_s_variant_gives_the_published_formula():
+    # For two equal flags, r is 2 on the diagonal and 0 off it: ½ E[(r − 1)²] = ½, and E[log r] = log 2.
+    flags = np.tile([True, False, False, True], 15)
+    method = ULSIF(variant="paper", bandwidth=0.1, regularization=1e-6)
+    assert mutual_information(flags, flags, method=method).estimate == pytest.approx(0.5, abs=0.02)
+    assert mutual_information(flags, flags, kind="shannon", method=method).estimate == pytest.approx(
+        np.log(2), abs=0.02
+    )
