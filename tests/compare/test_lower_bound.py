@@ -21,6 +21,7 @@ def test_a_small_part_across_a_gap_leaves_no_upper_end():
         assert divergence(np.where(np.arange(1000) < 50, P + 30, P), Q, kind="kl").interval[1] == np.inf
 
 
+@pytest.mark.filterwarnings("ignore:.*almost no rows")
 def test_a_narrow_peak_is_covered():
     low, high = divergence(0.1 * P, Q, kind="kl").interval
     assert low < np.log(10) + 0.1**2 / 2 - 0.5 < high < 2.3
