@@ -42,9 +42,19 @@ from ._shift.conformal import PredictionIntervals, prediction_intervals
 from ._shift.effects import ExplainedChange, TreatmentEffect, explain_change, treatment_effect
 from ._shift.scores import Adaptation, TargetScore, adapt, logged_score, target_score
 from ._shift.shares import ClassShares, class_shares
-from ._shift.weights import AppliedWeights, ImportanceWeights, Margins, TargetMean, TargetQuantile, importance_weights
+from ._shift.weights import (
+    AppliedWeights,
+    Difference,
+    ImportanceWeights,
+    Margins,
+    Regression,
+    Sample,
+    TargetMean,
+    TargetQuantile,
+    TargetTotal,
+    importance_weights,
+)
 from ._shift.wrappers import IWLS, ImportanceWeighted, IWSearchCV, MultiTask
-from ._tables import Sample
 from ._tables.encoder import TableEncoder
 
 __all__ = [
@@ -75,6 +85,7 @@ __all__ = [
     "ConditionalDensity",
     "DensityRatio",
     "Diagnostic",
+    "Difference",
     "Divergence",
     "ExplainedChange",
     "FeatureRanking",
@@ -97,6 +108,7 @@ __all__ = [
     "RatioOutlierDetector",
     "RatioWarning",
     "Reduction",
+    "Regression",
     "RuLSIF",
     "Sample",
     "Sources",
@@ -105,6 +117,7 @@ __all__ = [
     "TargetMean",
     "TargetQuantile",
     "TargetScore",
+    "TargetTotal",
     "TreatmentEffect",
     "TwoSampleTest",
     "adapt",

@@ -5,9 +5,11 @@ import sys
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from fnmatch import fnmatch
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -22,7 +24,7 @@ from ratiokit._files.spelling import names, spelled
 from ratiokit._files.writing import write
 from ratiokit._tables import Table
 from ratiokit._tables.outcome import complete, labels
-from ratiokit._tables.sampling import read_listed
+from ratiokit._tables.sampling import PARTS, read_listed
 from ratiokit._tables.screening import is_constant
 from ratiokit._tables.spelling import fold
 from ratiokit._tables.text import is_text
@@ -31,7 +33,14 @@ from .summary import described
 from .width import Width
 
 _OUTCOMES = ("--response", "--prediction")
-_IN_EVERY_FILE = (*_OUTCOMES, "--weight", "--count", "--groups")  # flags whose columns are used wherever they are found
+_IN_EVERY_FILE = (
+    *_OUTCOMES,
+    "--weight",
+    "--count",
+    "--groups",
+    "--strata",
+)  # flags whose columns are used wherever they are found
+_PARTS = {"replicate_weights": "replicates"}  # of a `Sample`, where the flag has another name
 
 
 class Job:
@@ -116,20 +125,27 @@ class Job:
     def sampled(self, tables: Sequence[Table], sampling: Sampling) -> list[Table]:
         """The tables of the first files, each under those of the flags whose columns it has."""
         parts: list[dict[str, Any]] = [{} for _ in tables]
-        for part, typed in asdict(sampling).items():
+        files, flags = self.files[: len(tables)], asdict(sampling)
+        known, scale = [name for file in files for name in file.table.columns], flags.pop("replicate_scale")
+        for option, typed in flags.items():
             if not typed:
                 continue
-            flag, files = f"--{part}", self.files[: len(tables)]
-            wanted = names(
-                typed if isinstance(typed, tuple) else [typed], [name for file in files for name in file.table.columns]
-            )
+            flag, part = f"--{option.replace('_', '-')}", _PARTS.get(option, option)
+            wanted = names(typed if isinstance(typed, tuple) else [typed], known)
+            if part == "replicates":
+                matches = (
+                    [str(name) for name in known if fnmatch(fold(name), fold(each))] or [each] for each in wanted
+                )
+                wanted = [name for name in dict.fromkeys(chain(*matches)) if fold(name) != fold(sampling.weight or "")]
             if not isinstance(typed, tuple) and len(wanted) > 1:
                 raise InputError(f"{flag} takes one column, not {typed!r}.")
             holders = [at for at, file in enumerate(files) if not file.table.columns.keys().isdisjoint(wanted)]
             for at in holders or [0]:  # with none, the first says what it lacks
                 self._choose(flag, wanted, at)
                 parts[at][part] = flag, wanted if isinstance(typed, tuple) else wanted[0]
-        return [read_listed(table, table.role, **own) for table, own in zip(tables, parts, strict=True)]
+        for own in [each for each in parts if "replicates" in each] or parts:
+            own["replicate_scale"] = "--replicate-scale", scale
+        return [read_listed(table, table.role, takes=PARTS, **own) for table, own in zip(tables, parts, strict=True)]
 
     def sides(self, x: Iterable[str], y: Iterable[str], sampling: Sampling = Sampling()) -> tuple[Table, Table]:
         first, second = self.columns("--x", x), self.columns("--y", y)
@@ -184,7 +200,7 @@ class Job:
 
     def deliver(
         self,
-        found: Result,
+        found: Result | None,
         rows: Iterable[Array] | pd.DataFrame = (),
         *,
         view: View | None = None,
@@ -194,9 +210,9 @@ class Job:
         """Write the output and the report, and then print the summary or JSON.
 
         `rows` are the values of the first of the added columns, or a table that stands alone. `facts` lead
-        the summary's, and `keys` follow the result's own in JSON.
+        the summary's, and `keys` follow the result's own in JSON. Without a result there must be a `view`.
         """
-        view = found._noted(view or found._view())
+        view = found._noted(view or found._view()) if found else cast(View, view)
         view = replace(view, facts={**(facts or {}), **view.facts})
         used = {name: kind for name, kind in self._inputs.items() if name in getattr(found, "columns", self._inputs)}
         view = described(view, self._read, self._chosen, used)
@@ -210,7 +226,7 @@ class Job:
 
             writers[self._outputs.report] = lambda path: path.write_text(page(view), encoding="utf-8")
         if self._outputs.json:
-            text = json.dumps(found.to_dict() | plain(keys or {}), allow_nan=False)
+            text = json.dumps((found.to_dict() if found else {}) | plain(keys or {}), allow_nan=False)
         else:
             text = "\n".join([view.text(), *[""] * bool(writers), *(f"Wrote {path}" for path in writers)])
         with ExitStack() as files:

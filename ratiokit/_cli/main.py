@@ -21,6 +21,7 @@ from .exits import BAD_INPUT, CLOSED_PIPE, FAULT, SIGNALLED, is_refusal, noting_
 _FAMILIES = {
     "Weight a survey": {
         "weights": "Which weights make a biased table speak for a target?",
+        "estimate": "What are a population's means, totals and regressions, from a survey with weights?",
     },
     "Compare two groups": {
         "compare": "Do two tables differ, by how much, and in which columns?",

@@ -86,6 +86,14 @@ class Sampling:
     "The column of the observed rows for which each row stands, as in a census table."
     groups: Repeated[str] = ()
     "The column of clusters, whose rows are not independent. Several make a cluster together."
+    strata: Repeated[str] = ()
+    "The column of sampling strata. Several make a stratum together."
+    population: str | None = None
+    "The column of the clusters, or else rows, that the row's stratum has in the population."
+    replicate_weights: Repeated[str] = ()
+    "The file's own columns of replicate weights. A pattern such as 'repwt*' names them all."
+    replicate_scale: float | None = None
+    "c in the replicates' variance c Σ (θr − θ)², as the file's guide gives it."
 
 
 # The fields of the next three are keyword arguments of the task functions.

@@ -48,6 +48,7 @@ class Variable:
     orders: Array
     bands: Array
     priors: Array
+    has_effects: bool = False
 
     @classmethod
     def of(cls, column: Column, size: int = ORDERS, *, tails: bool = False) -> Self:
@@ -118,7 +119,8 @@ class Variable:
     def with_effects(self, effects: Array) -> "Variable":
         """With a column's level effects in the lead, and the square of the first."""
         raw = np.c_[effects, effects[:, :1] ** 2, self.features]
-        return self._orthonormal(raw, np.r_[np.ones(effects.shape[1], int), 2, self.orders])
+        found = self._orthonormal(raw, np.r_[np.ones(effects.shape[1], int), 2, self.orders])
+        return replace(found, has_effects=True)
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return replace(self, features=self.features[rows])

@@ -38,6 +38,7 @@ class Section:
     detail: bool = False
     summary_rows: int = 8
     brief: pd.DataFrame | None = None  # the summary's rows, if they are not the first
+    facts: Mapping[str, str] = field(default_factory=dict)  # below its table
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class View:
             if section.table is not None and not section.detail:
                 shown = section.table.head(section.summary_rows) if section.brief is None else section.brief
                 lines += ["", section.title, *_text_table(shown, len(section.table))]
+                for name, value in section.facts.items():
+                    lines += textwrap.wrap(f"{name}: {value}", 100, initial_indent="  ", subsequent_indent="  ")
         # Control characters in a user's cells would be commands to the terminal.
         return "\n".join("".join(c if c.isprintable() else " " for c in line).rstrip() for line in lines)
 
@@ -96,10 +99,13 @@ def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]
 
 
 def design_facts(tables: Mapping[str, Table | None]) -> dict[str, str]:
-    """The groups of some tables, under the names by which the summary calls those."""
-    keys = {name: each.design.groups for name, each in tables.items() if each is not None}
-    groups = [f"{len(np.unique(each)):,} in {name}" for name, each in keys.items() if each is not None]
-    return {"Groups": ", ".join(groups)} if groups else {}
+    """The groups, strata and replicates of some tables, under the names by which the summary calls those."""
+    facts: dict[str, list[str]] = {"Groups": [], "Strata": [], "Replicates": []}
+    for name, design in ((name, each.design) for name, each in tables.items() if each is not None):
+        counts = [0 if keys is None else len(np.unique(keys)) for keys in (design.groups, design.strata)]
+        for texts, count in zip(facts.values(), [*counts, design.n_replicates], strict=True):
+            texts += [f"{count:,} in {name}"] * bool(count)
+    return {title: ", ".join(texts) for title, texts in facts.items() if texts}
 
 
 def counted(count: int, noun: str) -> str:

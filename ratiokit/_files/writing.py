@@ -26,7 +26,8 @@ Part = list[pa.Array]  # some rows of each column
 
 def write(path: Path, file: File, added: Mapping[str, Array], *, beside_rows: bool) -> None:
     """Write the `added` columns in the style of `file`: after its own, or else alone."""
-    new = [pa.array(values, from_pandas=True) for values in added.values()]
+    arrays = (pa.array(values, from_pandas=True) for values in added.values())
+    new = [each.combine_chunks() if isinstance(each, pa.ChunkedArray) else each for each in arrays]
     header = [*(file.sheet.header.values() if beside_rows else ()), *added]
     types = _stored_types(file) if beside_rows and file.sheet.layout and is_parquet(path) else {}
     parts = _beside(file, types, new) if beside_rows else [new]

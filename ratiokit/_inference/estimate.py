@@ -6,11 +6,15 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import fdtrc, stdtr
 
-from ratiokit._core import TINY, Array
+from ratiokit._core import TINIEST, TINY, Array
+from ratiokit._core.spectrum import Spectrum
 from ratiokit._tables import Design
-from .variance import LEAST_SLACK, critical_value, sampling_variance
+from .variance import LEAST_SLACK, critical_value, independent_terms, perturbations, sampling_variance
 
+_SINGULAR = 1e-8  # an eigenvalue of a correlation matrix, as of shares that add up to 1
+_STEP = 0.2  # of a perturbation, which keeps every weight positive
 JACKKNIFE_FOLDS = 20  # each costs an evaluation of the statistic
 
 
@@ -24,6 +28,7 @@ class Estimate:
         A row for each row of `design`. Under the plain design the rows are independent, and may be sums of several.
     allowances
         By name, the size of each further error that no influence value shows, such as a bias. They add in squares.
+        That of a vector may be a matrix R, for the covariance RᵀR.
     max_freedom
         Bounds the degrees of freedom, where few rows lie behind many influence values.
     """
@@ -53,12 +58,19 @@ class Estimate:
     def jackknife(cls, statistic: Callable[[Array], float], folds: Sequence[Array], design: Design) -> Self:
         """A `statistic` of factors on the rows' weights, with the pseudo-values of deleting each fold for influence.
 
-        Of a row that stands for c observations only the part 1/√c is deleted, which has their variance.
+        Of a row that stands for c observations only the part 1/√c is deleted, which has their variance. Under strata
+        or replicates, small `perturbations` take the folds' place.
         """
+        value = statistic(np.ones(len(folds[0])))
+        if design.stratum_codes is not None or design.replicates is not None:
+            return cls(
+                value,
+                np.array([(statistic(1 + _STEP * each) - value) / _STEP for each in perturbations(design, len(folds))]),
+            )
         part = 1.0 if design.counts is None or design.groups is not None else np.minimum(design.counts**-0.5, 1)
         replicates = np.array([statistic(1 - part * fold) for fold in folds])
         deviations = np.nan_to_num(np.nanmean(replicates) - replicates)  # a score may be undefined without some rows
-        return cls(statistic(np.ones(len(folds[0]))), deviations * np.sqrt(1 - 1 / len(folds)))
+        return cls(value, deviations * np.sqrt(1 - 1 / len(folds)))
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return self._joined(other, self.value + other.value, 1, 1)
@@ -74,16 +86,57 @@ class Estimate:
         allowances = {name: slope * size for name, size in self.allowances.items()}
         return replace(self, value=value, influence=self.influence * slope, allowances=allowances)
 
+    def contrasted(self, matrix: Array) -> "Estimate":
+        """Linear combinations of a vector's entries: one for each row of `matrix`."""
+        is_used, freedom = matrix != 0, np.broadcast_to(self.max_freedom, matrix.shape)
+        freedom = np.where(is_used, freedom, 0).sum(axis=1)  # Welch's is at most their sum
+        allowances = {name: np.nan_to_num(size) @ matrix.T for name, size in self.allowances.items()}
+        value = np.where(is_used, matrix * self.value, 0).sum(axis=1)
+        return Estimate(value, np.nan_to_num(self.influence) @ matrix.T, self.design, allowances, freedom)
+
+    @property
+    def pvalue(self) -> Any:
+        """Two-sided, of the value 0."""
+        return 2 * stdtr(self.freedom, -np.abs(self.value) / np.maximum(self.standard_error, TINIEST))
+
+    @property
+    def joint_pvalue(self) -> float:
+        """That all entries are 0, by Wald's test, with Hotelling's F on the degrees of freedom of the covariance.
+
+        Those are q(q + 1) over the variance of its whitened entries (Tipton and Pustejovsky, 2015).
+        """
+        terms = independent_terms(self.influence, self.design)
+        scale = np.maximum(self.standard_error, TINIEST)
+        root = np.vstack([terms, *map(np.atleast_2d, self.allowances.values())]) / scale
+        whitener = Spectrum.of(root.T @ root).whitener(least=_SINGULAR)
+        sizes, rank = np.sum((terms / scale @ whitener) ** 2, axis=1), whitener.shape[1]
+        if not rank:
+            return float(not np.any(self.value))
+        count = max(int(np.count_nonzero(sizes)), 1)
+        freedom = min(
+            rank * (rank + 1) / max(sizes @ sizes - rank / count, TINY),
+            max(count - 1, rank) if sizes.any() else 1 / TINY,
+        )
+        left = max(freedom - rank + 1, 1)
+        return float(
+            fdtrc(rank, left, np.sum((self.value / scale @ whitener) ** 2) * left / ((left + rank - 1) * rank))
+        )
+
     def allowing(self, **allowances: Any) -> "Estimate":
         return replace(self, allowances={**self.allowances, **allowances})
 
     @cached_property
     def standard_error(self) -> Any:
-        return np.sqrt(self._sampling[0] + sum(size**2 for size in self.allowances.values()))
+        squares = (np.square(size) for size in self.allowances.values())
+        return np.sqrt(self._sampling[0] + sum(each.sum(axis=0) if each.ndim == 2 else each for each in squares))
+
+    @property
+    def freedom(self) -> Any:
+        return np.minimum(self._sampling[1], self.max_freedom)
 
     @property
     def critical_value(self) -> Any:
-        return critical_value(np.minimum(self._sampling[1], self.max_freedom))
+        return critical_value(self.freedom)
 
     def interval(self, low: float = -np.inf, high: float = np.inf) -> tuple[Any, Any]:
         """Student's 95% interval, within the values that are possible."""

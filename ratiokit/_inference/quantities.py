@@ -15,6 +15,7 @@ from ratiokit._core.scaling import Scaler
 from ratiokit._tables import MISSING, Encoding, Table
 from ratiokit._tables.features import NumberFeatures
 from .balance import Label, Means
+from .variance import Strata
 
 # Independent units may be merged without biasing a variance. So many keep it steady, and their sums stay small.
 _LEAST_UNITS, _UNIT_CELLS = 2000, 2**19
@@ -22,29 +23,58 @@ _LEAST_UNITS, _UNIT_CELLS = 2000, 2**19
 
 @dataclass(frozen=True)
 class Units:
-    """Each row's independent unit, of `count` in all: its group, or itself. On long tables, several are merged."""
+    """Each row's independent unit, of `count` in all: its group, or itself. On long tables, several are merged.
+
+    The last `n_replicates` have no rows, and hold the errors of any replicates.
+    """
 
     codes: Array
     count: int
+    strata: Strata | None
+    n_replicates: int
 
     @classmethod
     def of(cls, tables: Sequence[Table], width: int) -> list["Units"]:
         """For sums that are `width` wide. A group that is in several of the tables is one unit."""
-        limit, grouped = (
-            max(_LEAST_UNITS, _UNIT_CELLS // width),
-            [each for each in tables if each.design.groups is not None],
-        )
+        limit = max(_LEAST_UNITS, _UNIT_CELLS // width)
+        grouped = [each for each in tables if each.design.groups is not None]
         shared = group_codes([each.design.groups for each in grouped], list(map(len, grouped)))
         n_shared = 0 if shared is None else int(shared.max()) + 1
-        count, codes = min(n_shared, limit), []
+        has_strata = any(each.design.stratum_codes is not None for each in grouped)
+        count, codes = n_shared if has_strata else min(n_shared, limit), []
         for table in tables:
-            if shared is None or table.design.groups is None:
+            if shared is not None and table.design.groups is not None:
+                own, shared = np.split(shared, [len(table)])
+                codes.append(own if has_strata else merged(own, n_shared, limit))
+            elif (strata := table.design.stratum_codes) is not None:
+                codes.append(count + _units_within(strata, limit))
+                count = int(codes[-1].max()) + 1
+            else:
                 codes.append(table.derive(partial(_own_units, count, len(table), limit), dtype=int))
                 count += min(len(table), limit)
-            else:
-                own, shared = np.split(shared, [len(table)])
-                codes.append(merged(own, n_shared, limit))
-        return [cls(each, count) for each in codes]
+        count += (extra := max(each.design.n_replicates for each in tables))
+        return [
+            cls(own, count, Strata.of(each.design, own, count), extra) for own, each in zip(codes, tables, strict=True)
+        ]
+
+    def terms(self, totals: Array) -> Array:
+        """Independent ones, from each unit's total of influence values."""
+        return self.strata.terms(totals) if self.strata else totals
+
+    def of_replicates(self, errors: Array) -> Array:
+        """Independent terms, from a row for each replicate."""
+        found = np.zeros((self.count, errors.shape[1]))
+        found[self.count - self.n_replicates :][: len(errors)] = errors
+        return found
+
+
+def _units_within(strata: Array, limit: int) -> Array:
+    """The rows of each stratum go in a random order to its share of about `limit` units, and at least to two."""
+    order = np.lexsort([np.random.default_rng(0).random(len(strata)), strata])
+    sizes, turns = np.bincount(strata), np.empty(len(strata), int)
+    turns[order] = np.arange(len(strata))
+    counts = np.minimum(np.maximum(sizes * limit // len(strata), 2), sizes)
+    return (np.cumsum(counts) - counts)[strata] + turns % counts[strata]
 
 
 def _own_units(first: int, n_rows: int, limit: int, part: Table) -> Array:

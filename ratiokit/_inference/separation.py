@@ -9,7 +9,7 @@ from ratiokit._core.folds import assign_folds, in_row_order
 from ratiokit._core.ranks import mid_ranks, normal_scores
 from ratiokit._core.samples import WeightedRows, group_codes
 from ratiokit._core.scaling import standardized, two_valued
-from ratiokit._ratios.base.held_out import HeldOut
+from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut
 from ratiokit._tables import Design
 from .balance import Label, named, pooled_spread
 from .estimate import Estimate
@@ -43,7 +43,8 @@ def check_separation(
         assign_folds(len(shares), _FOLDS, rng, in_target, design.groups),
     )
     by_products, pair = _product_score(rows[:, :_MAX_FEATURES], np.where(in_target, shares, -shares), folds)
-    scores = np.c_[by_products, mid_ranks(np.r_[held_out.numerator, held_out.denominator])]
+    ratio = np.r_[held_out.numerator, held_out.denominator].astype(np.float32)  # or rounding would break its ties
+    scores = np.c_[by_products, (mid_ranks(ratio) - 0.5) * (held_out.evidence >= MIN_EVIDENCE)]
     sides = [np.flatnonzero(each) for each in (in_target, ~in_target)]
     first, second = (Estimate.mean(scores[at], design, at) for at in sides)
     variances = [shares[at] @ (scores[at] - mean.value) ** 2 for at, mean in zip(sides, (first, second), strict=True)]

@@ -9,42 +9,23 @@ import numpy as np
 from ratiokit._core import Array
 from ratiokit._core.samples import WeightedRows, effective_size, group_codes
 
-GROUPS = "groups"  # the role of their columns
+GROUPS, STRATA = "groups", "strata"  # the roles of their columns
+_PER_ROW = "weights", "counts", "groups", "folds", "strata", "population", "replicates"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """A table, and how it was sampled. It stands wherever a task takes a table.
-
-    Each part is a column's name, or one value for each row. A column that is named here is no feature, except that a
-    margin or `calibrate` may still match one of `groups`. A task refuses by name a part that it cannot honour.
-
-    Parameters
-    ----------
-    table : table or array
-    weight : optional
-        Design weights: the inverse of each row's probability of being sampled, on any scale. A row of weight 0 is
-        left out.
-    count : optional
-        The observed rows for which each row stands, as in a census table. The answer is that of so many rows.
-    groups : optional
-        Clusters: rows that share its value are not independent. Several names make a cluster together. A value that
-        two tables share is one cluster.
-
-    Examples
-    --------
-    >>> from ratiokit import Sample, importance_weights
-    >>> poll = {"sex": ["f", "m", "m", "m"] * 25}
-    >>> census = Sample({"sex": ["f", "m"], "people": [5200, 4800]}, count="people")
-    >>> round(importance_weights(poll, census, calibrate="sex").mean("sex").estimate["f"], 2)
-    0.52
-    """
+    """A table, and how it was sampled, as every task reads it. The public class adds the estimates."""
 
     table: Any
     _: KW_ONLY
     weight: Any = None
     count: Any = None
     groups: Any = None
+    strata: Any = None
+    population: Any = None
+    replicates: Any = None
+    replicate_scale: float | None = None
 
     @property
     def _parts(self) -> dict[str, Any]:
@@ -54,7 +35,7 @@ class Sample:
 
     def __repr__(self) -> str:
         parts = [
-            f"{name}={part!r:.60}" if isinstance(part, str | list) else f"{name}=…"
+            f"{name}={part!r:.60}" if isinstance(part, str | list | float) else f"{name}=…"
             for name, part in self._parts.items()
         ]
         return f"Sample({', '.join([f'<{type(self.table).__name__}>', *parts])})"
@@ -89,6 +70,10 @@ class Design:
         If level effects were learnt from these rows: each one's fold, without which its own effects were learnt.
     is_inferred
         Whether the groups were found in the rows, and not declared.
+    strata, population
+        Each row's stratum, as a key; and the clusters, or else rows, that this has in the population.
+    replicates, replicate_scale
+        For each row, its weight in each replicate over its design weight; and c in the variance c Σ (θᵣ − θ)².
     """
 
     weights: Array | None = None
@@ -99,29 +84,67 @@ class Design:
     n_listed: int = 0
     folds: Array | None = None
     is_inferred: bool = False
+    strata: Array | None = None
+    population: Array | None = None
+    replicates: Array | None = None
+    replicate_scale: float = 1.0
 
     @classmethod
     def stacked(cls, designs: Sequence["Design"], sizes: Sequence[int]) -> Self:
-        """Of tables of these sizes, one below another. Each one's weights average 1, and groups are codes from 0."""
+        """Of tables of these sizes, one below another. Each one's weights average 1, and groups are codes from 0.
 
-        def joined(arrays: list[Array | None]) -> Array:
-            return np.concatenate([np.ones(n) if each is None else each for each, n in zip(arrays, sizes, strict=True)])
+        No two tables share a stratum. The rows of one without strata have −1, and without replicates NaN.
+        """
 
-        counts = [each.counts for each in designs]
+        def joined(arrays: list[Array | None], fill: Any) -> Array | None:
+            if all(each is None for each in arrays):
+                return None
+            pairs = zip(arrays, sizes, strict=True)
+            return np.concatenate([np.full((n, *np.shape(fill)), fill) if own is None else own for own, n in pairs])
+
+        starts, width = np.cumsum([0, *sizes]), max(each.n_replicates for each in designs)
+        strata = [
+            None if (own := each.stratum_codes) is None else at + own for each, at in zip(designs, starts, strict=False)
+        ]
+        contrasts = [
+            None if (own := each.contrasts) is None else np.pad(own, [(0, 0), (0, width - own.shape[1])])
+            for each in designs
+        ]
+        replicates = joined(contrasts, np.full(width, np.nan))
+        weights = [
+            np.ones(n) if each.weights is None else each.weights / each.weights.mean()
+            for each, n in zip(designs, sizes, strict=True)
+        ]
         return cls(
-            joined([None if each.weights is None else each.weights / each.weights.mean() for each in designs]),
-            None if all(each is None for each in counts) else joined(counts),
+            np.concatenate(weights),
+            joined([each.counts for each in designs], 1.0),
             group_codes([each.groups for each in designs], sizes),
+            strata=joined(strata, -1),
+            population=joined([each.population for each in designs], np.inf),
+            replicates=None if replicates is None else 1 + replicates,
         )
 
     def __getitem__(self, rows: slice | Array) -> "Design":
-        parts = self.weights, self.counts, self.groups, self.folds
-        weights, counts, groups, folds = (None if each is None else np.asarray(each[rows]) for each in parts)
-        return replace(self, weights=weights, counts=counts, groups=groups, folds=folds, origin=None, n_listed=0)
+        parts: dict[str, Any] = {
+            name: np.asarray(own[rows]) for name in _PER_ROW if (own := getattr(self, name)) is not None
+        }
+        return replace(self, **parts, origin=None, n_listed=0)
 
     @property
-    def is_plain(self) -> bool:
-        return self.weights is None and self.counts is None and self.groups is None
+    def stratum_codes(self) -> Array | None:
+        """From 0, and −1 for none. A finite population without strata is one stratum."""
+        if self.strata is None:
+            return None if self.population is None else np.zeros(len(self.population), int)
+        return self.strata if self.strata.dtype.kind == "i" else np.unique(self.strata, return_inverse=True)[1]
+
+    @property
+    def n_replicates(self) -> int:
+        return 0 if self.replicates is None else self.replicates.shape[1]
+
+    @property
+    def contrasts(self) -> Array | None:
+        """√c (factor − 1) for each row and replicate. Times the influence values, they give the replicates' errors."""
+        return None if self.replicates is None else np.sqrt(self.replicate_scale) * (self.replicates - 1)
 
     def on(self, rows: Array) -> WeightedRows:
         """The table's encoded rows, as the core takes them."""

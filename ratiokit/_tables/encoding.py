@@ -11,7 +11,7 @@ import numpy as np
 
 from ratiokit._core import Array, InputError, blocks, check_limit, in_threads
 from ratiokit._core.samples import WeightedRows, draw_others
-from .design import GROUPS, unwrapped
+from .design import GROUPS, STRATA, unwrapped
 from .features import SUMMARIES, CategoryFeatures, Features, effects_of, fit_features
 from .identifiers import screened_out
 from .lsa import TextFeatures
@@ -68,7 +68,12 @@ class Encoding:
         roles = tables[0].role, tables[-1].role
         features: list[Features] = []
         left_out = {name: role for table in tables for name, role in table.design.roles.items()}
-        left_out = {name: role for name, role in left_out.items() if role != GROUPS or name not in keep}
+        # A stratum is an ordinary column of tables that are compared, and so is any of a design's that is asked for.
+        left_out = {
+            name: role
+            for name, role in left_out.items()
+            if not (role in (GROUPS, STRATA) and name in keep) and not (role == STRATA and len(tables) > 1)
+        }
         left_out |= {aliases.get(name, name): role for name, role in (reserved or {}).items()}
         for name in (name for name in everywhere if name not in left_out):
             holders = [table.role for table in tables if name in table.columns]

@@ -25,13 +25,16 @@ _NEAR_MISSES = 0.25  # of the share of distinct rows that repeat
 def with_repeats(tables: Sequence[Table], response: TableLike = None, keep: Names | None = None) -> list[Table]:
     """Aligned tables as listed, with the groups that their rows show. A `response` belongs to the first one's rows.
 
-    A table that declares groups or counts stays as it is, and so does one that is not in memory. No column in `keep`
-    is taken for an identifier.
+    A table that declares groups, counts, strata or replicates stays as it is, and so does one that is not in memory. No
+    column in `keep` is taken for an identifier.
     """
     found = list(tables)
     for at, table in enumerate(tables):
         design = table.design
-        if type(table) is not Table or any(each is not None for each in (design.groups, design.counts, design.origin)):
+        if type(table) is not Table or any(
+            each is not None
+            for each in (design.groups, design.counts, design.origin, design.stratum_codes, design.replicates)
+        ):
             continue
         if (name := _repeating_identifier(table, tables, as_names(keep))) is not None:
             keys, units = _identities(table, name), f"values of {name!r}"

@@ -2,21 +2,26 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ratiokit._core import Array, InputError
+from ratiokit._core import Array, InputError, check_number
 from ratiokit._core.samples import systematic
-from .design import GROUPS, Design, Sample, is_given
+from .design import GROUPS, STRATA, Design, Sample, is_given
 from .groups import group_keys, names_in
 from .partitioned import read_any
 from .repeats import with_repeats
+from .strata import check_parts, nested, replicate_factors, with_population
 from .table import MIN_ROWS, Names, Table, TableLike, aligned, is_name, refuse_parts
 
-PARTS = "weight", "count", "groups"
-_FIELDS = {"weight": "weights", "count": "counts", "groups": "groups"}  # of a `Design`
-ROLES = {"weight": "design weight", "count": "count"}
+# The parts of a `Sample`, and the fields of a `Design` that hold them.
+_FIELDS = {"weight": "weights", "count": "counts", "groups": "groups", "strata": "strata"}
+_FIELDS |= {"population": "population", "replicates": "replicates"}
+PARTS = *_FIELDS, "replicate_scale"
+ROW_PARTS = PARTS[:4]  # the others bear only on an estimate's variance, so a test or a model cannot honour them
+ROLES = {"weight": "design weight", "count": "count", "population": "population", "replicates": "replicate weight"}
 # Counts are written out as so many rows at most. Past that, each row keeps the count that it still stands for.
 _WRITTEN_ROWS = 50_000
 _RESAMPLED = 3  # rows for each one, with which rounding adds 2% to a variance
@@ -42,41 +47,60 @@ def read_listed(
     data: TableLike,
     role: str,
     *,
-    takes: Collection[str] = PARTS,
+    takes: Collection[str] = ROW_PARTS,
     may_be_lazy: bool = False,
     **shorthand: Shorthand,
 ) -> Table:
     """The rows as the user listed them, with their design. Any part but those that the task `takes` is refused."""
     sample = data if isinstance(data, Sample) else Sample(data)
-    refuse_parts([part for part in sample._parts if part not in takes], role)
+    held = sample.table.design if isinstance(sample.table, Table) else Design()
+    given = [part for part, name in _FIELDS.items() if part in sample._parts or getattr(held, name) is not None]
+    refuse_parts([part for part in given if part not in takes], role)
     table = (read_any if may_be_lazy else Table.read)(sample.table, role, 0)
     parts = {part: (f"{part}=", value) for part, value in sample._parts.items()}
     for part, (option, value) in shorthand.items():
         if is_given(value):
-            if part in parts or getattr(table.design, _FIELDS[part]) is not None:
+            if part in parts or part in given:
                 raise InputError(f"{role} is a Sample that has its own {part}, so {option} cannot be given too.")
             parts[part] = option, value
     return replace(table, design=_design(table, parts)) if parts else table
 
 
 def _design(table: Table, parts: dict[str, Shorthand]) -> Design:
-    roles, arrays = dict(table.design.roles), dict[str, Any].fromkeys(PARTS)
+    """The table's own, with these further parts."""
+    design, roles = table.design, dict(table.design.roles)
+    arrays: dict[str, Any] = {}
     for part, (option, value) in parts.items():
-        if part == "groups":
+        if part in (GROUPS, STRATA):
             arrays[part] = group_keys(table, value, option)
-            roles = dict.fromkeys(names_in(value, table), GROUPS) | roles
-        else:
-            arrays[part] = table.weights(value, option)
-            roles |= {value: ROLES[part]} if is_name(value) else {}
-    weights, counts, groups = arrays.values()
-    weights, groups = (
-        old if new is None else new for old, new in ((table.design.weights, weights), (table.design.groups, groups))
-    )
-    if counts is not None:
+            roles |= {name: part for name in names_in(value, table) if roles.get(name, STRATA) == STRATA}
+        elif part in ROLES and part != "replicates":
+            is_figure = part == "population" and isinstance(value, Real) and value not in table.columns
+            arrays[_FIELDS[part]] = table.weights(np.full(len(table), value) if is_figure else value, option)
+            roles |= {value: ROLES[part]} if is_name(value) and not is_figure else {}
+    if (counts := arrays.get("counts")) is not None:
         if (total := float(counts.sum())) < MIN_ROWS:
             raise InputError(f"{parts['count'][0]} adds up to {total:g} rows of {table.role}. Shares are weights.")
-        weights, counts = counts if weights is None else weights * counts, np.asarray(counts)
-    return Design(weights, table.design.counts if counts is None else counts, groups, roles)
+        weights = arrays.get("weights", design.weights)
+        arrays |= {"weights": counts if weights is None else weights * counts, "counts": np.asarray(counts)}
+    arrays |= {"population": np.asarray(arrays["population"])} if "population" in arrays else {}
+    design = replace(design, **arrays)
+    if design.groups is not None and design.strata is not None and {GROUPS, STRATA} & set(parts):
+        design = replace(design, groups=nested(design.groups, design.strata))
+    if ("replicates" in parts) != ("replicate_scale" in parts):
+        raise InputError(
+            "Replicate weights and their scale go together. The scale is c in the variance c Σ (θᵣ − θ)², as the "
+            "file's guide gives it: for R replicates often 1/R, (R − 1)/R for a jackknife, or 4/R."
+        )
+    if "replicates" in parts:
+        option, names = parts["replicates"]
+        scale = check_number(*parts["replicate_scale"], 0, np.inf, "()")
+        design = replace(
+            design, replicates=replicate_factors(table, names, option, design.weights), replicate_scale=scale
+        )
+        roles |= dict.fromkeys(names, ROLES["replicates"])
+    check_parts(design, table.role)
+    return replace(design, roles=roles)
 
 
 def observed(listed: Table, min_rows: int = MIN_ROWS) -> Table:
@@ -85,7 +109,8 @@ def observed(listed: Table, min_rows: int = MIN_ROWS) -> Table:
     Every task then treats a census table as it would the people in it. A table that is not in memory stays as it is,
     unless it is a short one of counts.
     """
-    design, table = listed.design, listed
+    table = listed = with_population(listed)
+    design = listed.design
     is_counted = design.counts is not None and len(listed) < _WRITTEN_ROWS
     if design.weights is not None and (is_counted or type(listed) is Table):
         weights = np.asarray(design.weights)
@@ -131,13 +156,18 @@ def _at(table: Table, rows: Array, weights: Array | None, counts: Array | None) 
 
 
 def read_both(
-    data: Mapping[str, TableLike], groups: Any = None, *, response: TableLike = None, keep: Names | None = None
+    data: Mapping[str, TableLike],
+    groups: Any = None,
+    *,
+    response: TableLike = None,
+    keep: Names | None = None,
+    takes: Collection[str] = ROW_PARTS,
 ) -> list[Table]:
     """Aligned samples, from each one's role. The option `groups` names columns of them all."""
     if is_given(groups) and not (is_name(groups) or (isinstance(groups, list | tuple) and all(map(is_name, groups)))):
         raise InputError("groups must name columns of both tables. For one value a row, give each table as a Sample.")
-    tables = aligned([read_listed(each, role) for role, each in data.items()])
-    tables = [read_listed(each, each.role, groups=("groups", groups)) for each in tables]
+    tables = aligned([read_listed(each, role, takes=takes) for role, each in data.items()])
+    tables = [read_listed(each, each.role, takes=takes, groups=("groups", groups)) for each in tables]
     return list(map(observed, with_repeats(tables, response, keep)))
 
 

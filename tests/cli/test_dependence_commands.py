@@ -33,7 +33,7 @@ def test_independence_is_the_library_s_test(run):
     data, rows = run("independence t.csv --x A,side --y y --n-resamples 49 --random-state 3")
     assert data == independence_test(TABLE[["a", "side"]], TABLE.y, n_resamples=49, random_state=3).to_dict()
     assert rows.to_dict("records") == [
-        pytest.approx({name: value for name, value in data.items() if name != "diagnostics"})
+        pytest.approx({name: value for name, value in data.items() if name not in ("given", "diagnostics")})
     ]
 
 

@@ -22,6 +22,7 @@ LEVELS = ["-2+cmd|'$a^$'!A0", '<script>"$b^$"\x1b[2J']
 
 ARGUMENTS = {
     "weights": ["A", "B", "--mean", GROUP, "--method", "ulsif"],
+    "estimate": ["A", "--mean", GROUP, "--by", "member", "--regression", Y, "--predictors", X],
     "score": ["A", "B", "--response", Y, "--prediction", X, "--method", "ulsif"],
     "adapt": ["A", "B", "--response", GROUP, "--probabilities", "--cv", "2", "--method", "ulsif"],
     "shares": ["A", "B", "--response", GROUP, "--method", "ulsif"],

@@ -1,13 +1,12 @@
 """`ratiokit weights`."""
 
 import sys
-from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from ratiokit._cli.findings import Asking, Findings
 from ratiokit._cli.job import Job
 from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated, Sampling
 from ratiokit._cli.scheduler import connected
@@ -34,14 +33,12 @@ def weights(
     calibrate: Repeated[str] = (),
     weight_power: float = 1.0,
     max_weight: float | None = None,
-    mean: Repeated[str] = (),
-    quantile: Repeated[str] = (),
-    q: Repeated[float] = (),
-    by: Repeated[str] = (),
+    pooled: bool = False,
     replicates: int | None = None,
     apply: Path | None = None,
     weight_name: str = "weight",
     scheduler: str | None = None,
+    asking: Asking = Asking(),
     outputs: Outputs = Outputs(),
     sampling: Sampling = Sampling(),
     fitting: RatioFitting = RatioFitting(),
@@ -75,14 +72,8 @@ def weights(
         Flatten the weights by this exponent, from 0 to 1.
     max_weight
         Cap the weights, which average 1.
-    mean
-        Estimate the target's mean of these source columns, or their answers' shares.
-    quantile
-        Estimate the target's median of these source columns.
-    q
-        Another level for --quantile, between 0 and 1. Repeat for several.
-    by
-        Estimate within each group of these source columns.
+    pooled
+        Let the small groups of --by borrow strength for --mean, by a multilevel model averaged over the target.
     replicates
         Add so many columns of replicate weights to --output, for the error of any other statistic.
     apply
@@ -93,9 +84,9 @@ def weights(
     scheduler
         The address of a running Dask cluster to do the passes over the rows.
     """
+    asking.check()
     for flag, is_given, needed, is_met in (
-        ("--by", by, "--mean or --quantile, the column to estimate in each group", mean or quantile),
-        ("--q", q, "--quantile, the column to estimate", quantile),
+        ("--pooled", pooled, "--mean and --by", asking.mean and asking.by),
         ("--margins-size", margins_size is not None, "--margins", margins),
         ("--apply", apply, "--output, the file to write its rows and their weights to", outputs.output),
         ("--replicates", replicates is not None, "--output, and cannot go with --apply", outputs.output and not apply),
@@ -115,9 +106,7 @@ def weights(
             as_written={1: ("column", "level")} if margins else {},
         )
         job.add_columns(job.applied, [weight_name, *(f"{weight_name}_{k + 1}" for k in range(count))], "--weight-name")
-        averaged, ranked, groups = (
-            list(job.columns(*each).columns) for each in (("--mean", mean), ("--quantile", quantile), ("--by", by))
-        )
+        asking = asking.spelled(job)
         (biased, wanted), arguments = job.inputs(fitting)
         calibrated = names(calibrate, list(biased.columns))
         job.use(calibrated)
@@ -136,15 +125,8 @@ def weights(
             progress=sys.stderr.isatty(),
             **arguments,
         )
-        levels = q if len(q) > 1 else (*q, 0.5)[0]
-        estimates: dict[str, dict[Hashable, Any]] = {
-            "means": {name: found.mean(name, by=groups or None) for name in averaged},
-            "quantiles": {name: found.quantile(name, levels, by=groups or None) for name in ranked},
-        }
-        keys: dict[str, Any] = {
-            key: {name: each.to_dict() for name, each in own.items()} for key, own in estimates.items() if own
-        }
-        view, sections = found._view(), [each._section() for own in estimates.values() for each in own.values()]
+        findings, view = Findings(found, asking, pooled=pooled), found._view()
+        keys, sections = findings.keys, findings.sections
         view, added = replace(view, sections=[view.sections[0], *sections, *view.sections[1:]]), [found.weights]
         if apply:
             applied = found.apply(place(job.applied.table))

@@ -136,7 +136,7 @@ def _noise_roots(
     count = min(codes.max() + 1, _NOISE_UNITS)
     codes, parts = merged(codes, codes.max() + 1, count), blocks(len(rows), _BLOCK_ROWS)
     signed = np.where(in_a, shares, -shares)
-    signed = independent_terms(signed, design) if design.groups is None else signed
+    signed = independent_terms(signed, Design(counts=design.counts)) if design.groups is None else signed
     means = _total(
         [group_sums(each.astype(float), in_a[at] * 1, 2, shares[at]) for each in features(rows[at])] for at in parts
     )

@@ -45,6 +45,9 @@ def shannon_information(
     groups = None if groups is None else groups[rows]
 
     def by_mixture(sides: Sequence[Sequence[Variable]], *, canonical: bool) -> float:
+        # A held-out level effect has another value in each fold, which so sharp a fit would learn.
+        if not all(sides := [[each for each in side if not each.has_effects] for side in sides]):
+            return 0.0
         first, second = side_scores(sides, rows, rng)
         return mixture_information(first, second, groups, rng, canonical=canonical)
 

@@ -27,7 +27,7 @@ from ratiokit._inference.balance import balance_section
 from ratiokit._inference.leakage import outcome_copies
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import Encoding, Names, Outcome, TableLike, as_names
-from ratiokit._tables.sampling import read_both
+from ratiokit._tables.sampling import PARTS, read_both
 from .arms import CONTROL, TREATED, Arms, leakage_notes
 from .outcome_model import OutcomeModel
 from .parts import column_parts
@@ -200,7 +200,7 @@ def explain_change(
     rng = generator(random_state)
     options = {"method": method, "n_components": n_components, "random_state": random_state}
     with threads(n_jobs):
-        tables = read_both({"before": before, "after": after}, groups, keep=columns)
+        tables = read_both({"before": before, "after": after}, groups, keep=columns, takes=PARTS)
         outcome = Outcome.named(tables, values, "values", positive)
         copies = outcome_copies(
             tables, outcome.values, [values, *tables[0].design.roles, *as_names(columns), *as_names(exclude)]

@@ -38,9 +38,9 @@ from ratiokit._tables import (
     as_names,
     is_name,
 )
-from ratiokit._tables.design import GROUPS
+from ratiokit._tables.design import GROUPS, STRATA
 from ratiokit._tables.repeats import with_repeats
-from ratiokit._tables.sampling import observed, read_listed
+from ratiokit._tables.sampling import PARTS, observed, read_listed
 from .arms import CONTROL, TARGET, TREATED, Arms, leakage_notes
 from .outcome_model import OutcomeModel
 from .reweighting import Reweighted, fitted, propensities, size_fact, with_advice
@@ -313,12 +313,12 @@ def robustness(effect: float, arms: Arms, residuals: Array, weights: Array) -> f
 
 def _read_tables(table: TableLike, target: TableLike | None, groups: Any, columns: Names | None) -> list[Table]:
     """A target that has the columns of the table's groups has those groups too, unless it declares its own."""
-    tables = [read_listed(table, "table", groups=("groups", groups))]
+    tables = [read_listed(table, "table", takes=PARTS, groups=("groups", groups))]
     if target is not None:
-        tables = aligned([tables[0], read_listed(target, "target")])
+        tables = aligned([tables[0], read_listed(target, "target", takes=PARTS)])
         names = [name for name, role in tables[0].design.roles.items() if role == GROUPS]
         if tables[1].design.groups is None and all(name in tables[1].columns for name in names):
-            tables[1] = read_listed(tables[1], "target", groups=("groups", names))
+            tables[1] = read_listed(tables[1], "target", takes=PARTS, groups=("groups", names))
     return list(map(observed, with_repeats(tables, keep=columns)))
 
 
@@ -330,11 +330,16 @@ def _encoding(
     exclude: Names | None,
 ) -> Encoding:
     """The table alone decides which columns are used: a confounder must not be dropped for the target's sake."""
-    table, roles = tables[0], {treatment: "treatment", outcome.name: "outcome"}
+    # A stratum may be a confounder like any other column.
+    own_roles = {name: role for name, role in tables[0].design.roles.items() if role != STRATA}
+    table, roles = (
+        replace(tables[0], design=replace(tables[0].design, roles=own_roles)),
+        {treatment: "treatment", outcome.name: "outcome"},
+    )
     response = replace(table, columns={name: table.columns[name] for name in roles})
     own = [name for name in as_names(exclude) if name in table.columns or name not in tables[-1].columns]
     copies = outcome_copies([table], outcome.values, [*roles, *table.design.roles, *as_names(columns), *own])
-    reserved = dict(tables[-1].design.roles) | copies | roles
+    reserved = {name: role for name, role in tables[-1].design.roles.items() if role != STRATA} | copies | roles
     found = Encoding.fit([table], columns=columns, exclude=own, reserved=reserved, response=response)
     if lacking := [repr(name) for name in found.kinds if name not in tables[-1].columns]:
         raise InputError(

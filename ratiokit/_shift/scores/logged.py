@@ -12,7 +12,7 @@ from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import Column, Names, Outcome, Table, TableLike
 from ratiokit._tables.column import FEW_VALUES
 from ratiokit._tables.outcome import MAX_CLASSES, class_key, complete, lone_class, read_probabilities, response_column
-from ratiokit._tables.sampling import observed, read_both, read_listed
+from ratiokit._tables.sampling import PARTS, observed, read_both, read_listed
 from .evaluation import Evaluator
 from .inputs import Inputs, Shift
 from .robust_score import Outputs
@@ -102,7 +102,7 @@ class Logged:
         """
         metric, (source, target) = (
             Metric.of(self.scoring, self.records[0]),
-            read_both({"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"]),
+            read_both({"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"], takes=PARTS),
         )
         at = source.design.from_listed(np.arange(source.n_listed))
         with threads(n_jobs):
@@ -172,7 +172,7 @@ def logged_score(
     >>> round(found.source_score, 1), round(found.estimate, 1)
     (-1.2, -0.4)
     """
-    tables = read_listed(X, "X"), read_listed(X_target, "X_target")
+    tables = read_listed(X, "X", takes=PARTS), read_listed(X_target, "X_target", takes=PARTS)
     for table in tables:
         observed(table)
     given = {"predictions": predictions, "target_predictions": target_predictions}

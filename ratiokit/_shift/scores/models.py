@@ -18,7 +18,7 @@ from ratiokit._core.weighted_fit import fit_weighted
 from ratiokit._tables import MIN_ROWS, Design, Outcome, Table, TableLike
 from ratiokit._tables.identifiers import IDENTIFIER, TIMES_APART, predicts
 from ratiokit._tables.outcome import MAX_CLASSES
-from ratiokit._tables.sampling import read_both
+from ratiokit._tables.sampling import PARTS, read_both
 from .adapters import Adapter, EncodedAdapter, RawAdapter, adapter_for
 from .inputs import Inputs, Shift
 from .robust_score import Outputs
@@ -60,7 +60,7 @@ class ModelData:
         prefit: bool = False,
     ) -> Self:
         """`options` are those of `fit_weights`."""
-        source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=options["columns"])
+        source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=options["columns"], takes=PARTS)
         outcome = Outcome.given(y, source, as_classes=is_classifier(model), positive=positive)
         classes = _classes(outcome.labels, model if prefit else None) if is_classifier(model) else None
         is_coded = outcome.positive is not None and classes is not None and len(classes) == 2 and not metric.is_custom

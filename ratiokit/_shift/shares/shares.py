@@ -32,7 +32,7 @@ from ratiokit._shift.near_copies import has_near_copies
 from ratiokit._tables import Design, Encoding, Names, Outcome, Table, TableLike
 from ratiokit._tables.levels import as_response, fitted_to
 from ratiokit._tables.outcome import MAX_CLASSES, read_probabilities
-from ratiokit._tables.sampling import read_both
+from ratiokit._tables.sampling import PARTS, read_both
 from .mixture import Mixture, posterior
 from .verdict import check_fit, check_lone_score, check_precision, is_lone_score
 
@@ -179,7 +179,7 @@ def class_shares(
     (0.1, 0.4)
     """
     estimator, rng = build(method, random_state, n_components), generator(random_state)
-    source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=columns)
+    source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=columns, takes=PARTS)
     classes, codes = np.unique(Outcome.given(y, source, as_classes=True).labels, return_inverse=True)
     with threads(n_jobs):
         encoding = Encoding.fit([source, target], columns=columns, exclude=exclude)

@@ -1,7 +1,8 @@
 """Weights that make a biased table speak for a target."""
 
 from .applied import AppliedWeights
-from .estimates import TargetMean, TargetQuantile
+from .estimates import Difference, Regression, TargetMean, TargetQuantile, TargetTotal
 from .importance import fit_weights, importance_weights
 from .margins import Margins, margins_of
 from .result import ImportanceWeights
+from .sample import Sample

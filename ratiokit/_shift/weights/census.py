@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ratiokit._core import note
 from ratiokit._core.samples import distinct_rows
 from ratiokit._ratios.base.protocol import FITTING_ROWS
 from ratiokit._tables import Table
@@ -17,7 +18,7 @@ _MATCHED = 0.5  # of the source's rows, which must each be in one of the cells
 _FILLED = 0.1  # of all combinations of values. A sample so dense would have rows twice
 _LEAST_CROSSED = 4  # cells; fewer could have equally many rows by chance
 _ROUNDING = 1e-6
-_EXACT_ROWS = 1e15  # for which exact shares stand
+EXACT_ROWS = 1e15  # for which exact shares stand
 
 
 def as_cells(
@@ -31,6 +32,8 @@ def as_cells(
     design, cells = target.design, f"read as {len(target):,} cells"
     if design.counts is not None:
         return target, (total := round(design.counts.sum())), f"{cells} that count {total:,} rows"
+    if design.weights is None and names and 0 < len(target) <= FITTING_ROWS:
+        _note_unused_counts(source, target, names, rng)
     if (
         design.weights is None
         or not names
@@ -42,9 +45,27 @@ def as_cells(
     if np.allclose(counts, counts.round(), 0, _ROUNDING) and not is_whole_of(counts.sum(), 1, 100):
         total, cells = round(counts.sum()), f"{cells} that count {counts.sum():,.0f} rows"
     else:
-        total, cells, counts = len(target), f"{cells} with exact shares", counts * (_EXACT_ROWS / counts.sum())
+        total, cells, counts = len(target), f"{cells} with exact shares", counts * (EXACT_ROWS / counts.sum())
     reason = "since it lists each combination once. To say so, name its counts in target_count"
     return replace(target, design=replace(design, weights=counts, counts=counts)), total, f"{cells}, {reason}"
+
+
+def _note_unused_counts(source: Table, target: Table, names: Sequence[Hashable], rng: np.random.Generator) -> None:
+    unused = [
+        name
+        for name, each in target.columns.items()
+        if name not in source.columns
+        and name not in target.design.roles
+        and each.kind == "number"
+        and (each.values >= 0).all()
+    ]
+    if unused and _lists_cells(source, target, names, rng):
+        note(
+            "unused_counts",
+            f"The target lists each combination of its columns once, as a table of cells does, so every cell counts "
+            f"alike. If {unused[0]!r} holds their counts, name it in target_count.",
+            unused[0],
+        )
 
 
 def _lists_cells(source: Table, target: Table, names: Sequence[Hashable], rng: np.random.Generator) -> bool:

@@ -15,8 +15,9 @@ from ratiokit._display.progress import stages
 from ratiokit._inference.balance import by_column
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._tables import Encoding, Names, Table, TableLike, aligned, as_names
+from ratiokit._tables.design import STRATA
 from ratiokit._tables.repeats import with_repeats
-from ratiokit._tables.sampling import observed, read_listed
+from ratiokit._tables.sampling import PARTS, observed, read_listed
 from .census import as_cells
 from .margins import Margins
 from .result import ImportanceWeights
@@ -95,7 +96,7 @@ def importance_weights(
     with threads(n_jobs), stages(progress, 5) as begin:
         begin("Reading the columns")
         own = {"weight": ("source_weight", source_weight), "groups": ("source_groups", source_groups)}
-        listed = read_listed(source, "source", may_be_lazy=True, **own)
+        listed = read_listed(source, "source", takes=PARTS, may_be_lazy=True, **own)
         wanted = {
             "weight": ("target_weight", target_weight),
             "count": ("target_count", target_count),
@@ -106,8 +107,9 @@ def importance_weights(
             (listed,) = with_repeats([listed], keep=columns)
             n_target, cells = None if target.size is None else round(target.size), ""
         else:
-            listed, target = aligned([listed, read_listed(target, "target", may_be_lazy=True, **wanted)])
-            others = {*listed.design.roles, *target.design.roles, *as_names(exclude)}
+            listed, target = aligned([listed, read_listed(target, "target", takes=PARTS, may_be_lazy=True, **wanted)])
+            roles = {**listed.design.roles, **target.design.roles}
+            others = {*(name for name, role in roles.items() if role != STRATA), *as_names(exclude)}
             names = [
                 name
                 for name in as_names(columns) or target.columns
@@ -136,7 +138,12 @@ def importance_weights(
         )
     notes = ({"Target": cells} if cells else {}) | found.notes
     return replace(
-        found, n_target=n_target, notes=notes, _is_weighted=listed.design.weights is not None, _n_jobs=n_jobs
+        found,
+        n_target=n_target,
+        notes=notes,
+        _is_weighted=listed.design.weights is not None or listed.design.population is not None,
+        _counted=target._population if isinstance(target, Margins) else None,
+        _n_jobs=n_jobs,
     )
 
 

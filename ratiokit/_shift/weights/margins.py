@@ -63,6 +63,7 @@ class Margins:
                 raise InputError(f"The margin {spell(key)!r} must be a mean, or a dict of shares, not {value!r}.")
         _check_totals(given)
         totals = {key: sum(own.values()) for key, own in given.items()}
+        self._population = next((each for each in totals.values() if not is_whole_of(each, 1, 100)), None)
         self._shares = {key: {at: each / totals[key] for at, each in own.items()} for key, own in given.items()}
         for pair in combinations(self._shares.items(), 2):
             _check_agreement(*pair)

@@ -1,29 +1,28 @@
 """Fitted importance weights, and what can be asked of them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ratiokit._core import Array, Diagnostic, InputError, Seed, Verdict, check_count, check_number, generator, threads
+from ratiokit._core import Array, Diagnostic, InputError, Seed, Verdict, check_count, generator, threads
 from ratiokit._core.diagnostics import issue
 from ratiokit._core.samples import draw
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, plots, result, tone_of
+from ratiokit._inference import Estimate
 from ratiokit._inference.balance import balance_section, largest_first, plot_balance
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.description import describe
-from ratiokit._tables import MIN_ROWS, Column, Encoding, Sample, Table, TableLike, is_name
-from ratiokit._tables.groups import names_in
+from ratiokit._tables import MIN_ROWS, Column, Encoding, Sample, Table, TableLike
 from ratiokit._tables.partitioned import read_any
 from ratiokit._tables.sampling import ROLES, observed, read_listed
-from ratiokit._tables.screening import check_finite
 from .applied import AppliedWeights, size_fact
-from .estimates import TargetMean, TargetQuantile, target_mean, target_quantile
-from .linearization import Linearized
+from .estimates import Estimating, Survey, Weighted
 from .reference import CONTRAST, MEANS
+from .sample import population_of
 from .targets import Targets
 from .weighting import Fit
 
@@ -32,7 +31,7 @@ _MAX_REPLICATE_CELLS = 250_000_000  # 2 GB
 
 
 @result
-class ImportanceWeights(Result):
+class ImportanceWeights(Result, Estimating):
     """The result of `importance_weights`.
 
     Attributes
@@ -77,49 +76,7 @@ class ImportanceWeights(Result):
     _differences: Array  # after weighting, with one for each of a text's components
     _is_weighted: bool  # whether the source came with design weights or counts
     _n_jobs: int | None
-
-    @diagnosed
-    def mean(self, values: Any, *, by: Any = None) -> TargetMean:
-        """Estimate the target's mean of something that was measured on the source.
-
-        The 95% interval covers the sampling of both tables, by rows or by their groups. It cannot cover a
-        bias that the columns do not explain.
-
-        Parameters
-        ----------
-        values : column name, or one value for each source row
-            Numbers give a mean. Text gives the share of each answer, and 0 and 1 the share of ones. Missing
-            values are passed over.
-        by : column name, list of names, or one value for each source row, optional
-            Estimate within each of these groups.
-        """
-        column, name, groups, suffix = self._asked(values, by)
-        if column.kind == "date" or column.missing.all():
-            raise InputError(f"A mean needs numbers or text answers, and {name!r} has none.")
-        title = f"{'Shares' if column.kind == 'category' else 'Mean'} of {name}{suffix}"
-        with threads(self._n_jobs):
-            found = target_mean(self._source, self._models(), column, groups, title)
-        return replace(found, diagnostics=self._severe)
-
-    @diagnosed
-    def quantile(self, values: Any, q: float | Sequence[float], *, by: Any = None) -> TargetQuantile:
-        """Estimate the least value that has the share `q` of the target at or below it, such as the median.
-
-        Parameters
-        ----------
-        values, by
-            As for `mean`. The values must be numbers.
-        q : float in (0, 1), or a list of them
-        """
-        levels = [check_number("q", each, 0, 1, "()") for each in np.ravel(q).tolist() or [q]]
-        column, name, groups, suffix = self._asked(values, by)
-        if column.kind not in ("number", "flag") or column.missing.all():
-            raise InputError(f"A quantile needs numbers, and {name!r} has none.")
-        title = ("Quantiles" if np.ndim(q) else "Median" if q == 0.5 else f"Quantile {q:g}") + f" of {name}{suffix}"
-        with threads(self._n_jobs):
-            wanted = np.unique(levels) if np.ndim(q) else np.array(levels[0])
-            found = target_quantile(self._source, self._models(), column, wanted, groups, title)
-        return replace(found, diagnostics=self._severe)
+    _counted: float | None = None  # the population that margins count
 
     def replicates(self, n: int, *, random_state: Seed = 0) -> Array:
         """An array of source rows × `n` replicate weights, each with mean 1, for the error of any statistic.
@@ -136,7 +93,7 @@ class ImportanceWeights(Result):
         count = check_count(f"n (for {len(self.weights):,} rows)", n, 2, _MAX_REPLICATE_CELLS // len(self.weights))
         issue(self._severe)
         with threads(self._n_jobs):
-            return self._models()[0].replicates(count, generator(random_state))
+            return self._surveys[0].replicates(count, generator(random_state))
 
     @diagnosed
     def apply(self, new_source: TableLike, *, source_weight: Any = None) -> AppliedWeights:
@@ -169,15 +126,6 @@ class ImportanceWeights(Result):
     def _encoding(self) -> Encoding:
         return self._fit.rule.encoding
 
-    def _asked(self, values: Any, by: Any) -> tuple[Column, Hashable, dict[Hashable, Column], str]:
-        """The values and their name, and the columns that group them, with the words for those."""
-        table = self._source
-        column, name = table.per_row(values, "values"), _name_of(values) or "values"
-        check_finite(name, column, "source")
-        named = {each: each for each in names_in(by, table)} or ({} if by is None else {_name_of(by) or "group": by})
-        groups = {label: table.per_row(each, "by") for label, each in named.items()}
-        return column, name, groups, f" by {' and '.join(map(str, groups))}" * bool(groups)
-
     @property
     def _row_weights(self) -> Array:
         """Of the observed rows, which are the listed ones unless those had counts, or no weight."""
@@ -199,7 +147,9 @@ class ImportanceWeights(Result):
             sample = replace(sample, weight=roles.get(ROLES["weight"]))
         if sample.count is None:
             sample = replace(sample, count=roles.get(ROLES["count"]))
-        table = read_listed(replace(sample, table=table), "new_source", takes=ROLES, weight=("source_weight", weight))
+        table = read_listed(
+            replace(sample, table=table), "new_source", takes=("weight", "count"), weight=("source_weight", weight)
+        )
         if (table.design.weights is not None) != self._is_weighted:
             raise InputError(
                 "source_weight must be given here if, and only if, the source had design weights or counts."
@@ -215,11 +165,29 @@ class ImportanceWeights(Result):
         )
         return replace(found, weights=weights)
 
-    def _models(self) -> list[Linearized]:
+    @cached_property
+    def _surveys(self) -> list[Survey]:
         """Of the final weights, and then of the full ones, if those differ."""
-        fit = self._fit
+        fit, targets = self._fit, self._targets
         weightings = [fit.weights] if fit.full_weights is fit.weights else [fit.weights, fit.full_weights]
-        return [Linearized(fit.rule, self._source, weights, self._targets) for weights in weightings]
+        return [
+            Survey(
+                self._source, each, fit.rule.tilts, targets.table, targets.size, has_ratio=fit.rule.ratio is not None
+            )
+            for each in weightings
+        ]
+
+    def _weighted(self) -> Weighted:
+        with threads(self._n_jobs):
+            return Weighted(
+                self._surveys, self._source.design.weights, self._severe, self._targets.encoding, self._n_jobs
+            )
+
+    def _population(self, weighted: Weighted) -> Estimate | None:
+        if self._counted is not None:
+            return Estimate(self._counted, np.zeros(1))
+        sizes = (population_of(each) for each in (self._targets.table, self._source) if each is not None)
+        return next(filter(None, sizes), None)
 
     def _plot_column(self, name: Hashable, target: Table, ax: Axes) -> None:
         def sample(table: Table, weights: Array | None) -> tuple[Column, Array | None]:
@@ -273,7 +241,3 @@ def _plot_weights(weights: Array, ax: Axes) -> None:
         major_locator=LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)), minor_formatter=NullFormatter()
     )
     ax.xaxis.set_major_formatter("{x:g}")
-
-
-def _name_of(option: Any) -> Hashable | None:
-    return option if is_name(option) else getattr(option, "name", None)

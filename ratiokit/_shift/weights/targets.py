@@ -14,8 +14,8 @@ from ratiokit._core import Diagnostic, InputError, check_limit, note
 from ratiokit._display import counted, design_facts, listing
 from ratiokit._inference.quantities import Quantities
 from ratiokit._tables import MISSING, Encoding, Names, Table, as_names
-from ratiokit._tables.design import GROUPS
-from ratiokit._tables.features import fit_features
+from ratiokit._tables.design import GROUPS, STRATA
+from ratiokit._tables.features import SUMMARIES, fit_features
 from ratiokit._tables.identifiers import IDENTIFIER, giveaway
 from ratiokit._tables.levels import fitted_between
 from ratiokit._tables.lsa import TextFeatures
@@ -31,6 +31,7 @@ from .weighting import MAX_CALIBRATED
 _LEVEL_ROWS = 2  # expected in the smaller table. With fewer, chance alone would leave many levels without any
 _NOTABLE_BIAS = 0.05  # standard deviations that a mean may stay off: half of what is usually called balanced
 _SHRUNK = 0.2  # the target's share of missing values over the source's, below which those rows all but vanish
+_MISSED_ROWS = 7  # that a like target would have. Chance leaves it none once in a thousand times
 _NOTABLE = 0.02  # of the source's rows
 
 
@@ -60,7 +61,7 @@ class Targets:
         for name in calibrate:
             for table in tables:
                 table.column(name, "calibrate")
-                if table.design.roles.get(name, GROUPS) != GROUPS or name in as_names(exclude):
+                if table.design.roles.get(name, GROUPS) not in (GROUPS, STRATA) or name in as_names(exclude):
                     raise InputError(f"calibrate names {name!r}, which is also excluded, or a weight or count.")
         columns = None if columns is None else [*as_names(columns), *calibrate]
         encoding = Encoding.fit(tables, columns=columns, exclude=exclude, keep=calibrate).check_width()
@@ -92,7 +93,7 @@ class Targets:
         calibrated = reduce(add, fitted)
         check_limit("The margins have", len(calibrated.mean), "means and shares", MAX_CALIBRATED, "Merge levels.")
         features = {each.name: each for each in calibrated.quantities.encoding.features}
-        for name in (name for name in features if roles.get(name, GROUPS) != GROUPS):
+        for name in (name for name in features if roles.get(name, GROUPS) not in (GROUPS, STRATA)):
             raise InputError(f"A margin names {name!r}, which is the source's {roles[name]}.")
         others = [name for name in source.columns if name not in features]
         left_out = {name: roles.get(name, "no margin" if name in chosen else "excluded") for name in others}
@@ -125,7 +126,23 @@ class Targets:
                 "keep them, fill in or remove the target's.",
                 row.column,
             )
+        if self.table is not None:
+            _note_absent_levels(balance, min(self.size, source.effective_size))
         return notes
+
+
+def _note_absent_levels(balance: pd.DataFrame, size: float) -> None:
+    """Of levels that the target lacks, though it has the rows to show them."""
+    is_level = balance.fitted & ~balance.category.isin(["", MISSING, *SUMMARIES])
+    absent = balance[is_level & (balance.target == 0) & (balance.before * size > _MISSED_ROWS)]
+    for name, rows in absent.groupby("column", sort=False):
+        note(
+            "absent_level",
+            f"{rows.before.sum():.1%} of the source has a value of {name!r} that the target lacks "
+            f"({listing(rows.category.tolist(), 3)}), so those rows get next to no weight. If they belong to the "
+            "population, code the column alike in both tables, or make those values missing.",
+            name,
+        )
 
 
 def _excluded_columns(encoding: Encoding, tables: Sequence[Table]) -> Encoding:

@@ -13,8 +13,8 @@ from ratiokit._inference.overlap import check_groups, check_size
 from ratiokit._inference.quantities import Quantities, quotient
 from ratiokit._tables import MIN_ROWS, Table
 from ratiokit._tables.features import PROPENSITY
-from .linearization import mean_errors
 from .targets import Targets
+from .unit_errors import mean_errors
 from .weighting import Fit, weighted_size
 
 _IMBALANCED = 0.25  # standard deviations

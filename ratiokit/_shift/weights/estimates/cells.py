@@ -11,7 +11,7 @@ import pandas as pd
 
 from ratiokit._core import Array, InputError
 from ratiokit._tables import MISSING, Column, Table
-from .linearization import Outcomes
+from .survey import Outcomes
 
 _MAX_ESTIMATES = 1000  # each has a column in every block
 _FIGURES = (
@@ -21,6 +21,7 @@ _FIGURES = (
     "low",
     "high",
     "standard_error",
+    "design_effect",
     "unweighted",
     "rows",
 )  # the other columns of a table of them
@@ -75,14 +76,14 @@ class Cells:
 
         return of_block
 
-    def nested(self, items: list[Any]) -> Any:
-        """The one item, or dicts of them by each of the cells' keys in turn."""
-        if self.keys.columns.empty:
-            return items[0]
-        found: dict[Any, Any] = {}
-        for (*outer, last), item in zip(self.keys.to_numpy(object), items, strict=True):
-            reduce(lambda level, key: level.setdefault(key, {}), outer, found)[last] = item
-        return found
+    def ratios(self) -> Outcomes:
+        """For a column of numerators, their groups, and a column of denominators. A row counts if it has both."""
+
+        def of_block(values: Array, group: Array, per: Array) -> tuple[Array, Array]:
+            member = ~np.isnan(values + per)[:, None] & (group[:, None] == np.arange(len(self)))
+            return np.where(member, per[:, None], 0.0), np.where(member, values[:, None], 0.0)
+
+        return of_block
 
 
 def _ordered(kind: str, values: Array) -> Array:
@@ -99,3 +100,13 @@ def _spell(column: Column, value: float) -> str:
 def _check_count(count: int) -> None:
     if count > _MAX_ESTIMATES:
         raise InputError(f"values and by make over {_MAX_ESTIMATES:,} estimates. Use fewer groups or answers.")
+
+
+def nested(keys: pd.DataFrame, items: list[Any]) -> Any:
+    """The one item, or dicts of them by each column of `keys` in turn."""
+    if keys.columns.empty:
+        return items[0]
+    found: dict[Any, Any] = {}
+    for (*outer, last), item in zip(keys.to_numpy(object), items, strict=True):
+        reduce(lambda level, key: level.setdefault(key, {}), outer, found)[last] = item
+    return found
