@@ -25,13 +25,14 @@ means = {"direct": found.mean("visited", by="group"), "pooled": found.mean("visi
 print(means["pooled"])
 
 # %%
-_, panels = plt.subplots(1, 2, figsize=(10, 4.5), sharex=True, sharey=True, layout="constrained")
+# The errors are over the groups that have respondents. The others get a pooled figure too, which is the model's alone.
+figure, panels = plt.subplots(1, 2, figsize=(10, 4.5), sharex=True, sharey=True, layout="constrained")
 for ax, (name, each) in zip(panels, means.items(), strict=True):
     table = each.table.set_index("group").reindex(truth.index)
-    error = np.sqrt(np.mean((table.estimate - truth) ** 2))
+    error = np.sqrt(np.mean((table.estimate - truth)[means["direct"].table.group] ** 2))
     ax.hlines(table.index, table.low, table.high)
     ax.plot(table.estimate, table.index, "o", label="estimate, with 95% interval")
     ax.plot(truth, truth.index, "kx", label="truth")
     ax.set(title=f"{name}: root mean squared error {error:.3f}", xlabel="share who visited a doctor")
-panels[1].legend(frameon=False, loc="lower left")
+figure.legend(*ax.get_legend_handles_labels(), frameon=False, ncols=2, loc="outside lower center")
 plt.show()

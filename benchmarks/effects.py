@@ -1,4 +1,4 @@
-"""Errors and coverage of treatment effects and of explained changes, where the truth is known."""
+"""Errors and coverage of treatment effects, of dose-response curves and of explained changes, where the truth is known."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,12 +11,13 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import StratifiedKFold
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import SplineTransformer, scale
 from threadpoolctl import threadpool_limits
 
 import ratiokit as rk
 
 REPEATS, N_ROWS = 30, 800
+DOSES = np.linspace(-1, 1, 5)
 CLIP = 0.02  # of a peer's chance of treatment, as is usual
 PEOPLE = pd.read_csv(Path(__file__).parents[1] / "datasets" / "health_population.csv")
 
@@ -122,6 +123,61 @@ def remainder(rows: pd.DataFrame) -> tuple[list[float], tuple[float, float]]:
     return [found.remainder, np.mean(y[later] - line.predict(x[later]))], found.remainder_interval
 
 
+def three_arms(rng: np.random.Generator) -> tuple[pd.DataFrame, Array]:
+    """Real people. The ill lean to the first arm, and those who pay least to the second."""
+    rows = PEOPLE.sample(2 * N_ROWS, random_state=rng).rename(columns={"doctor_visits": "y"})
+    wishes = np.c_[0 * rows.y, 0.1 * (rows.disease_index.clip(upper=25) - 11), 0.5 - rows.coinsurance / 50]
+    arm = np.argmax(wishes + rng.gumbel(size=wishes.shape), axis=1)
+    return rows.assign(treated=arm, y=rows.y + arm), np.array([1.0, 2.0])
+
+
+def curved_dose(rng: np.random.Generator) -> tuple[pd.DataFrame, Array]:
+    x = rng.uniform(-2, 2, (N_ROWS, 5))
+    cause = np.cos(2 * x[:, 0]) + x[:, 1] * x[:, 2] / 2
+    dose = cause / 2 + rng.normal(size=N_ROWS)
+    # The mean of cos 2x over (−2, 2) is sin(4) / 4.
+    return table(x, dose, 2 * cause + np.tanh(dose) + rng.normal(size=N_ROWS)), np.tanh(DOSES) + np.sin(4) / 2
+
+
+def health_dose(rng: np.random.Generator) -> tuple[pd.DataFrame, Array]:
+    rows = PEOPLE.sample(N_ROWS, random_state=rng).rename(columns={"doctor_visits": "y"})
+    dose = 0.08 * (rows.disease_index.clip(upper=25) - 11) + rng.normal(size=N_ROWS)
+    return rows.assign(treated=dose, y=rows.y + dose**2 / 2), PEOPLE.doctor_visits.mean() + DOSES**2 / 2
+
+
+def arms(rows: pd.DataFrame) -> tuple[list[Array], Array]:
+    """Beside least squares with an indicator for each arm, and the doubly robust peer on each arm and the control."""
+    found, (x, arm, y) = rk.treatment_effect(rows, "treated", "y"), split(rows)
+    line = LinearRegression().fit(np.c_[arm == 1, arm == 2, x], y).coef_[:2]
+    with threadpool_limits(1):
+        robust = [peers(x[at], arm[at] > 0, y[at])[-1] for at in (arm != 2, arm != 1)]
+    return [np.array([*found.estimate.values()]), line, np.array(robust)], np.array([*found.interval.values()]).T
+
+
+def curve(rows: pd.DataFrame) -> tuple[list[Array], Array]:
+    """Beside the mean predictions of least squares with a spline of the dose, and of boosted trees."""
+    found, (x, dose, y) = rk.dose_response(rows, "treated", "y", at=DOSES), split(rows)
+    spline = SplineTransformer(knots="quantile").fit(dose[:, None])
+    line = LinearRegression().fit(np.c_[spline.transform(dose[:, None]), x], y)
+    with threadpool_limits(1):
+        trees = HistGradientBoostingRegressor(max_depth=3, min_samples_leaf=10).fit(np.c_[dose, x], y)
+        boosted = np.array([trees.predict(np.c_[np.full(len(x), each), x]).mean() for each in DOSES])
+    linear = line.predict(np.c_[spline.transform(DOSES[:, None]), np.zeros((len(DOSES), x.shape[1]))])
+    return [found.estimate, linear, boosted], np.array([found.low, found.high])
+
+
+def several_rows(estimate: Callable, designs: dict[str, Callable]) -> Iterator[list[str]]:
+    """For designs that have several true values each."""
+    for name, design in designs.items():
+        errors, covered = [], []
+        for seed in range(REPEATS):
+            rows, truth = design(np.random.default_rng(seed))
+            values, (low, high) = estimate(rows)
+            errors.append(np.abs(np.array(values) - truth).mean(axis=1))
+            covered += [*((low <= truth) & (truth <= high))]
+        yield [name, f"{sum(covered)} of {len(covered)}", *(f"{error:.3f}" for error in np.mean(errors, axis=0))]
+
+
 def table_rows(estimate: Callable, names: list[str]) -> Iterator[list[str]]:
     for name in names:
         errors, covered = [], 0
@@ -142,3 +198,12 @@ if __name__ == "__main__":
     rows = table_rows(remainder, ["linear", "curved", "real health rows"])
     header = ["Design", "Intervals that cover", "`explain_change`", "Oaxaca-Blinder"]
     print_table("Mean absolute error of the remainder", header, rows)
+    header = ["Design", "Intervals that cover", "`treatment_effect`", "least squares", "doubly robust"]
+    print_table(
+        "Mean absolute error of two arms' effects", header, several_rows(arms, {"real health rows": three_arms})
+    )
+    header, doses = (
+        [*header[:2], "`dose_response`", "least squares", "boosted trees"],
+        {"curved": curved_dose, "real health rows": health_dose},
+    )
+    print_table("Mean absolute error of the curve at five doses", header, several_rows(curve, doses))

@@ -24,6 +24,7 @@ from ._dependence.structure import (
     separate_sources,
 )
 from ._files.frames import read_table
+from ._inference.segments import Segment
 from ._monitor import BatchCheck, Monitor
 from ._ratios.auto import AutoRatio
 from ._ratios.base.protocol import RatioEstimator
@@ -39,7 +40,15 @@ from ._ratios.lsif import LSIF
 from ._ratios.subspace import SubspaceRatio
 from ._ratios.ulsif import ULSIF, RuLSIF
 from ._shift.conformal import PredictionIntervals, prediction_intervals
-from ._shift.effects import ExplainedChange, TreatmentEffect, explain_change, treatment_effect
+from ._shift.effects import (
+    DoseResponse,
+    ExplainedChange,
+    Subgroup,
+    TreatmentEffect,
+    dose_response,
+    explain_change,
+    treatment_effect,
+)
 from ._shift.scores import Adaptation, TargetScore, adapt, logged_score, target_score
 from ._shift.shares import ClassShares, class_shares
 from ._shift.weights import (
@@ -87,6 +96,7 @@ __all__ = [
     "Diagnostic",
     "Difference",
     "Divergence",
+    "DoseResponse",
     "ExplainedChange",
     "FeatureRanking",
     "IWSearchCV",
@@ -111,7 +121,9 @@ __all__ = [
     "Regression",
     "RuLSIF",
     "Sample",
+    "Segment",
     "Sources",
+    "Subgroup",
     "SubspaceRatio",
     "TableEncoder",
     "TargetMean",
@@ -132,6 +144,7 @@ __all__ = [
     "detect_changes",
     "detect_outliers",
     "divergence",
+    "dose_response",
     "explain_change",
     "importance_weights",
     "independence_test",

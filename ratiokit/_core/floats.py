@@ -25,3 +25,9 @@ def log_mean_exp(values: Array, shares: Array) -> float:
     """log Σ shares · exp(values)."""
     peak = values[shares > 0].max()
     return float(peak + np.log(shares @ np.exp(np.minimum(values - peak, 0))))
+
+
+def round_step(most: Array) -> Array:
+    """The greatest of 1, 2 and 5 times a power of ten that is no greater."""
+    power = 10.0 ** np.floor(np.log10(most := np.maximum(most, TINIEST**0.5)))
+    return power * np.select([most >= 5 * power, most >= 2 * power], [5, 2], 1)

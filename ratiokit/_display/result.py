@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, dataclass_transform
 
@@ -77,7 +77,7 @@ def plain(value: Any) -> Any:
     """Dicts, lists, text, finite numbers and None. A table becomes a list of its rows."""
     if is_lazy(value):
         value = np.asarray(value)
-    if isinstance(value, Diagnostic):
+    if is_dataclass(value):
         value = vars(value)
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("records")

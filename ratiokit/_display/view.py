@@ -39,6 +39,7 @@ class Section:
     summary_rows: int = 8
     brief: pd.DataFrame | None = None  # the summary's rows, if they are not the first
     facts: Mapping[str, str] = field(default_factory=dict)  # below its table
+    widest: int = 40  # characters of a cell in the summary
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class View:
         for section in self.sections:
             if section.table is not None and not section.detail:
                 shown = section.table.head(section.summary_rows) if section.brief is None else section.brief
-                lines += ["", section.title, *_text_table(shown, len(section.table))]
+                lines += ["", section.title, *_text_table(shown, len(section.table), section.widest)]
                 for name, value in section.facts.items():
                     lines += textwrap.wrap(f"{name}: {value}", 100, initial_indent="  ", subsequent_indent="  ")
         # Control characters in a user's cells would be commands to the terminal.
@@ -120,10 +121,10 @@ def listing(items: Sequence[str], limit: int = 20) -> str:
     return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
-def _text_table(table: pd.DataFrame, n_rows: int) -> list[str]:
+def _text_table(table: pd.DataFrame, n_rows: int, widest: int) -> list[str]:
     columns = []
     for name, cells in table.items():
-        texts = [str(name), *(shorten(number(cell), 40) for cell in cells)]
+        texts = [str(name), *(shorten(number(cell), widest) for cell in cells)]
         justify = str.rjust if cells.dtype.kind in "fiu" else str.ljust
         columns.append([justify(text, max(map(len, texts))) for text in texts])
     lines = ["  " + "  ".join(row) for row in zip(*columns, strict=True)]

@@ -72,6 +72,13 @@ class Estimate:
         deviations = np.nan_to_num(np.nanmean(replicates) - replicates)  # a score may be undefined without some rows
         return cls(value, deviations * np.sqrt(1 - 1 / len(folds)))
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Estimate"]) -> Self:
+        """Numbers from the same rows as one vector. Their allowances count as independent."""
+        sizes = [np.sqrt(sum(np.square(size) for size in each.allowances.values())) for each in parts]
+        influence = np.column_stack([each.influence for each in parts])
+        return cls(np.array([each.value for each in parts]), influence, parts[0].design, {"each": np.diag(sizes)})
+
     def __add__(self, other: "Estimate") -> "Estimate":
         return self._joined(other, self.value + other.value, 1, 1)
 

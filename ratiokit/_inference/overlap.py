@@ -105,9 +105,9 @@ def beyond_range(source: Array, target: Array, least_margin: float = 0.0) -> Arr
     return (target < low - np.maximum(lower - low, least)) | (target > high + np.maximum(high - upper, least))
 
 
-def common_support(propensity: Array, treated_share: float) -> Array:
-    """The rows among whose like both arms are common."""
-    return (propensity >= _RAREST * treated_share) & (1 - propensity >= _RAREST * (1 - treated_share))
+def common_support(propensities: Array, shares: Array) -> Array:
+    """The rows among whose like every arm is common, from each one's probabilities and the arms' overall shares."""
+    return np.min(propensities / shares, axis=1) >= _RAREST
 
 
 def share_beyond(top: WeightedRows, bottom: WeightedRows, n_rows: float) -> float:

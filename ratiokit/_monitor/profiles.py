@@ -11,13 +11,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ratiokit._core import Array
+from ratiokit._core.floats import round_step
 from ratiokit._core.ranks import Ranker
 from ratiokit._tables import Column
 from ratiokit._tables.column import MAX_LEVELS, MIN_COUNT, label
 from ratiokit._tables.identifiers import TIME_NAME, giveaway
 from ratiokit._tables.privacy import SHARED_ROWS, hidden_levels
 from ratiokit._tables.text import is_text
-from .rounding import CODES, outward, round_step
+from .rounding import CODES, outward
 
 # The last five move on: their values are expected to be new, so none is kept. Text is sentences. Labels and
 # identifiers are other strings, and of the two only identifiers may all be digits.

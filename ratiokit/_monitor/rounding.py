@@ -2,18 +2,13 @@
 
 import numpy as np
 
-from ratiokit._core import TINIEST, Array
+from ratiokit._core import Array
+from ratiokit._core.floats import round_step
 
 _NINES = 10.0 ** np.arange(3, 13) - 1
 # Codes for "unknown" that are hardly ever a measurement.
 CODES = np.r_[_NINES, -_NINES, -99, -99.9, -999.9, 999.9, -999.25, -(2**15), 2**15 - 1, 2**16 - 1, -(2**31), 2**31 - 1]
 _END_STEPS = 4  # an extreme is rounded to about a quarter of its distance from the middle, or from 0
-
-
-def round_step(most: Array) -> Array:
-    """The greatest of 1, 2 and 5 times a power of ten that is no greater."""
-    power = 10.0 ** np.floor(np.log10(most := np.maximum(most, TINIEST**0.5)))
-    return power * np.select([most >= 5 * power, most >= 2 * power], [5, 2], 1)
 
 
 def outward(ends: Array, middle: float, rounding: np.ufunc, shared: Array) -> Array:

@@ -323,3 +323,10 @@ def stacked_values(columns: Sequence[Column]) -> Array:
     """One column of several tables, one below another, with equal numbers for equal cells."""
     levels = sorted(set().union(*(column.levels for column in columns)))
     return np.concatenate([each.codes_in(levels) if levels else each.values for each in columns])
+
+
+def stacked_column(columns: Sequence[Column]) -> Column:
+    """The same, as a column."""
+    return Column(
+        columns[0].kind, stacked_values(columns), tuple(sorted(set().union(*(each.levels for each in columns))))
+    )

@@ -46,6 +46,7 @@ class Encoding:
         keep: Sequence[Hashable] = (),
         reserved: dict[Hashable, str] | None = None,
         may_be_constant: bool = False,
+        may_be_empty: bool = False,
         response: Table | None = None,
     ) -> Self:
         """Encode the columns that `aligned` tables share.
@@ -53,7 +54,8 @@ class Encoding:
         Columns named in `columns` or `keep` are used even if they look like identifiers. Those in
         `reserved`, or in a table's design, have another role, which is given as the reason for leaving them out. With
         `may_be_constant`, constant columns are kept if there are no others: "nothing changed" is an answer.
-        A `response` to the first table's rows has a say on identifiers.
+        With `may_be_empty`, there need be no column at all. A `response` to the first table's rows has a say on
+        identifiers.
         """
         everywhere = list(dict.fromkeys(name for table in tables for name in table.columns))
         aliases = tables[-1].aliases
@@ -101,7 +103,7 @@ class Encoding:
             constants = [name for name, reason in left_out.items() if reason == "constant"]
             features = [fit_features(name, common_kind(name, tables)) for name in constants]
             left_out = {name: reason for name, reason in left_out.items() if name not in constants}
-        if not features:
+        if not features and not may_be_empty:
             raise InputError(_nothing_left(tables, left_out))
         return cls(features, left_out, list(tables[0].columns), all(table.named for table in tables))
 
@@ -117,7 +119,7 @@ class Encoding:
     def positions(self) -> list[Array]:
         """Where each column's features stand."""
         widths = [len(each.labels) for each in self.features]
-        return np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
+        return np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])[: len(self.features)]
 
     @property
     def feature_names(self) -> list[str]:

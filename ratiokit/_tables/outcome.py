@@ -144,13 +144,21 @@ class Outcome:
     def with_event(self, positive: Any, option: str = "positive") -> Self:
         if self.classes is None or len(self.classes) != 2:
             raise InputError(f"{option}= needs two classes, and {self.name!r} is not read as such.")
+        return (
+            self
+            if self.position(positive, option)
+            else replace(self, values=1 - self.values, classes=self.classes[::-1])
+        )
+
+    def position(self, value: Any, option: str) -> int:
+        """Of the class that an option names, in any spelling."""
         names = self.names
         keys, wanted = (
-            (names, label(positive)) if label(positive) in names else (list(map(class_key, names)), class_key(positive))
+            (names, label(value)) if label(value) in names else (list(map(class_key, names)), class_key(value))
         )
         if wanted not in keys:
-            raise InputError(f"{option}= names {positive!r}, but the values are {self._listed}.{hint(positive, names)}")
-        return self if wanted == keys[1] else replace(self, values=1 - self.values, classes=self.classes[::-1])
+            raise InputError(f"{option}= names {value!r}, but the values are {self._listed}.{hint(value, names)}")
+        return keys.index(wanted)
 
     @property
     def _listed(self) -> str:
@@ -173,6 +181,17 @@ def _event(names: list[str], column: Column) -> int:
         if bool(is_absent[0]) != bool(is_absent[1]):
             return int(bool(is_absent[0]))
     return int(keys[1] >= keys[0])
+
+
+def control_among(classes: Outcome, column: Column) -> int:
+    """Of several arms: the least number, the first in a declared order, one with a control's name, or the largest."""
+    names = classes.names
+    if column.kind != "category":
+        return 0
+    if set(names) <= set(column.order):
+        return min(range(len(names)), key=lambda at: column.order.index(names[at]))
+    is_named = [bool(_CONTROL.match(each) or _NEGATION.search(each)) for each in names]
+    return int(np.lexsort([-np.bincount(classes.values), np.logical_not(is_named)])[0])
 
 
 def class_key(value: Any) -> str:

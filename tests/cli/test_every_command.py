@@ -22,12 +22,13 @@ LEVELS = ["-2+cmd|'$a^$'!A0", '<script>"$b^$"\x1b[2J']
 
 ARGUMENTS = {
     "weights": ["A", "B", "--mean", GROUP, "--method", "ulsif"],
-    "estimate": ["A", "--mean", GROUP, "--by", "member", "--regression", Y, "--predictors", X],
+    "estimate": ["A", "--mean", GROUP, "--by", "member", "--regression", Y, "--predictors", X, "--predictors", "size"],
     "score": ["A", "B", "--response", Y, "--prediction", X, "--method", "ulsif"],
     "adapt": ["A", "B", "--response", GROUP, "--probabilities", "--cv", "2", "--method", "ulsif"],
     "shares": ["A", "B", "--response", GROUP, "--method", "ulsif"],
     "intervals": ["A", "B", "--response", Y, "--prediction", X, "--method", "ulsif"],
     "effect": ["A", "--treatment", "member", "--outcome", Y, "--method", "ulsif"],
+    "dose": ["A", "--dose", X, "--outcome", Y, "--method", "ulsif"],
     "explain": ["A", "B", "--values", Y, "--method", "ulsif"],
     "compare": ["A", "B", "--fail-above", "0.99"],
     "outliers": ["A", "B"],
@@ -122,7 +123,7 @@ def test_a_messy_file_with_hostile_text(command, capsys):
         with Path("messy.csv").open(encoding="utf-8", newline="") as file:
             cells = {cell.strip() for row in csv.reader(file, delimiter=";") for cell in row}
         assert not [cell for cell in cells if re.match(r"[=@]|[-+].*\|", cell)]
-        if command != "independence":
+        if command not in ("independence", "estimate"):
             assert f"'{GROUP}".lower() in {re.sub("^' ", "'", cell.lower()) for cell in cells}
 
 

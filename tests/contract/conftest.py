@@ -113,6 +113,7 @@ TASKS = [
     Task(rk.adapt, shifted, lambda r, a: r.predict(a), per_row=True),
     Task(rk.target_score, shifted, lambda r, a: r.estimate),
     Task(rk.treatment_effect, lambda a, b: (a, "open", "sales"), lambda r, a: [r.estimate, *r.interval]),
+    Task(rk.dose_response, lambda a, b: (a, "area", "sales"), lambda r, a: [r.estimate[10], r.low[10], r.high[10]]),
     Task(rk.explain_change, lambda a, b: (a, b, "sales"), lambda r, a: [r.composition, r.column_parts["area"]]),
     Task(rk.two_sample_test, both, lambda r, a: [r.pvalue, r.column_effects["area"]]),
     Task(rk.divergence, lambda a, b: (b, a), lambda r, a: r.estimate),

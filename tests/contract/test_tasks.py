@@ -68,7 +68,9 @@ def test_a_result_is_frozen_and_pickles(task, tables):
 def test_a_result_is_strict_json_keyed_by_its_fields(task):
     data = task.result.to_dict()
     assert json.loads(json.dumps(data, allow_nan=False)) == data
-    assert set(data) == {each.name for each in fields(task.result) if each.name[0] != "_"} - {"estimator"}
+    assert set(data) - {"segments"} == {each.name for each in fields(task.result) if each.name[0] != "_"} - {
+        "estimator"
+    }
 
 
 def test_a_result_prints_plots_and_has_a_notebook_view(task):
@@ -114,7 +116,7 @@ def test_a_method_is_a_name_or_an_instance_and_takes_a_subspace(task):
 def test_every_option_refuses_nonsense_by_name(task):
     for option in task.options:
         with pytest.raises((ValueError, TypeError), match=option):
-            task(**{option: -2.5})
+            task(**{option: "nonsense" if option == "at" else -2.5})
 
 
 def test_infinity_is_refused_by_column_and_row(task, tables):

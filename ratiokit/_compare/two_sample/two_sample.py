@@ -14,7 +14,6 @@ from ratiokit._display import (
     LEVEL,
     Axes,
     Chart,
-    Result,
     Section,
     View,
     column_facts,
@@ -24,6 +23,7 @@ from ratiokit._display import (
     plots,
     result,
 )
+from ratiokit._inference.segments import Segment, Segmented
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at, relative
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Design, Encoding, Names, Table, TableLike
@@ -32,12 +32,15 @@ from ratiokit._tables.levels import FALSE_EFFECT, fitted_between
 from ratiokit._tables.sampling import equally_weighted, read_both
 from .bases import PooledBases, most_resamples
 from .permuted_sums import designed_sums
+from .segments import moved_segments
 from .statistics import combined_neg_log_p, effect_size, largest_effect, studentising_factors
 from .words import moved_words
 
+_SEARCHED_ROWS = 15_000  # of each table, that a result keeps for its segments
+
 
 @result
-class TwoSampleTest(Result):
+class TwoSampleTest(Segmented):
     """The result of `two_sample_test`.
 
     Attributes
@@ -75,6 +78,8 @@ class TwoSampleTest(Result):
     left_out: dict[Hashable, str]
     moved_words: dict[Hashable, dict[str, tuple[float, float]]]
     _shown: list[Table]
+    _searched: list[Table]
+    _encoding: Encoding
     _most_resamples: int
     _facts: dict[str, str]
 
@@ -101,6 +106,13 @@ class TwoSampleTest(Result):
         """The columns that differ significantly, largest effect first."""
         table = self._table()
         return table.column[table["p-value"] <= LEVEL].tolist()
+
+    def _find_segments(self) -> list[Segment]:
+        return moved_segments(self._encoding, self._searched)
+
+    @property
+    def _shown_segments(self) -> list[Segment]:
+        return self._segments if self.pvalue <= LEVEL else []
 
     def _plot_column(self, name: Hashable, ax: Axes) -> None:
         plots.overlay_columns(
@@ -129,6 +141,7 @@ class TwoSampleTest(Result):
             Section(
                 "Columns", "P-values are corrected for the number of columns.", table, [Chart(self.plot, self._size)]
             ),
+            *self._segment_sections("share of b / share of a"),
             Section("The columns that differ most", charts=charts),
             *(
                 Section(f"Words that moved in {name}", "The share of texts that have each.", _word_table(words))
@@ -230,6 +243,8 @@ def two_sample_test(
         _most_resamples=most,
         moved_words={name: moved_words(*(equally_weighted(table).columns[name] for table in shown)) for name in texts},
         _shown=shown,
+        _searched=[table[table.draw(_SEARCHED_ROWS, rng)] for table in tables],
+        _encoding=encoding,
         _facts=design_facts({table.role: table for table in tables}),
     )
 

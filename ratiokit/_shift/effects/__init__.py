@@ -1,4 +1,7 @@
-"""Two groups of rows, compared as if they had the same mix: what a treatment did, and why a mean moved."""
+"""Groups of rows, compared as if they had the same mix: what a treatment or a dose did, and why a mean moved."""
 
 from .change import ExplainedChange, explain_change
-from .treatment import TreatmentEffect, treatment_effect
+from .dose import DoseResponse, dose_response
+from .subgroups import Subgroup
+from .treatment import treatment_effect
+from .treatment_result import TreatmentEffect

@@ -1,4 +1,4 @@
-"""Two groups of rows and their outcomes, as numbers."""
+"""Groups of rows and their outcomes, as numbers."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -19,22 +19,24 @@ from ratiokit._tables.features import PROPENSITY, CategoryFeatures, effects_of
 from ratiokit._tables.levels import folded, unfolded, with_effects, with_propensities
 from ratiokit._tables.sampling import check_several_groups
 
-# A row's side. An earlier table is the control, and a later one the treated. A target has no outcomes.
-CONTROL, TREATED, TARGET = 0, 1, 2
+# A row's side. An earlier table is the control, and a later one the treated. Further arms follow.
+CONTROL, TREATED = 0, 1
 
 # Of the ranks' variance, that a revealing column leaves of the arm and of the outcome. The first is a copy that is
 # wrong in one row of 25. The second is less, since an outcome's own earlier value is often close, and is the best to
 # adjust for.
-_UNEXPLAINED = 0.15, 0.05
+UNEXPLAINED = 0.15, 0.05
 
 
 @dataclass(frozen=True)
 class Arms:
-    """The rows of both arms, and after them any target's, under one stacked `design`. The `outcome` stops at those.
+    """The rows that have an `outcome`, then the table's others, and last any target's, under one stacked `design`.
+
+    A row's `side` is its arm k if it has an outcome, n_arms + k if it has none, and 2 n_arms in the target.
 
     `features` are in the columns' own units. `rows` are those standardised, and in an `order` that does not depend
-    on the table's. `tables` has each side's rows, under the name by which messages call it. `keys` has the observed
-    rows' codes in each column whose levels are too small for an indicator.
+    on the table's. `tables` has each arm's rows and the target's, under the name by which messages call it. `keys` has
+    the observed rows' codes in each column whose levels are too small for an indicator.
     """
 
     tables: dict[str, Table]
@@ -46,36 +48,37 @@ class Arms:
     outcome: Outcome
     design: Design
     keys: list[Array]
+    n_arms: int = 2
+    conformed: Sequence[Table] = ()  # all the rows
 
     @classmethod
     def of(
-        cls, tables: Sequence[Table], encoding: Encoding, side: Array, outcome: Outcome, names: Sequence[str]
+        cls,
+        tables: Sequence[Table],
+        encoding: Encoding,
+        side: Array,
+        outcome: Outcome,
+        names: Sequence[str],
+        n_arms: int = 2,
     ) -> Self:
         """The arms share the first of `tables`, or have one each."""
-        arm, tables = side[: len(tables[0])], folded(encoding, tables)
-        sides = [tables[0][np.flatnonzero(arm == each)] for each in (CONTROL, TREATED)] if arm.any() else [tables[0]]
+        first, tables = side[: len(tables[0])], folded(encoding, tables)
+        sides = [tables[0][np.flatnonzero(first == each)] for each in range(n_arms)] if first.any() else [tables[0]]
         sides += tables[1:]
         for table, name in zip(sides, names, strict=False):
             check_several_groups(table, name)
-        observed, encoding = tables[:1] if arm.any() else tables[:2], with_propensities(encoding, sides)
+        observed = [tables[0][: len(outcome.values)]] if first.any() else tables[:2]
+        encoding = with_propensities(encoding, sides)
         if tables[0].design.folds is not None:
-            y, own = np.asarray(outcome.values, float), side[: len(outcome.values)]
-            untreated = y - own * _rough_effect(encoding, observed, own, y)
+            y, own = np.asarray(outcome.values, float), np.eye(n_arms)[side[: len(outcome.values)], 1:]
+            untreated = y - own @ _rough_effects(encoding, observed, own, y)
             encoding = with_effects(encoding, observed, Table.read(untreated, "y"))
-        features = np.vstack([encoding(encoding.conform(table)) for table in tables])
-        rows = Scaler.fit(features)(features)
+        conformed = [encoding.conform(table) for table in tables]
+        features = np.vstack(list(map(encoding, conformed)))
+        rows = Scaler.fit(features)(features) if features.size else features
         order, design = canonical_order(rows), Design.stacked([each.design for each in tables], list(map(len, tables)))
-        return cls(
-            dict(zip(names, sides, strict=False)),
-            encoding,
-            features,
-            rows[:, order],
-            order,
-            side,
-            outcome,
-            design,
-            _keys(encoding, observed),
-        )
+        named, keys = dict(zip(names, sides, strict=False)), _keys(encoding, observed)
+        return cls(named, encoding, features, rows[:, order], order, side, outcome, design, keys, n_arms, conformed)
 
     @property
     def y(self) -> Array:
@@ -105,19 +108,25 @@ class Arms:
     def for_outcomes(self) -> Self:
         """Without the level propensities. Within a level, a held-out one betrays a row's own arm."""
         return replace(
-            self, rows=self.rows * np.array([label != PROPENSITY for _, label in self.encoding.labels])[self.order]
+            self,
+            rows=self.rows * np.array([label != PROPENSITY for _, label in self.encoding.labels], bool)[self.order],
         )
+
+    @property
+    def target(self) -> int:
+        return 2 * self.n_arms
 
     def at(self, *sides: int) -> Array:
         return np.flatnonzero(np.isin(self.side, sides))
 
-    def mean(self, side: int) -> Estimate:
-        """An arm's own."""
-        return Estimate.mean(self.y[self.at(side)], self.design, self.at(side))
+    def mean(self, arm: int, inside: Array | None = None) -> Estimate:
+        """An arm's own, perhaps over only those of its rows that are `inside`."""
+        at = self.at(arm) if inside is None else np.flatnonzero((self.side == arm) & inside)
+        return Estimate.mean(self.y[at], self.design, at)
 
     def revealing(self, subjects: tuple[str, str], rng: np.random.Generator) -> dict[Hashable, str]:
         """For each column that all but reveals the arm or the outcome, which of those `subjects`."""
-        answers = zip(subjects, zip((self.arm, self.y), _UNEXPLAINED, strict=True), strict=True)
+        answers = zip(subjects, zip((self.arm, self.y), UNEXPLAINED, strict=True), strict=True)
         return revealing_columns(self.observed, self.positions, dict(answers), rng)
 
     def facts(self, revealing: dict[Hashable, str]) -> dict[str, str]:
@@ -142,12 +151,12 @@ def _keys(encoding: Encoding, tables: Sequence[Table]) -> list[Array]:
     return [np.unique(stacked_values([own[each.name] for own in columns]), return_inverse=True)[1] for each in keyed]
 
 
-def _rough_effect(encoding: Encoding, tables: Sequence[Table], arm: Array, y: Array) -> float:
+def _rough_effects(encoding: Encoding, tables: Sequence[Table], arms: Array, y: Array) -> Array:
     """By a linear regression with fixed effects. What it left in a held-out level effect would betray a row's arm."""
     rows = standardized(np.vstack([encoding.encode(unfolded(table)) for table in tables]))
-    table = demeaned(np.c_[arm, rows, y], [0 * arm, *_keys(encoding, tables)], np.ones(len(y)))
-    products = table[:, :-1].T @ table
-    return float(ridge_solve(products[:, :-1], products[:, -1], np.r_[1, np.full(rows.shape[1], rows.shape[1])])[0])
+    table = demeaned(np.c_[arms, rows, y], [np.zeros(len(y), int), *_keys(encoding, tables)], np.ones(len(y)))
+    products, ridge = table[:, :-1].T @ table, np.r_[np.ones(arms.shape[1]), np.full(rows.shape[1], rows.shape[1])]
+    return ridge_solve(products[:, :-1], products[:, -1], ridge)[: arms.shape[1]]
 
 
 def leakage_notes(revealing: dict[Hashable, str], advice: str) -> list[Diagnostic]:

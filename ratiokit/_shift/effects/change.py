@@ -11,7 +11,6 @@ from ratiokit._core import Array, Seed, Verdict, generator, threads
 from ratiokit._display import (
     Axes,
     Chart,
-    Result,
     Section,
     View,
     column_facts,
@@ -25,13 +24,15 @@ from ratiokit._display import (
 )
 from ratiokit._inference.balance import balance_section
 from ratiokit._inference.leakage import outcome_copies
+from ratiokit._inference.segments import Segment, Segmented
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import Encoding, Names, Outcome, TableLike, as_names
 from ratiokit._tables.sampling import PARTS, read_both
 from .arms import CONTROL, TREATED, Arms, leakage_notes
+from .contrasts import Contrasts
 from .outcome_model import OutcomeModel
 from .parts import column_parts
-from .reweighting import Reweighted, size_fact
+from .reweighting import Overlap, Reweighted, size_fact
 from .within import within_correction
 
 _NAMES = "the earlier table", "the later table"
@@ -41,7 +42,7 @@ _PLOTTED_PARTS, _SUMMARISED_PARTS = 8, 5
 
 
 @result
-class ExplainedChange(Result):
+class ExplainedChange(Segmented):
     """The result of `explain_change`.
 
     Attributes
@@ -98,6 +99,8 @@ class ExplainedChange(Result):
     columns: dict[Hashable, str]
     left_out: dict[Hashable, str]
     _measure: str
+    _contrasts: Contrasts
+    _weighted: Reweighted
     _facts: dict[str, str]
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -119,6 +122,9 @@ class ExplainedChange(Result):
         ax.axvline(0, color=plots.GREY, linewidth=0.8)
         ax.set_xlabel(f"change in {plots.literal(self._measure, 50)}")
         return ax
+
+    def _find_segments(self) -> list[Segment]:
+        return self._contrasts.segments(TREATED, Overlap.of(self._contrasts.arms, self._weighted, {}).propensities)
 
     @property
     def _plot_size(self) -> tuple[float, float]:
@@ -145,6 +151,7 @@ class ExplainedChange(Result):
         text = "The parts add up to the mix. Black lines are 95% intervals."
         sections = [
             Section(title, text, parts, [Chart(self.plot, self._plot_size)], summary_rows=_SUMMARISED_PARTS),
+            *self._segment_sections("remainder"),
             replace(balance_section(self.balance, self.columns, ("after", "before"), "after − before"), detail=True),
         ]
         tone = "caution" if self.revealing and self.verdict == "usable" else tone_of(self.diagnostics)
@@ -213,9 +220,10 @@ def explain_change(
         weighted = Reweighted.of(arms, [TREATED], options)
         weights = weighted.weights[arms.at(CONTROL)]
         (model,) = OutcomeModel.fit(arms.for_outcomes(), [CONTROL], rng)
-        start, between, end = arms.mean(CONTROL), model.mean(arms, weights, arms.at(TREATED)), arms.mean(TREATED)
-        if correction := within_correction(arms, arms.keys, arms.y - model.held_out, weighted.weights):
-            between -= correction
+        correction = within_correction(arms, arms.keys, arms.y - model.held_out, weighted.weights)
+        corrections = {TREATED: (correction.transformed(0.0, 0), correction)} if correction else {}
+        contrasts = Contrasts(arms, [TREATED], weighted.weights, {CONTROL: model}, corrections)
+        start, (between, end) = arms.mean(CONTROL), contrasts.means(TREATED)
         change, composition, remainder = end - start, between - start, end - between
         parts = column_parts(arms.for_outcomes(), model, composition.value, rng)
     found, widest = weighted.diagnostics, np.ptp(outcome.bounds)
@@ -244,6 +252,8 @@ def explain_change(
         columns=encoding.kinds,
         left_out=encoding.left_out,
         diagnostics=found + leakage_notes(revealing, _IF_A_COPY),
+        _contrasts=contrasts,
+        _weighted=weighted,
         _measure=outcome.mean_in_words,
         _facts={"Before": size_fact(weights), "After": counted(tables[1].n_observed, "row"), **arms.facts(revealing)},
     )

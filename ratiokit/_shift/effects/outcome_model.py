@@ -1,4 +1,4 @@
-"""What each row's outcome would be in either arm."""
+"""What each row's outcome would be in each arm."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -19,7 +19,7 @@ from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
 from ratiokit._inference import Estimate
 from ratiokit._inference.augmented import augmented_mean
-from .arms import CONTROL, TREATED, Arms
+from .arms import Arms
 
 _FOLDS = 3  # each costs a whole stack
 # With no more, the choice of each column's bandwidth fits noise, and rows that are left out one by one do not show it.
@@ -40,6 +40,7 @@ class OutcomeModel:
     """
 
     arm: int
+    n_arms: int
     fits: list[Pair]
     outputs: Array
     blend: Blend
@@ -48,7 +49,7 @@ class OutcomeModel:
 
     @classmethod
     def fit(cls, arms: Arms, wanted: list[int], rng: np.random.Generator) -> list[Self]:
-        """Both arms are learnt together, with the arm as a further column, so that each borrows from the other.
+        """All arms are learnt together, with the arm as further columns, so that each borrows from the others.
 
         Each is measured from its own level, so that a constant added to one arm cannot change what is learnt.
         """
@@ -56,23 +57,24 @@ class OutcomeModel:
         scale = Scaler.fit((arms.y - levels[arms.arm])[:, None]).scale
         y = (arms.y - levels[arms.arm]) / scale
         data = arms.observed
-        examples = Examples(_with_arm(data.rows, arms.arm), groups=data.groups, weights=arms.weights[: len(y)], y=y)
+        examples = Examples(
+            _with_arm(data.rows, arms.arm, arms.n_arms), groups=data.groups, weights=arms.weights[: len(y)], y=y
+        )
         needs_folds = len(y) <= _ROWS_A_FEATURE * arms.rows.shape[1]
         fits, outputs = (_by_folds if needs_folds else _by_rows)(arms, examples, wanted, rng)
         found = []
         for arm, own in zip(wanted, outputs, strict=True):
             at = arms.at(arm)
             joined = blend(list(own[:, at]), SquaredLoss(y[at], data[at].shares, effective_size(data[at].shares)))
-            found.append(cls(arm, fits, own, joined, Scaler(levels[arm], scale), arms.outcome.bounds))
+            found.append(cls(arm, arms.n_arms, fits, own, joined, Scaler(levels[arm], scale), arms.outcome.bounds))
         return found
 
-    def mean(self, arms: Arms, weights: Array, population: Array) -> Estimate:
-        """The arm's mean outcome in the rows at `population`, toward which `weights` take its own.
+    def mean(self, arms: Arms, at: Array, weights: Array, population: Array) -> Estimate:
+        """The arm's mean outcome in the rows at `population`, toward which `weights` take its own rows `at`.
 
         Where the weights are right, the two models give the same figure. Half of their difference allows for the bias
         that the weights leave.
         """
-        at = arms.at(self.arm)
         found = augmented_mean(arms.y[at], self.held_out, weights, arms.design, at, population)
         difference = self.units.scale * (self.outputs[0] - self.outputs[1]) / 2
         bias = np.average(difference[population], weights=arms.weights[population]) - np.average(
@@ -85,7 +87,7 @@ class OutcomeModel:
         return self._blended(self.outputs)
 
     def __call__(self, rows: Array) -> Array:
-        return self._blended(_predicted(self.fits, self.arm, rows))
+        return self._blended(predicted(self.fits, _with_arm(rows, self.arm, self.n_arms)))
 
     def _blended(self, outputs: Array) -> Array:
         return np.clip(self.units.inverse(self.blend.intercept + self.blend.weights @ outputs), *self.limits)
@@ -98,7 +100,7 @@ def _levels(arms: Arms) -> Array:
     toward the plain difference, which is the very bias to be removed.
     """
     table, shares = np.c_[clip(arms.rows[: len(arms.y)]), arms.y], arms.observed.shares
-    means = np.array([shares[at] @ table[at] / shares[at].sum() for at in map(arms.at, (CONTROL, TREATED))])
+    means = np.array([shares[at] @ table[at] / shares[at].sum() for at in map(arms.at, range(arms.n_arms))])
     within = table - means[arms.arm]
     slopes = Trend.linear(within[:, :-1], within[:, -1], shares).theta
     # Rounded, since the last bits of an outcome tip a tree's ties, and would make the columns' units matter.
@@ -108,11 +110,11 @@ def _levels(arms: Arms) -> Array:
 
 def _by_rows(arms: Arms, examples: Examples, wanted: list[int], rng: np.random.Generator) -> tuple[list[Pair], Array]:
     """One fit, whose models hold rows out by themselves; and its outputs in each wanted arm."""
-    pair, held_out = _pair(examples, rng)
+    pair, held_out = fit_pair(examples, rng)
     outputs = np.empty((len(wanted), 2, len(arms.rows)))
     for arm, own in zip(wanted, outputs, strict=True):
         own[:, arms.side == arm] = held_out[:, arms.arm == arm]
-        own[:, arms.side != arm] = _predicted([pair], arm, arms.rows[arms.side != arm])
+        own[:, arms.side != arm] = predicted([pair], _with_arm(arms.rows[arms.side != arm], arm, arms.n_arms))
     return [pair], outputs
 
 
@@ -120,19 +122,21 @@ def _by_folds(arms: Arms, examples: Examples, wanted: list[int], rng: np.random.
     """A fit without each fold, in which a target's rows have their place too."""
     folds = [fold for fold in assign_folds(len(arms.rows), _FOLDS, rng, arms.side, arms.design.groups) if fold.any()]
     fits = cross_fit(
-        examples, [(~fold[: len(examples)], fold) for fold in folds], lambda train, _: _pair(train, rng)[0]
+        examples, [(~fold[: len(examples)], fold) for fold in folds], lambda train, _: fit_pair(train, rng)[0]
     )
     outputs = np.empty((len(wanted), 2, len(arms.rows)))
     for fold, pair in zip(folds, fits.models, strict=True):
-        outputs[..., fold] = [_predicted([pair], arm, arms.rows[fold]) for arm in wanted]
+        outputs[..., fold] = [predicted([pair], _with_arm(arms.rows[fold], arm, arms.n_arms)) for arm in wanted]
     return fits.models, outputs
 
 
-def _with_arm(rows: Array, arm: Array | int) -> Array:
-    return np.c_[rows, np.broadcast_to(np.where(arm == TREATED, 1.0, -1.0), len(rows))]
+def _with_arm(rows: Array, arm: Array | int, n_arms: int) -> Array:
+    """Two arms need one column, and more have one each."""
+    signs = (2 * np.eye(n_arms) - 1)[:, n_arms == 2 :]
+    return np.c_[rows, np.broadcast_to(signs[arm], (len(rows), signs.shape[1]))]
 
 
-def _pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]:
+def fit_pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]:
     """The two models, and their held-out values.
 
     The process gives each column a bandwidth of its own, and so follows a smooth outcome much more closely.
@@ -155,10 +159,10 @@ def _pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]:
     return (stack, process), np.array([stack.held_out, held_out])
 
 
-def _predicted(fits: list[Pair], arm: int, rows: Array) -> Array:
-    """Each model's predictions in `arm`, averaged over the fits."""
+def predicted(fits: list[Pair], rows: Array) -> Array:
+    """Each model's predictions, averaged over the fits."""
 
     def block(at: slice) -> Array:
-        return np.mean([[model(_with_arm(rows[at], arm)) for model in pair] for pair in fits], axis=0)
+        return np.mean([[model(rows[at]) for model in pair] for pair in fits], axis=0)
 
     return np.hstack(list(in_threads(block, blocks(len(rows), _BLOCK))))

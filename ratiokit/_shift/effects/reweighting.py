@@ -12,25 +12,27 @@ from ratiokit._core.samples import effective_size
 from ratiokit._core.scaling import two_valued
 from ratiokit._display import number
 from ratiokit._inference.balance import balance_table, by_column, named, spelled, titled
-from ratiokit._inference.overlap import POOR_OVERLAP
+from ratiokit._inference.overlap import POOR_OVERLAP, common_support
 from ratiokit._inference.quantities import Quantities
 from ratiokit._shift.weights import ImportanceWeights, fit_weights
 from ratiokit._tables import MIN_ROWS, MISSING, Column, Design, Table
 from ratiokit._tables.features import SUMMARIES
-from .arms import CONTROL, TREATED, Arms
+from .arms import TREATED, Arms
 
 _LEAST_EVENTS = 10  # rows that differ from an arm's commonest outcome; with fewer, their variance is a guess
+_REST = "the rest of the table"
+_MEANS = "treated", "control", "treated_weighted", "control_weighted"
 _CENTRAL = 0.05, 0.95  # quantiles that describe a column's range
 
 
 @dataclass(frozen=True)
 class Reweighted:
-    """`weights` has one for each row of the arms, with mean 1 in each. `fits` are by arm, and the side it went to."""
+    """`weights` has one for each row of the arms, with mean 1 in each. `fits` are by arm, and the sides it went to."""
 
     weights: Array
     balance: pd.DataFrame
     diagnostics: list[Diagnostic]
-    fits: dict[tuple[int, int], ImportanceWeights]
+    fits: dict[tuple[int, tuple[int, ...]], ImportanceWeights]
 
     @classmethod
     def of(cls, arms: Arms, sides: list[int], options: Mapping[str, Any]) -> Self:
@@ -38,12 +40,14 @@ class Reweighted:
 
         An arm already stands for its own part of it. A ratio is thus only ever fitted between separate rows.
         """
-        fits = {(arm, to): fitted(arms, arm, to, options) for arm in (CONTROL, TREATED) for to in sides if to != arm}
-        totals, weights = np.bincount(arms.side, arms.weights), np.empty(len(arms.y))
-        for arm in (CONTROL, TREATED):
-            own = arms.weights[arms.at(arm)]
-            parts = (totals[to] * (own / own.mean() if to == arm else fits[arm, to].weights) for to in sides)
-            weights[arms.at(arm)] = sum(parts) / totals[sides].sum()
+        fits, weights = {}, np.empty(len(arms.y))
+        for arm in range(arms.n_arms):
+            own, rest = arms.weights[arms.at(arm)], tuple(each for each in sides if each != arm and each in arms.side)
+            weights[arms.at(arm)] = own / own.mean()
+            if arms.rows.shape[1] and len(others := arms.at(*rest)) >= MIN_ROWS:
+                fits[arm, rest] = fitted(arms, arm, rest, options)
+                share = (arm in sides) * own.sum() / (own.sum() + arms.weights[others].sum())
+                weights[arms.at(arm)] = share * own / own.mean() + (1 - share) * fits[arm, rest].weights
         # Of each kind of diagnostic, that of the worst fit.
         ranked = sorted(fits.values(), key=lambda fit: (fit.verdict != "no overlap", fit.effective_size))
         found: dict[str, Diagnostic] = {}
@@ -52,6 +56,10 @@ class Reweighted:
         return cls(weights, _balance(arms, weights, sides), [*found.values(), *_check_events(arms)], fits)
 
     def verdict(self, diagnostics: list[Diagnostic]) -> tuple[Verdict, str]:
+        if self.balance.empty:
+            return verdict_of(
+                diagnostics, "There is no column to adjust for, so this holds only for a randomised trial."
+            )
         before, after = self.balance[["gap_before", "gap_after"]].abs().max()
         return verdict_of(
             diagnostics, f"Weighting takes the largest difference from {before:.2f} to {after:.2f} standard deviations."
@@ -79,41 +87,65 @@ def _as_table(arms: Arms, at: Array, design: Design) -> Table:
     return Table(columns, len(at), "table", design=design)
 
 
-def fitted(arms: Arms, source: int, target: int, options: Mapping[str, Any]) -> ImportanceWeights:
-    names, tables = list(arms.tables), list(arms.tables.values())
-    own, other = (
-        _as_table(arms, arms.at(side), replace(tables[side].design[:], roles={}, folds=None))
-        for side in (source, target)
-    )
-    return fit_weights(own, other, columns=list(own.columns), names=(names[target], names[source]), **options)
+def fitted(arms: Arms, arm: int, sides: tuple[int, ...], options: Mapping[str, Any]) -> ImportanceWeights:
+    def table(at: Array) -> Table:
+        design = arms.design[at]
+        weights = design.weights if np.ptp(np.asarray(design.weights)) or design.counts is not None else None
+        return _as_table(arms, at, Design(weights, design.counts, design.groups))
+
+    names, own = dict(zip([*range(arms.n_arms), arms.target], arms.tables, strict=False)), table(arms.at(arm))
+    other = names.get(sides[0], _REST) if len(sides) == 1 else _REST
+    return fit_weights(own, table(arms.at(*sides)), columns=list(own.columns), names=(other, names[arm]), **options)
 
 
-def propensities(arms: Arms, toward_treated: ImportanceWeights) -> tuple[Array, float]:
-    """Each row's probability of treatment, by Bayes' rule from treated density / control density; and their mean."""
-    share, typical = (
-        np.average(arms.arm, weights=arms.weights[: len(arms.y)]),
-        toward_treated._source.row_weights.mean(),
-    )
-    rows = _as_table(arms, np.arange(len(arms.y)), Design(np.full(len(arms.y), typical)))
-    odds = toward_treated._fit.rule(rows) * share / (1 - share)
-    return odds / (1 + odds), float(share)
+@dataclass(frozen=True)
+class Overlap:
+    """Each row of the table has a probability of each arm, and is `common` if none is rare.
+
+    `toward_treated` is the fit from the control arm to the others.
+    """
+
+    propensities: Array
+    common: Array
+    toward_treated: ImportanceWeights | None
+
+    @classmethod
+    def of(cls, arms: Arms, weighted: Reweighted, options: Mapping[str, Any]) -> Self:
+        """By Bayes' rule from the ratio of the other arms' density to an arm's. Of two arms, one fit tells both."""
+        at, every = np.flatnonzero(arms.side < arms.target), range(arms.n_arms)
+        shares = np.bincount(arms.arm, arms.weights[: len(arms.y)]) / arms.weights[: len(arms.y)].sum()
+        odds, fits = np.tile(shares / (1 - shares), (len(at), 1)), []
+        for arm in every[: 1 if arms.n_arms == 2 else None] if arms.rows.shape[1] else ():
+            rest = tuple(each for each in every if each != arm)
+            fits.append(fit := weighted.fits.get((arm, rest)) or fitted(arms, arm, rest, options))
+            odds[:, arm] /= fit._fit.rule(_as_table(arms, at, Design(np.full(len(at), fit._source.row_weights.mean()))))
+        found = odds / (1 + odds)
+        found = np.c_[found[:, 0], 1 - found[:, 0]] if arms.n_arms == 2 else found / found.sum(axis=1, keepdims=True)
+        return cls(found, common_support(found, shares), next(iter(fits), None))
 
 
-def with_advice(
-    diagnostics: list[Diagnostic], arms: Arms, toward_treated: ImportanceWeights, common: Array
-) -> list[Diagnostic]:
+def with_advice(diagnostics: list[Diagnostic], arms: Arms, overlap: Overlap) -> list[Diagnostic]:
     """Where the arms overlap poorly, the first diagnostic of that also says for whom an effect can still be had."""
     thin = [at for at, each in enumerate(diagnostics) if each.code in (POOR_OVERLAP, "few_effective_rows", "imbalance")]
-    if not thin or (common.all() and toward_treated.diagnostics):
+    common, toward_treated = overlap.common, overlap.toward_treated
+    if not thin or toward_treated is None or (common.all() and (toward_treated.diagnostics or arms.n_arms > 2)):
         return diagnostics
-    if not toward_treated.diagnostics:
+    sizes, kept = np.bincount(arms.arm), np.bincount(arms.arm, common[: len(arms.y)]).astype(int)
+    if arms.n_arms == 2 and not toward_treated.diagnostics:
         advice = "An effect can still be had for the table's treated rows: ask for the estimand att."
-    elif np.bincount(arms.arm[common], minlength=2).min() < MIN_ROWS:
-        advice = "No part of the table has enough rows of both arms."
+    elif kept.min() < MIN_ROWS:
+        advice = "No part of the table has enough rows of every arm."
     else:
+        names = list(arms.tables)
+        losses = [
+            f"{sizes[k] - kept[k]:,} of the {sizes[k]:,} rows of {names[k]}"
+            for k in np.argsort(kept / sizes)
+            if kept[k] < sizes[k]
+        ]
         advice = (
             f"An effect can still be had for the {common.sum():,} rows that are marked in "
-            f"overlap{_trait(arms, common)}."
+            f"overlap{_trait(arms, common)}. "
+            f"That leaves out {' and '.join(losses)}, so it is an effect on other people, and may differ even in sign."
         )
     return [
         replace(each, message=f"{each.message} {advice}") if at == thin[0] else each
@@ -128,19 +160,18 @@ def size_fact(weights: Array) -> str:
 
 
 def _balance(arms: Arms, weights: Array, sides: list[int]) -> pd.DataFrame:
-    """A row for each feature, largest difference first. A number's mean is that of the rows that have it."""
-    quantities, tables = Quantities.of(arms.encoding), list(arms.tables.values())
-    treated, control = (quantities.means(tables[arm], weights[arms.at(arm)]) for arm in (TREATED, CONTROL))
-    at = arms.at(*sides)
-    shown = {
-        "population": np.ma.filled(np.ma.average(_known_features(arms)[at], 0, arms.weights[at]), np.nan),
-        "treated": treated.before,
-        "control": control.before,
-        "treated_weighted": treated.after,
-        "control_weighted": control.after,
-    }
-    found = by_column(balance_table(quantities.labels, treated, control, **shown))
-    return found.sort_values("gap_before", key=abs, ascending=False, kind="stable", ignore_index=True)
+    """A row for each feature and treated arm, largest difference first. A mean is over the rows that have a value."""
+    quantities, tables, at = Quantities.of(arms.encoding), list(arms.tables.values()), arms.at(*sides)
+    if not quantities.labels:
+        return pd.DataFrame(columns=["column", "category", "population", *_MEANS, "gap_before", "gap_after"])
+    control, *others = (quantities.means(tables[arm], weights[arms.at(arm)]) for arm in range(arms.n_arms))
+    population = np.ma.filled(np.ma.average(_known_features(arms)[at], 0, arms.weights[at]), np.nan)
+    parts = []
+    for arm, treated in enumerate(others, TREATED):
+        shown = dict(zip(_MEANS, (treated.before, control.before, treated.after, control.after), strict=True))
+        found = by_column(balance_table(quantities.labels, treated, control, population=population, **shown))
+        parts.append(found.assign(arm=arm) if len(others) > 1 else found)
+    return pd.concat(parts).sort_values("gap_before", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
 def _known_features(arms: Arms) -> np.ma.MaskedArray:
@@ -153,7 +184,7 @@ def _known_features(arms: Arms) -> np.ma.MaskedArray:
 
 
 def _check_events(arms: Arms) -> list[Diagnostic]:
-    for side, name in zip((CONTROL, TREATED), arms.tables, strict=False):
+    for side, name in zip(range(arms.n_arms), arms.tables, strict=False):
         counts = np.unique(arms.y[arms.at(side)], return_counts=True)[1]
         if (events := counts.sum() - counts.max()) < _LEAST_EVENTS:
             text = (

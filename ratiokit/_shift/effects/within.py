@@ -14,29 +14,33 @@ from ratiokit._tables.groups import FEW_GROUPS
 from .arms import CONTROL, TREATED, Arms
 
 
-def within_correction(arms: Arms, keys: Sequence[Array], residuals: Array, weights: Array) -> Estimate | None:
-    """What a fixed effect for each key adds to the difference between the arms, or None if too few hold both.
+def within_correction(
+    arms: Arms, keys: Sequence[Array], residuals: Array, weights: Array, treated: int = TREATED
+) -> Estimate | None:
+    """What a fixed effect for each key adds to an arm's difference from the control, or None if too few hold both.
 
     That is the slope of the outcome's residuals on the arm within keys, less their slope overall. It is made in full
     where the first is the more precise. Otherwise, as a correction c of variance v, it is scaled by c² / (c² + v).
     """
+    at = arms.at(CONTROL, treated)
+    is_treated = 1.0 * (arms.arm[at] == treated)
     # Within a level, held-out effects vary with a row's own noise, and so would weights that were fitted on them.
-    shares = arms.observed.shares if arms.keys else weights / np.bincount(arms.arm, weights)[arms.arm]
-    units = [np.unique(each, return_inverse=True)[1] for each in keys]
-    units = [each for each in units if _n_mixed(each, arms.arm) >= min(FEW_GROUPS, each.max() + 1)]
+    shares = (arms.observed.shares if arms.keys else weights / np.bincount(arms.arm, weights)[arms.arm])[at]
+    units = [np.unique(each[at], return_inverse=True)[1] for each in keys]
+    units = [each for each in units if _n_mixed(each, is_treated) >= min(FEW_GROUPS, each.max() + 1)]
     if not units:
         return None
-    arm, left = (demeaned(each, units, shares) for each in (1.0 * arms.arm, residuals))
+    arm, left = (demeaned(each, units, shares) for each in (is_treated, residuals[at]))
     if (spread := shares @ arm**2) < TINY:
         return None
     slope, influence = float(shares @ (arm * left) / spread), np.zeros(len(arms.rows))
     slack = max(1 - max(each.max() for each in units) / len(arm), 0.5) if arms.design.groups is None else 1
-    influence[: len(arm)] = shares * arm * (left - slope * arm) / spread / np.sqrt(slack)
+    influence[at] = shares * arm * (left - slope * arm) / spread / np.sqrt(slack)
     within = Estimate(slope, influence, arms.design)
-    treated, control = (
-        Estimate.mean(residuals[at], arms.design, at, weights[at]) for at in map(arms.at, (TREATED, CONTROL))
+    under, without = (
+        Estimate.mean(residuals[own], arms.design, own, weights[own]) for own in map(arms.at, (treated, CONTROL))
     )
-    change = within - (overall := treated - control)
+    change = within - (overall := under - without)
     clear = change.value**2 / max(change.value**2 + change.standard_error**2, TINIEST)
     made = 1.0 if within.standard_error <= overall.standard_error else clear
     return change.transformed(made * change.value, made).allowing(withheld_fixed_effects=(1 - made) * change.value)

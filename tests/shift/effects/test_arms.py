@@ -28,7 +28,7 @@ def test_robustness_is_cinelli_and_hazlett_s_value_in_an_experiment():
     y = 0.4 * SIDE + NOISE
     fit = stats.linregress(SIDE, y)
     f = fit.slope / fit.stderr / np.sqrt(498)
-    found = robustness(fit.slope, arms(y), y - fit.intercept - fit.slope * SIDE, np.ones(500))
+    found = robustness(fit.slope, arms(y), TREATED, y - fit.intercept - fit.slope * SIDE, np.ones(500))
     assert found == pytest.approx((np.sqrt(f**4 + 4 * f**2) - f**2) / 2)
 
 

@@ -161,11 +161,11 @@ def test_text_and_gaps_are_adjusted_for(table):
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"took": np.arange(400) % 3}, {}, r"treatment=took has 3 value\(s\)"),
+        ({"took": np.arange(400) % 11}, {}, "treatment=took has 11 values"),
         ({"took": True}, {}, r"treatment=took has 1 value\(s\)"),
         ({"took": np.arange(400) < 4}, {}, r"'took' is 'True' in 4 row\(s\), and at least 10"),
         ({"took": [None, None, *"ab" * 199]}, {}, r"treatment=took is missing in 2 row"),
-        ({"y": np.r_[np.arange(397), [np.nan] * 3]}, {}, r"outcome=y is missing in 3 row"),
+        ({"y": np.r_[np.arange(8), [np.nan] * 392]}, {}, r"row\(s\) that have an outcome"),
         ({"y": list("abcd" * 100)}, {}, r"outcome=y has 4 value"),
         ({"y": 2}, {}, "outcome=y is 2 in every row"),
         ({"y": pd.date_range("2020", periods=400)}, {}, "outcome=y holds dates"),

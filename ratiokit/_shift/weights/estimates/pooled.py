@@ -19,7 +19,7 @@ from ratiokit._core.samples import demeaned, design_effects, effective_size, gro
 from ratiokit._core.scaling import Scaler, standardized, two_valued
 from ratiokit._inference import Estimate
 from ratiokit._tables import Column, Encoding, Table
-from ratiokit._tables.column import stacked_values
+from ratiokit._tables.column import stacked_column
 from ratiokit._tables.screening import common_kind
 from .results import TargetMean
 from .statistics import cells_of, holds_shares, signs_of
@@ -49,7 +49,9 @@ def pooled_mean(
         replace(values, values=np.asarray(values.values[at])),
     )
     both = Table({}, len(source) + len(target), "both")
-    cells, outcomes = cells_of(both, values, {name: _stacked(common_kind(name, [source, target])) for name in names})
+    cells, outcomes = cells_of(
+        both, values, {name: stacked_column(common_kind(name, [source, target])) for name in names}
+    )
     own, other = np.split(cells.group, [len(source)])
     encoding = encoding.with_features([each for each in encoding.features if each.name not in names])
     rows, people = (encoding(encoding.conform(each)) for each in (source, target))
@@ -114,11 +116,6 @@ def pooled_mean(
         heterogeneity_pvalue=direct.heterogeneity_pvalue,
         _estimates=[found],
     )
-
-
-def _stacked(columns: Sequence[Column]) -> Column:
-    levels = tuple(sorted(set().union(*(each.levels for each in columns))))
-    return Column(columns[0].kind, stacked_values(columns), levels)
 
 
 def _terms(rows: Array, encoding: Encoding) -> tuple[Basis, list[int]]:
