@@ -1,4 +1,4 @@
-"""Errors and coverage of treatment effects, of dose-response curves and of explained changes, where the truth is known."""
+"""Errors and coverage of effects, dose-response curves and explained changes, where the truth is known."""
 
 import warnings
 from collections.abc import Callable, Iterator

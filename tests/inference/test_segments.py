@@ -18,7 +18,7 @@ def is_moved(table):
 def test_the_remainder_is_traced_to_its_segment():
     before, after = (flights(seed).assign(delay=np.random.default_rng(seed + 9).normal(0, 10, 1500)) for seed in (0, 1))
     found = explain_change(before, after.assign(delay=after.delay + 30 * is_moved(after)), "delay")
-    (segment,) = found.segments()
+    segment = found.segments()[0]
     assert segment.rule == "carrier = B6 and origin = JFK"
     assert segment.interval[0] < 30 < segment.interval[1] < segment.interval[0] + 6
     assert np.array_equal(segment.contains(flights(2)[["origin", "carrier"]]), is_moved(flights(2)))

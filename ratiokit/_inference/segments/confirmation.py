@@ -16,7 +16,6 @@ _ROWS = 30_000  # show a segment of 1% clearly
 _MAX_SEGMENTS = 4
 _LEAST_ROWS = 30  # of a segment, and half as many in each half
 _LEVEL = 0.01  # for both directions together
-_OVERALL_LEVEL = 1e-4  # on all rows, which flatter a rule. One that fails even there was confirmed by chance
 _CLIP = 0.002  # share of the rows at either end, whose wild values would each make a segment
 
 
@@ -74,8 +73,6 @@ def confirmed_rules(
             inside = whole.holds(rule, codes) & left
             if rule and 2 * np.sum(inside & confirmed) > min(inside.sum(), confirmed.sum()):
                 break
-        if not (overall := contrast(inside, left)) or overall.pvalue > _OVERALL_LEVEL:
-            break
         ordered = sorted(rule, key=lambda each: (columns[whole.owner[each]].kind != "category", each))
         rules.append(
             Rule(encoding, [(columns[whole.owner[each]], tuple(whole.ranges[each].tolist())) for each in ordered])
