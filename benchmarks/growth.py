@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from time import perf_counter
 
 import numpy as np
+import pandas as pd
 from _common import Array, print_table
 from sklearn.linear_model import Ridge
 from speed import traced
@@ -16,11 +17,25 @@ N_COLUMNS = 8
 TASKS: dict[str, tuple[int, Callable[[Array, Array, Array], object]]] = {
     "density_ratio": (2000, lambda X, y, Z: rk.density_ratio(Z, X).predict(X)),
     "importance_weights": (2000, lambda X, y, Z: rk.importance_weights(X, Z)),
+    "Sample.regression": (
+        2000,
+        lambda X, y, Z: rk.Sample(X, weight=np.exp(Z[:, 1]), groups=np.arange(len(y)) // 20).regression(y, [1, 2, 3]),
+    ),
+    "mean, pooled": (
+        2000,
+        lambda X, y, Z: rk.importance_weights(with_areas(X), with_areas(Z)).mean(y, by="area", pooled=True),
+    ),
     "target_score": (2000, lambda X, y, Z: rk.target_score(Ridge(), X, y, Z)),
+    "logged_score": (2000, lambda X, y, Z: rk.logged_score(X, y, X[:, 1], Z, Z[:, 1])),
     "adapt": (2000, lambda X, y, Z: rk.adapt(Ridge(), X, y, Z)),
     "class_shares": (2000, lambda X, y, Z: rk.class_shares(X, y > 1, Z)),
     "prediction_intervals": (2000, lambda X, y, Z: rk.prediction_intervals(Ridge().fit(X[:9], y[:9]), X, y, Z)),
     "treatment_effect": (2000, lambda X, y, Z: rk.treatment_effect(np.c_[X[:, 1] > Z[:, 1], y, X], 0, 1)),
+    "treatment_effect(...).segments": (
+        2000,
+        lambda X, y, Z: rk.treatment_effect(np.c_[X[:, 1] > Z[:, 1], y, X], 0, 1).segments(),
+    ),
+    "dose_response": (2000, lambda X, y, Z: rk.dose_response(np.c_[X[:, 1] / 2 + Z[:, 1], y, X], 0, 1)),
     "explain_change": (2000, lambda X, y, Z: rk.explain_change(np.c_[y, X], np.c_[Z[:, 0] ** 2, Z], 0)),
     "Monitor": (2000, lambda X, y, Z: rk.Monitor(X).check(Z)),
     "two_sample_test": (2000, lambda X, y, Z: rk.two_sample_test(X, Z)),
@@ -28,7 +43,9 @@ TASKS: dict[str, tuple[int, Callable[[Array, Array, Array], object]]] = {
     "detect_outliers": (2000, lambda X, y, Z: rk.detect_outliers(X, Z)),
     "detect_changes": (2000, lambda X, y, Z: rk.detect_changes(np.where(np.c_[y.cumsum() > y.sum() / 2], X, Z))),
     "mutual_information": (2000, lambda X, y, Z: rk.mutual_information(X, y)),
+    "mutual_information, Shannon": (2000, lambda X, y, Z: rk.mutual_information(X, y, kind="shannon")),
     "independence_test": (2000, lambda X, y, Z: rk.independence_test(X, y)),
+    "independence_test, given": (2000, lambda X, y, Z: rk.independence_test(X[:, 1], y, given=X[:, 2:])),
     "rank_features": (2000, lambda X, y, Z: rk.rank_features(X, y)),
     "reduce_dimension": (2000, lambda X, y, Z: rk.reduce_dimension(X, y)),
     "conditional_density": (2000, lambda X, y, Z: rk.conditional_density(X, y)),
@@ -39,6 +56,10 @@ TASKS: dict[str, tuple[int, Callable[[Array, Array, Array], object]]] = {
     "causal_direction": (2000, lambda X, y, Z: rk.causal_direction(X[:, 0], y)),
     "match_objects": (50, lambda X, y, Z: rk.match_objects(X, (X + 0.2 * Z)[::-1])),
 }
+
+
+def with_areas(rows: Array) -> pd.DataFrame:
+    return pd.DataFrame(rows).add_prefix("x").assign(area=[f"area {k % 50}" for k in range(len(rows))])
 
 
 def data(n_rows: int) -> tuple[Array, Array, Array]:

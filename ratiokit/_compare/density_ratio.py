@@ -19,6 +19,7 @@ from ratiokit._tables import Encoding, Names, TableLike
 from ratiokit._tables.encoding import growing_rows
 from ratiokit._tables.levels import fitted_between
 from ratiokit._tables.sampling import read_both
+from ratiokit._tables.thinning import MANY_CELLS
 
 _SHOWN_ROWS = 5000  # of each table, for the summary and the check of overlap
 
@@ -135,7 +136,7 @@ def density_ratio(
     """
     mixing = None if mixing is None else check_number("mixing", mixing, 0, 1, "[)")
     estimator, rng = build(method, random_state, n_components, mixing), generator(random_state)
-    tables = read_both({"numerator": numerator, "denominator": denominator}, keep=columns)
+    tables = read_both({"numerator": numerator, "denominator": denominator}, keep=columns, drawn_cells=MANY_CELLS)
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude).check_width()
     with threads(n_jobs), stages(progress, 1) as begin:
         begin("Fitting the ratio")

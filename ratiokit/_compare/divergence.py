@@ -52,6 +52,7 @@ from ratiokit._tables import Design, Encoding, Names, TableLike
 from ratiokit._tables.features import effects_of
 from ratiokit._tables.levels import fitted_between, unfolded
 from ratiokit._tables.sampling import PARTS, read_both
+from ratiokit._tables.thinning import FEW_CELLS
 from .lower_bound import is_unbounded, lower_bound
 
 _TITLES = {"pearson": "Pearson divergence", "kl": "Kullback-Leibler divergence", "l2": "L2 distance"}
@@ -171,7 +172,7 @@ def divergence(
     mixing, rng = check_number("mixing", mixing, 0, 1, "[)"), generator(random_state)
     if kind == "l2" and (mixing or method != "auto" or n_components is not None):
         raise InputError("kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components.")
-    tables = read_both({"p": p, "q": q}, keep=columns, takes=PARTS)
+    tables = read_both({"p": p, "q": q}, keep=columns, takes=PARTS, drawn_cells=FEW_CELLS)
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
     found = [each for table in tables for each in check_groups(table, table.role)]
     if kind == "l2" and (other := [name for name, label in encoding.labels if label or encoding.kinds[name] == "flag"]):
@@ -194,7 +195,12 @@ def divergence(
             if not overlap and figures[1][1] == np.inf:
                 overlap = [Diagnostic(POOR_OVERLAP, "warning", None, "Part of p lies where q has almost no rows.")]
             found += [replace(each, message=f"{each.message} {_UNBOUNDED}") for each in overlap]
-    facts = design_facts({table.role: table for table in tables})
+    facts = design_facts(
+        {
+            table.role: replace(part, drawn_from=table.drawn_from) if table.drawn_from else table
+            for table, part in zip(tables, drawn, strict=True)
+        }
+    )
     estimate, interval, error = figures
     return Divergence(
         estimate,

@@ -16,6 +16,7 @@ from .samples import Pool
 from .types import Array
 
 _LEAST_VARIANCE = 1e-8  # of a standardised response's noise, which keeps an exact fit's loss finite
+_LEAST_PART = 500  # rows of each class, for a part of the rows to speak for all
 
 
 class Loss(Protocol):
@@ -153,6 +154,18 @@ class SquaredLoss:
 
 # The losses under which the stack learns.
 StackLoss: TypeAlias = SquaredLoss | LogisticLoss | MultinomialLoss
+
+
+def part_of(loss: StackLoss, at: slice) -> StackLoss:
+    """The same loss on some of its rows."""
+    if isinstance(loss, SquaredLoss):
+        return SquaredLoss(
+            loss.y[at], loss.shares[at] / loss.shares[at].sum(), loss.size * loss.shares[at].sum(), loss.variance
+        )
+    rows, classes, weights = loss.observed()
+    counts = np.zeros((rows.max() + 1, loss.n_classes))
+    counts[rows, classes] = weights
+    return class_loss(counts[at]) if counts[at].sum(axis=0).min() >= _LEAST_PART else loss
 
 
 @dataclass(frozen=True)

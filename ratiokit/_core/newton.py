@@ -110,7 +110,7 @@ def newton_path(
     theta, local = model.theta, None
     for penalty in penalties:
         ridge = np.r_[0, np.full(len(theta) - 1, penalty)]
-        model.renew_hessian(ridge, afresh=True)
+        model.start(ridge)
         found, local = damped_newton(model.evaluate, theta, ridge, tolerance, model.propose, local)
         theta = found.point
         if found.n_iter:
@@ -133,6 +133,7 @@ class _LinearModel:
         self._design, self._loss = np.empty((len(features), features.shape[1] + 1), features.dtype), loss
         self._design[:, 0], self._design[:, 1:] = 1, features
         self._move_to(np.zeros(self._design.shape[1]), np.zeros(len(features)))
+        self._hessian = self._current_hessian()
 
     def _move_to(self, theta: Array, fitted: Array) -> None:
         self.theta, self._fitted, self._n_tries = theta, fitted, 0
@@ -155,14 +156,23 @@ class _LinearModel:
         self._gains.append(-gradient @ step / 2)
         return step, self._gains[-1]
 
-    def renew_hessian(self, ridge: Array, *, afresh: bool = False) -> None:
-        """Set R, with R Rᵀ = (Φᵀ diag(curvature) Φ + diag(ridge))⁻¹."""
-        if afresh:
-            self._gains = [np.inf]
+    def start(self, ridge: Array) -> None:
+        """Under a new penalty. The last solution's Hessian still holds."""
+        self._gains = [np.inf]
+        self._factorise(ridge)
+
+    def renew_hessian(self, ridge: Array) -> None:
+        self._hessian = self._current_hessian()
+        self._factorise(ridge)
+
+    def _current_hessian(self) -> Array:
         rooted = self._design * np.sqrt(self._curvature + _LEAST_CURVATURE).astype(self._design.dtype)[:, None]
-        hessian = (rooted.T @ rooted).astype(float)
+        return (rooted.T @ rooted).astype(float)
+
+    def _factorise(self, ridge: Array) -> None:
+        """Set R, with R Rᵀ = (Φᵀ diag(curvature) Φ + diag(ridge))⁻¹."""
         # Raising the diagonal by the rounding error of the product keeps the matrix definite.
-        rounding = 20 * np.finfo(rooted.dtype).eps * np.diag(hessian)
+        hessian, rounding = self._hessian, 20 * np.finfo(self._design.dtype).eps * np.diag(self._hessian)
         factor, failed = lapack.dpotrf(hessian + np.diag(ridge + rounding))
         self._root: Array = (
             Spectrum.of(hessian + np.diag(ridge)).whitener(rounding.max()) if failed else lapack.dtrtri(factor)[0]

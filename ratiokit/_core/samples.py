@@ -12,11 +12,13 @@ from .checks import InputError, check_weights
 from .floats import TINIEST
 from .folds import assign_folds
 from .lazy import is_lazy
+from .parallel import blocks
 from .types import Array
 
 # A value is common if it has so many rows, and either is in two samples or has this share of all rows.
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.02
 _SWEEPS = 20  # take out keys that cross each other to well within sampling error
+_HASHED_CELLS = 2**16  # at once, which stay in cache
 
 
 def effective_size(weights: Array) -> float:
@@ -94,11 +96,22 @@ def design_effects(values: Array, shares: Array, groups: Array) -> Array:
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
-    """Where each distinct row first stands, and for each row the number of its distinct row."""
-    packed = np.ascontiguousarray(rows + 0.0)  # adding zero turns -0.0 into 0.0
-    keys = packed.view((np.void, packed.itemsize * packed.shape[1])).ravel()
+    """Where each distinct row first stands, and for each row the number of its distinct row.
+
+    Rows are told apart by a 64-bit hash, which is far quicker to sort than their bytes. Among ten million, two
+    collide once in 400,000 tables.
+    """
+    keys, factors = (
+        np.empty(len(rows), np.uint64),
+        np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1),
+    )
+    for at in blocks(len(rows), _HASHED_CELLS // max(rows.shape[1], 1) + 1):
+        bits = np.add(rows[at], 0.0, dtype=float).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        bits ^= bits >> np.uint64(32)  # round numbers differ only in their high bits
+        bits *= factors
+        keys[at] = (bits ^ (bits >> np.uint64(29))) @ factors
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    # Order of appearance, unlike that of the bytes, does not depend on the columns' units.
+    # Order of appearance, unlike that of the hashes, does not depend on the columns' units.
     order = np.argsort(first)
     return first[order], np.argsort(order)[inverse]
 

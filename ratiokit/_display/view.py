@@ -100,12 +100,17 @@ def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]
 
 
 def design_facts(tables: Mapping[str, Table | None]) -> dict[str, str]:
-    """The groups, strata and replicates of some tables, under the names by which the summary calls those."""
+    """The groups, strata, replicates and drawn rows of some tables, under the names that the summary gives those."""
     facts: dict[str, list[str]] = {"Groups": [], "Strata": [], "Replicates": []}
     for name, design in ((name, each.design) for name, each in tables.items() if each is not None):
         counts = [0 if keys is None else len(np.unique(keys)) for keys in (design.groups, design.strata)]
         for texts, count in zip(facts.values(), [*counts, design.n_replicates], strict=True):
             texts += [f"{count:,} in {name}"] * bool(count)
+    facts["Rows used"] = [
+        f"{len(each):,} drawn from the {each.n_whole:,} of {name}"
+        for name, each in tables.items()
+        if each is not None and each.drawn_from and len(each) < each.n_whole
+    ]
     return {title: ", ".join(texts) for title, texts in facts.items() if texts}
 
 

@@ -13,6 +13,8 @@ from ratiokit._display import diagnosed, listing
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import MIN_ROWS, Names, Sample, Table, TableLike, is_name
 from ratiokit._tables.design import is_given
+from ratiokit._tables.partitioned import read_any
+from ratiokit._tables.thinning import MANY_CELLS, drawn, in_memory
 from . import storage
 from .batches import LEAST_ALPHA, period_in_days
 from .check import ROWS, BatchCheck
@@ -138,17 +140,21 @@ class Monitor:
     def check(self, batch: TableLike) -> BatchCheck:
         """Check one batch, whose columns are matched by name. It needs neither `groups` nor `response`."""
         state, table = self._state, self._aligned(_read(batch, "the batch", 1))
+        # Real batches are thinned as the reference's were, so that they are as noisy.
+        n_rows, share = table.n_whole, state.drawn_share if state.reference.n_batches else 1
+        table = drawn(table, max(round(share * n_rows), MIN_ROWS)) if share * n_rows < len(table) else table
         found, scores = inspect(table, state.reference, self._ranking, state.left_out), Scores({}, {}, {})
         if state.scorer:
             with threads(self._n_jobs):
                 scores = state.scorer(table, state.reference.profiles, found.sound, state.alpha)
         broken = found.broken | {name: words for name, words in scores.faults.items() if name not in found.broken}
-        broken |= {ROWS: words} if (words := odd_size(state.reference, len(table))) else {}
+        broken |= {ROWS: words} if (words := odd_size(state.reference, n_rows, share)) else {}
         problems = dict(broken)
         for name, words in (*scores.drops.items(), *found.unusual.items()):
             problems.setdefault(name, words)
         distances = {name: far for name, far in found.distances.items() if name not in broken}
-        notes = [*self._notes(table), *scores.notes]
+        notes = [*self._notes(table, ROWS in broken), *scores.notes]
+        notes += [f"{len(table):,} of the rows were drawn, and checked."] * (len(table) < n_rows)
         return BatchCheck(
             not problems,
             problems,
@@ -156,7 +162,7 @@ class Monitor:
             list(broken),
             found.pvalue,
             distances,
-            len(table),
+            n_rows,
             notes,
             self._overview._basis(),
         )
@@ -188,11 +194,11 @@ class Monitor:
             return table.spelled_like(self._state.layout, "the reference")
         return table.named_like(self._state.layout, "the reference")
 
-    def _notes(self, table: Table) -> list[str]:
+    def _notes(self, table: Table, has_odd_size: bool) -> list[str]:
         notes, reference = [], self._state.reference
         if len(table) < MIN_ROWS:
             notes.append(f"A batch of under {MIN_ROWS} rows is checked only for broken columns.")
-        elif odd_size(reference, len(table)):
+        elif has_odd_size:
             pass  # it has failed for that
         elif reference.n_batches and reference.shortfall(len(table)) >= UNLIKE:
             notes.append("The batch is far smaller than any of the reference's, and a part of one may look unusual.")
@@ -208,7 +214,7 @@ class Monitor:
 
 
 def _read(data: TableLike, role: str, min_rows: int) -> Table:
-    table = Table.read(data, role, min_rows)
+    table = in_memory(read_any(data, role, min_rows), MANY_CELLS)
     if any(column.kind == "sparse" for column in table.columns.values()):
         raise InputError(
             f"{role} is a wide sparse matrix, which a monitor cannot watch. Give it the texts themselves, or a few "

@@ -56,6 +56,8 @@ class Overview(Result):
     def _view(self) -> View:
         rows, scorer = self._state.reference.history.rows, self._state.scorer
         facts = {"Rows": f"{self.n_rows:,}"}
+        if (share := self._state.drawn_share) < 1:
+            facts["Rows used"] = f"{self.n_rows:,} drawn from the {self.n_rows / share:,.0f} of the reference"
         if self.n_batches:
             sizes = " to ".join(dict.fromkeys(f"{size:,.0f}" for size in (rows.min(), rows.max())))
             kept = f"; {len(rows):,} are kept" * (len(rows) < self.n_batches)

@@ -50,8 +50,8 @@ def infinite(tally: Tally) -> Fault | None:
     return Fault(share, f"is {tally.values[wild][0]:g} in {percent(share)} of rows")
 
 
-def odd_size(reference: Reference, n_rows: int) -> str | None:
-    fewest, most = reference.sizes
+def odd_size(reference: Reference, n_rows: int, drawn_share: float) -> str | None:
+    fewest, most = (each / drawn_share for each in reference.sizes)
     if not reference.n_batches or fewest / _OTHER_SIZE <= n_rows <= most * _OTHER_SIZE:
         return None
     return (

@@ -38,6 +38,7 @@ class State:
     period: float
     tolerances: Array
     is_private: bool = True
+    drawn_share: float = 1.0  # of the rows of a reference that was not in memory
 
     @classmethod
     def fit(
@@ -83,7 +84,8 @@ class State:
                 )
         if model:
             scorer = Scorer.fit(table, reference.profiles, batches, rng, **model)
-        return cls(reference, alpha, list(table.columns), table.named, left_out, scorer, period or 1.0, tolerances)
+        parts = reference, alpha, list(table.columns), table.named, left_out, scorer, period or 1.0, tolerances
+        return cls(*parts, drawn_share=len(table) / table.n_whole)
 
 
 def _tolerances(tolerance: Any, watched: Table) -> Array:

@@ -60,6 +60,7 @@ def save(state: State, path: Path) -> None:
             "tolerances": state.tolerances,
             "model": scorer and _model_entry(scorer),
         }
+        | ({"drawn_share": state.drawn_share} if state.drawn_share < 1 else {})
     )
     # The draft is read back, so that no file is put in place that would not open.
     with written({path: lambda draft: (draft.write_bytes(data), load(draft))}):
@@ -123,6 +124,9 @@ class _Entry:
     def __init__(self, content: Mapping[str, Any], members: dict[str, bytes]) -> None:
         self._content, self._members = content, members
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._content
+
     def get(self, key: str, *types: type) -> Any:
         _require(key in self._content and type(self._content[key]) in types, key)
         return self._content[key]
@@ -174,7 +178,12 @@ def _state(document: _Entry) -> State:
         return State(*head, scorer, 1.0, np.zeros(len(names)), is_private=False)
     _require(LEAST_PERIOD <= (period := document.get("period", float)) < 2**53, "period")
     scorer = _scorer(document.entry("model"), profiles) if has_model else None
-    return State(*head, scorer, period, document.array("tolerances", (len(names),), (0, MAX_TOLERANCE)))
+    _require(
+        0 < (share := document.get("drawn_share", float) if "drawn_share" in document else 1.0) <= 1, "drawn_share"
+    )
+    return State(
+        *head, scorer, period, document.array("tolerances", (len(names),), (0, MAX_TOLERANCE)), drawn_share=share
+    )
 
 
 def _summaries(entry: _Entry, profiles: list[Profile], n_pairs: int) -> Summaries:

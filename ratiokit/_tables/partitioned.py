@@ -66,7 +66,7 @@ class Partitioned(Table):
         kind = self.column(values, option).kind
         column = partial(_checked, values, kind)
         if kind != "category":
-            return Column(kind, self.derive(lambda part: column(part).values))
+            return Column(kind, self.derive(lambda part: column(part).values), zone=self.column(values, option).zone)
         levels = tuple(sorted(set().union(*self.map(lambda part: column(part).levels[: _MAX_LEVELS + 1]))))
         if len(levels) > _MAX_LEVELS:
             raise InputError(f"{option} names {values!r}, which has over {_MAX_LEVELS:,} categories.")
@@ -123,6 +123,8 @@ def read_any(data: TableLike, role: str, min_rows: int = MIN_ROWS) -> Table:
 
 def _placed(data: TableLike, start: int, role: str, names: list[Hashable]) -> Table:
     table = replace(Table.read(data, role, min_rows=0), start=start)
+    if names and set(names) < set(table.columns):  # some columns have been chosen
+        return table.select(names, None)
     return table.named_like(names, "its first part") if names else table
 
 
@@ -165,5 +167,5 @@ def _joined(parts: Sequence[Table]) -> Table:
         pieces = [convert(name, each, kind, parts[0].role) for each in pieces]
         levels = tuple(sorted(set().union(*(each.used_levels for each in pieces))))
         values = [each.codes_in(levels) if kind == "category" else each.values for each in pieces]
-        columns[name] = Column(kind, np.concatenate(values), levels)
+        columns[name] = Column(kind, np.concatenate(values), levels, order=pieces[0].order, zone=pieces[0].zone)
     return Table(columns, sum(map(len, parts)), parts[0].role, parts[0].named)

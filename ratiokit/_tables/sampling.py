@@ -15,6 +15,7 @@ from .partitioned import read_any
 from .repeats import with_repeats
 from .strata import check_parts, nested, replicate_factors, with_population
 from .table import MIN_ROWS, Names, Table, TableLike, aligned, is_name, refuse_parts
+from .thinning import at_drawn_rows, in_memory
 
 # The parts of a `Sample`, and the fields of a `Design` that hold them.
 _FIELDS = {"weight": "weights", "count": "counts", "groups": "groups", "strata": "strata"}
@@ -162,13 +163,17 @@ def read_both(
     response: TableLike = None,
     keep: Names | None = None,
     takes: Collection[str] = ROW_PARTS,
+    drawn_cells: int = 0,
 ) -> list[Table]:
-    """Aligned samples, from each one's role. The option `groups` names columns of them all."""
+    """Aligned samples, from each one's role. The option `groups` names columns of them all.
+
+    Of a table that is not in memory, about `drawn_cells` are drawn. With none, it is refused.
+    """
     if is_given(groups) and not (is_name(groups) or (isinstance(groups, list | tuple) and all(map(is_name, groups)))):
         raise InputError("groups must name columns of both tables. For one value a row, give each table as a Sample.")
-    tables = aligned([read_listed(each, role, takes=takes) for role, each in data.items()])
+    tables = aligned([read_listed(each, role, takes=takes, may_be_lazy=drawn_cells > 0) for role, each in data.items()])
     tables = [read_listed(each, each.role, takes=takes, groups=("groups", groups)) for each in tables]
-    return list(map(observed, with_repeats(tables, response, keep)))
+    return list(map(observed, with_repeats([in_memory(each, drawn_cells) for each in tables], response, keep)))
 
 
 def read_pair(
@@ -179,12 +184,15 @@ def read_pair(
     *,
     keep: Names | None = None,
     takes_groups: bool = True,
+    drawn_cells: int = 0,
 ) -> tuple[Table, Table]:
     """Two tables whose rows belong together, `equally_weighted`. The first has the design, and no column of it.
 
     Unless the method `takes_groups`, it gets one row of each group that was inferred.
     """
-    first = read_sample(x, roles[0], min_rows, response=y, keep=keep)
+    listed = in_memory(read_listed(x, roles[0], may_be_lazy=drawn_cells > 0), drawn_cells)
+    y = at_drawn_rows(y, roles[1], listed)
+    first = read_sample(listed, roles[0], min_rows, response=y, keep=keep)
     if first.design.is_inferred and not takes_groups:
         at = np.sort(np.unique(np.asarray(first.design.groups), return_index=True)[1])
         first = _at(replace(first, design=replace(first.design, groups=None)), at, first.design[at].weights, None)

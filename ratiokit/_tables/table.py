@@ -42,6 +42,7 @@ class Table:
     is_frame: bool = False  # whose columns keep their numbers when they are reordered
     aliases: Mapping[Hashable, Hashable] = field(default_factory=dict)  # the user's names for respelled columns
     design: Design = field(default_factory=Design)
+    drawn_from: tuple[Array, int] | None = None  # if it is a sample of a long table: its positions, and that one's rows
 
     @classmethod
     def read(cls, data: TableLike, role: str, min_rows: int = MIN_ROWS) -> "Table":
@@ -80,6 +81,11 @@ class Table:
     def n_listed(self) -> int:
         """The rows that the user gave, which are others if some had a count, or no weight."""
         return self.n_rows if self.design.origin is None else self.design.n_listed
+
+    @property
+    def n_whole(self) -> int:
+        """The rows of the table from which these were drawn, or else the observed ones."""
+        return self.n_observed if self.drawn_from is None else self.drawn_from[1]
 
     @property
     def n_observed(self) -> int:
@@ -244,7 +250,7 @@ def select_each(tables: Sequence[Table], columns: Names | None, exclude: Names |
 def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool]:
     """Each column's name and cells, and whether those names are the user's own."""
     if is_lazy(data):
-        raise InputError(f"{role} is a Dask collection, which only importance_weights takes. Compute it, or a sample.")
+        raise InputError(f"{role} is a Dask collection, which this task does not take. Compute it, or a sample.")
     if issparse(data):
         if data.ndim == 2 and data.shape[1] > _MAX_DENSIFIED:
             return [(SPARSE, _checked_matrix(data, role))], False

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import ratiokit as rk
 from ratiokit._cli.main import main
+from ratiokit._tables import partitioned
 
 LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 
@@ -56,8 +57,8 @@ def test_what_cannot_take_dask_says_so(client):
     rows = da.from_array(np.random.default_rng(0).normal(size=(40, 2)), 20)
     with pytest.raises(TypeError, match="Use ULSIF"):
         rk.KLIEP().fit_samples(rows, rows)
-    with pytest.raises(TypeError, match="Dask collection"):
-        rk.two_sample_test(rows, rows)
+    with pytest.raises(TypeError, match="table is a Dask collection"):
+        rk.treatment_effect(rows, 0, 1)
     with pytest.raises(ValueError, match="NaN or infinity"):
         rk.ULSIF().fit_samples(rows, da.where(rows > 1, np.inf, rows))
 
@@ -190,3 +191,31 @@ def test_level_effects_on_dask_frames_equal_those_in_memory(client):
     assert spread.category.tolist() == local.category.tolist()
     assert "(level propensity)" in local.category.tolist()
     assert_allclose(spread.after, local.after, atol=1e-3)
+
+
+def test_other_tasks_draw_a_sample_from_all_parts_and_gather_no_more(client, monkeypatch):
+    """Only the last fifth of b has moved."""
+    monkeypatch.setattr("ratiokit._tables.thinning._LEAST_ROWS", 600)
+    for task in (rk.two_sample_test, rk.divergence, rk.rank_features):
+        monkeypatch.setattr(sys.modules[task.__module__], "FEW_CELLS", 1)
+    for task in (rk.density_ratio, rk.Monitor):
+        monkeypatch.setattr(sys.modules[task.__module__], "MANY_CELLS", 1)
+    monkeypatch.setattr(partitioned, "_DIGEST_ROWS", 200)
+    gathered, joined = [], partitioned._joined
+    monkeypatch.setattr(partitioned, "_joined", lambda parts: gathered.append(sum(map(len, parts))) or joined(parts))
+    rows = people(10_000, 0, 0)[["age", "spend"]]
+    a, b = (
+        dd.from_pandas(each, npartitions=5) for each in (rows, rows.assign(age=rows.age + 20 * (rows.index >= 8000)))
+    )
+    found = [
+        rk.two_sample_test(a, b, n_resamples=39),
+        rk.divergence(a, b, kind="kl", mixing=0.5),
+        rk.density_ratio(a, b),
+        rk.rank_features(a[["age"]], a["spend"]),
+        rk.Monitor(a),
+    ]
+    assert all("600 drawn from the 10,000" in repr(each) for each in found)
+    assert found[0].column_pvalues["age"] <= 0.05 < found[0].column_pvalues["spend"]
+    assert found[3].pvalues[0] < 1e-9
+    assert "age" in found[4].check(b).problems
+    assert max(gathered) == 600

@@ -99,3 +99,27 @@ def test_a_run_that_is_cut_short_leaves_the_earlier_output_alone(files, monkeypa
     assert weigh(files, "--output", files / "out.csv") == status
     assert (files / "out.csv").read_text() == "earlier"
     assert sorted(files.iterdir()) == before
+
+
+def test_files_in_parts_are_compared_ranked_and_watched(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("ratiokit._files.reading.PART_CELLS", 3 * 2000)
+    monkeypatch.setattr("ratiokit._tables.thinning._LEAST_ROWS", 3000)
+    monkeypatch.setattr("ratiokit._monitor.monitor.MANY_CELLS", 1)
+    x, noise = np.random.default_rng(0).normal(size=(2, 6000))
+    table = pd.DataFrame({"x": x, "y": x + noise, "day": np.arange(6000) // 200})
+    table.to_parquet(path := str(tmp_path / "t.parquet"))
+
+    def run(*words):
+        status = main([*words, "--json"])
+        return status, json.loads(capsys.readouterr().out)
+
+    assert run("rank", path, "--response", "y")[1]["ranking"] == ["x", "day"]
+    assert run("compare", path, path, "--n-resamples", "19")[1]["n_a"] == 6000
+    assert (
+        run("monitor", "fit", path, "--groups", "day", "--output", saved := str(tmp_path / "m.rkm"))[1]["n_rows"]
+        == 3000
+    )
+    # Whole days are twice as large as those that the monitor saw, and must pass as ordinary.
+    batches = run("monitor", "check", saved, path, "--by", "day")[1]["batches"]
+    assert {each["n_rows"] for each in batches} == {200}
+    assert sum(each["passed"] for each in batches) >= 25

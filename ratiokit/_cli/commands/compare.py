@@ -24,8 +24,9 @@ from ratiokit._compare.two_sample import (
     decisive_tests,
 )
 from ratiokit._core import InputError, check_number
-from ratiokit._display import listing
+from ratiokit._display import design_facts, listing
 from ratiokit._tables import Encoding, Table
+from ratiokit._tables.thinning import FEW_CELLS, MANY_CELLS, in_memory
 
 # Left to Cyclopts, the word None, as from a script's unset variable, would turn a gate off.
 Threshold = Annotated[float | None, Parameter(converter=lambda _, tokens: float(tokens[0].value))]
@@ -69,7 +70,7 @@ def compare(
         None if fail_below is None else check_number("--fail-below", fail_below, 0, 1, "()"),
         None if fail_above is None else check_number("--fail-above", fail_above, 0, 1, "[)"),
     )
-    job = Job([a, b], reading, outputs, width=Width(fitting))
+    job = Job([a, b], reading, outputs, width=Width(fitting), in_parts=True)
     tables, arguments = job.inputs(fitting)
     reference, new = job.sampled(tables, sampling)
     design = [*reference.design.roles, *new.design.roles]
@@ -77,6 +78,7 @@ def compare(
     watched = set(arguments["columns"] or reference.columns) - {*arguments["exclude"], *design, batch}
     broken = broken_columns(reference, new, watched) if gate.is_set else {}
     arguments = _leaving_out(broken, arguments)
+    reference, new = in_memory(reference, FEW_CELLS), in_memory(new, FEW_CELLS if batch is None else MANY_CELLS)
     found: Untested | TwoSampleTest | Batches
     if broken and not _has_test(reference, new, arguments, [*design, batch]):
         found, drift = Untested(len(reference), len(new), {}, {}), False
@@ -89,6 +91,7 @@ def compare(
         found = compare_batches(reference, new, batch, gate, n_resamples, arguments)
         drift, table = found.batches.drift.any(), found.batches
     facts = {"Tables": f"a is {a}, b is {b}"}  # as the legends call them
+    facts |= design_facts({"a": reference, "b": new}) if batch else {}
     if not gate.is_set:
         job.deliver(found, table, facts=facts)
         return 0

@@ -1,6 +1,6 @@
 """`ratiokit monitor fit` and `ratiokit monitor check`."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ratiokit._files.destinations import check_destinations, written
 from ratiokit._files.reading import File
 from ratiokit._files.spelling import names, spelled
 from ratiokit._monitor import MAX_COLUMNS, BatchCheck, CheckSeries, Monitor
+from ratiokit._tables import Table
 from ratiokit._tables.groups import labelled_batches
 
 monitor = App(name="monitor", help="Fit a monitor on a reference once, and check each new batch against it.")
@@ -69,7 +70,7 @@ def fit(
         The least change that counts, as a share of rows or in standard deviations: a number, or COLUMN=NUMBER.
     """
     check_destinations(output, outputs.report, [reference], is_table=False)
-    job = Job([reference], reading, outputs, width=Width(fitting, MAX_COLUMNS))
+    job = Job([reference], reading, outputs, width=Width(fitting, MAX_COLUMNS), in_parts=True)
     batches = list(job.columns("--groups", groups).columns)
     response = None if response is None else job.name("--response", response)
     predicted = [job.name("--prediction", each) for each in names(prediction, list(job.files[0].table.columns))]
@@ -119,7 +120,7 @@ def check(
     check_destinations(outputs.output, outputs.report, [saved])
     fitted = Monitor.load(saved, n_jobs=n_jobs)
     # Spelled like the first file, a batch could hide its own fault, or catch another's.
-    job = Job(list(dict.fromkeys(batches)), reading, outputs, apart=True)
+    job = Job(list(dict.fromkeys(batches)), reading, outputs, apart=True, in_parts=True)
     checks: dict[str, BatchCheck] = {}
     with collected() as notes:
         for at in range(len(job.files)):
@@ -143,13 +144,13 @@ def _tolerance(typed: tuple[str, ...], known: list[Hashable]) -> Any:
 def _checks(job: Job, at: int, fitted: Monitor, by: str | None) -> dict[str, BatchCheck]:
     """Of the file at that position, under each batch's label."""
     file = job.files[at]
-    parts = {str(file.sheet.path): file.table}
+    parts: Iterable[tuple[str, Table]] = [(str(file.sheet.path), file.table)]
     if by is not None:
         by = job.name("--by", by, file=at)
-        found = labelled_batches(file.table.columns[by], by, fitted._state.period)
+        found = labelled_batches(file.table.per_row(by, "--by"), by, fitted._state.period)
         prefix = f"{file.sheet.path}: " * (len(job.files) > 1)
-        parts = {prefix + label: file.table[rows] for label, rows in found.items()}
-    checks = {label: fitted.check(part) for label, part in parts.items()}
+        parts = ((prefix + label, file.table[rows]) for label, rows in found.items())
+    checks = {label: fitted.check(part) for label, part in parts}
     broken = {name for each in checks.values() for name in each.broken}
     if by in broken and by not in fitted._state.left_out:
         note(

@@ -30,7 +30,7 @@ def rank(
     strategy
         Score each column alone, or jointly: that finds interactions, and passes over copies.
     """
-    job = Job([file], reading, outputs)
+    job = Job([file], reading, outputs, in_parts=True, n_jobs=fitting.n_jobs)
     y = job.columns("--response", response)
     tables, arguments = job.inputs(fitting)
     (X,) = job.sampled(tables, sampling)

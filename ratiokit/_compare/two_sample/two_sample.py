@@ -30,6 +30,7 @@ from ratiokit._tables import Design, Encoding, Names, Table, TableLike
 from ratiokit._tables.groups import FEW_GROUPS
 from ratiokit._tables.levels import FALSE_EFFECT, fitted_between
 from ratiokit._tables.sampling import equally_weighted, read_both
+from ratiokit._tables.thinning import FEW_CELLS
 from .bases import PooledBases, most_resamples
 from .permuted_sums import designed_sums
 from .segments import moved_segments
@@ -201,14 +202,14 @@ def two_sample_test(
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
-    tables = read_both({"a": a, "b": b}, groups, keep=columns)
+    tables = read_both({"a": a, "b": b}, groups, keep=columns, drawn_cells=FEW_CELLS)
     design = Design.stacked([table.design for table in tables], list(map(len, tables)))
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True)
     most = most_resamples(width := len(encoding.check_width().labels))
     check_count(f"n_resamples (for {width:,} features)", n_resamples, 1, most)
     # Level effects use the labels, so by chance they must come more rarely than the least p-value does.
     encoding, tables = fitted_between(encoding, tables, min(FALSE_EFFECT, 1 / (1 + n_resamples)))
-    tables = [encoding.conform(table) for table in tables]
+    facts, tables = design_facts({each.role: each for each in tables}), [encoding.conform(each) for each in tables]
     with threads(n_jobs):
         rows = np.vstack([encoding(table) for table in tables])
         in_a, bases = np.arange(len(rows)) < len(tables[0]), PooledBases(rows, encoding.positions, rng)
@@ -245,7 +246,7 @@ def two_sample_test(
         _shown=shown,
         _searched=[table[table.draw(_SEARCHED_ROWS, rng)] for table in tables],
         _encoding=encoding,
-        _facts=design_facts({table.role: table for table in tables}),
+        _facts=facts,
     )
 
 

@@ -16,6 +16,7 @@ from .lspc import LSPC
 
 _STACKED_ROWS = 1000  # on fewer, the stack adds time and little else
 _STACKED_CLASSES = 30  # LSPC's cost does not grow with the classes, and that of the stack's members does
+_BLENDED_CENTERS = 500  # of LSPC beside the stack, where more add only time
 _LEAST_PROBABILITY = 1e-9
 
 
@@ -39,7 +40,7 @@ class BlendedClassifier:
             np.searchsorted(lspc._present, codes)[weights > 0],
         )
         rows = sample.rows
-        if len(rows) < _STACKED_ROWS or len(units.priors) > _STACKED_CLASSES:
+        if not _is_blended(len(rows), len(units.priors)):
             return cls(lspc, units, lspc._held_out)
         first, same = distinct_rows(np.vstack([rows, units.rows]))
         at = first[same[len(rows) :]]
@@ -55,6 +56,14 @@ class BlendedClassifier:
         if self.learned is not None:
             probabilities[:, present] = _mixed(probabilities[:, present], self.learned(rows), self.share)
         return probabilities
+
+
+def kernel_options(labels: Array) -> dict[str, int]:
+    return {"n_centers": _BLENDED_CENTERS} if _is_blended(len(labels), len(np.unique(labels))) else {}
+
+
+def _is_blended(n_rows: int, n_classes: int) -> bool:
+    return n_rows >= _STACKED_ROWS and n_classes <= _STACKED_CLASSES
 
 
 def _mixed(own: Array, other: Array, share: float) -> Array:

@@ -13,7 +13,7 @@ from ratiokit._display.progress import stages
 from ratiokit._inference.overlap import check_groups
 from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, read_sample
 from ratiokit._tables.levels import fitted_to
-from .blended import BlendedClassifier
+from .blended import BlendedClassifier, kernel_options
 from .lspc import LSPC
 
 
@@ -149,7 +149,7 @@ def classify(
     encoding, table = fitted_to(encoding, table, response)
     rows, lspc = (
         table.design.on(encoding.encode(table)),
-        LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs),
+        LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs).set_params(**kernel_options(labels)),
     )
     with threads(n_jobs), stages(progress, 2) as begin:
         begin("Fitting kernels")

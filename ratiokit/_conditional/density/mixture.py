@@ -16,7 +16,8 @@ from ratiokit._core.scaling import Scaler
 
 _BLOCK_ROWS = 1024  # times the bumps, they stay in cache
 _MARGIN = 1e-6  # keeps a root strictly inside its bracket
-_TOLERANCE = 1e-9  # of a quantile's tail probability
+_LEVELS = 1e-300, 1 - 1e-16  # that have a finite normal score
+_TOLERANCE = 1e-9  # of the normal score of a quantile's probability
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,10 @@ class Mixture:
         def root(places: list[Placement], level: Array) -> Array:
             ends = np.vstack([expert.bracket(place, level) for expert, place in zip(self.experts, places, strict=True)])
             return find_root(
-                lambda y, rows, level: (self._cdf(places, y, rows.astype(int)) - level) / np.minimum(level, 1 - level),
+                # On the normal scale a distribution function is nearly straight, so few steps are needed.
+                lambda y, rows, score: ndtri(np.clip(self._cdf(places, y, rows.astype(int)), *_LEVELS)) - score,
                 (ends.min(axis=0), ends.max(axis=0)),
-                args=(np.arange(len(level)), level),
+                args=(np.arange(len(level)), ndtri(np.clip(level, *_LEVELS))),
                 tolerances={"fatol": _TOLERANCE},
             ).x
 

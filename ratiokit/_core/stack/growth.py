@@ -21,22 +21,33 @@ _LONG = 4000  # rows; on fewer, deep trees and a network add nothing
 _LEAST_GAIN, _LEAST_GAIN_A_ROW = 10.0, 5e-4  # nats that a costly step must gain
 _STEPS = 1, 10, 40  # times the held-out rows
 MAX_CELLS = 30_000_000  # of the further rows: 240 MB
+_SMOOTH, _MANY = ("kernel", "kernel on axes", "subspace", "process"), 6  # members, and columns
 _MOST_BOOSTED = 7  # classes, each of which costs a tree in every round
 
 
 def grown(fitter: MemberFitter, stack: Stack, plain: list[Member], columns: Array, further: Further | None) -> Stack:
-    """The stack with deep trees and a network on `columns`, if it gains much over its `plain` members alone.
+    """The stack with deep trees and a network on `columns`, if it gains much over its `plain` members alone, or
+    if many further rows may show what these cannot.
 
     The fitter's rows remain the validation set. The new members are trained on 1, 10 and then 40 times as many of the
     `further` rows, for as long as each step gains.
     """
     n_rows, loss = len(fitter.rows), fitter.loss
     least_gain = max(_LEAST_GAIN, _LEAST_GAIN_A_ROW * loss.size)
-    if n_rows < _LONG or not fitter.can_fold or stack.blend.gain - Stack.of(plain, loss).blend.gain < least_gain:
+    if n_rows < _LONG or not fitter.can_fold:
         return stack
+    is_flexible = stack.blend.gain - Stack.of(plain, loss).blend.gain >= least_gain
+    # A network follows what is smooth in many columns. Kernels show some of that, unless only further rows can.
+    is_smooth = any(
+        each.name in _SMOOTH and len(each.columns) >= min(len(columns), _MANY) for _, each in stack.weighted
+    )
+    has_many = (
+        len(columns) >= _MANY and stack.blend.gain >= least_gain and len((further and further(1)) or ()) >= n_rows
+    )
+    kinds = {"deep trees": fitter.deep_trees} if is_flexible and can_boost(loss) else {}
+    kinds |= {"network": fitter.network} if has_many or (is_flexible and (is_smooth or not kinds)) else {}
     cheap, count = stack.members, -1
-    kinds = {"network": fitter.network} | ({"deep trees": fitter.deep_trees} if can_boost(loss) else {})
-    for step in _STEPS:
+    for step in _STEPS if kinds else ():
         others = further and further(min(step, MAX_CELLS / fitter.rows.size))
         others = others and _without_copies(others, fitter.rows)
         if (size := others.totals.min() if others else 0) <= 1.5 * count:

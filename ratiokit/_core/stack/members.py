@@ -12,8 +12,9 @@ from ratiokit._core.bases import Basis, Beside, Chain, Quadratic, pairs, plus, p
 from ratiokit._core.floats import TINY
 from ratiokit._core.folds import assign_folds
 from ratiokit._core.held_out import CrossFit, cross_fit, splits_of
+from ratiokit._core.indicators import Levels, categories_among
 from ratiokit._core.kernels import KernelBasis, median_distance
-from ratiokit._core.losses import LogisticLoss, SquaredLoss, StackLoss
+from ratiokit._core.losses import LogisticLoss, SquaredLoss, StackLoss, part_of
 from ratiokit._core.newton import tuned_fit
 from ratiokit._core.ranks import Binner, NormalScores, Ranker, rank_basis
 from ratiokit._core.ridge import RidgePath
@@ -26,13 +27,16 @@ from .models import Examples, Learner, boosted_trees, multinomial, network
 
 _MIN_ROWS = 30  # of each of the two commonest classes, or in all, for the members that are held out by folds
 _FOLDS = 3  # each costs a fit
+_TUNING_ROWS, _REFITTED = 6000, np.array([1, 4, 16])  # that choose a kernel; and divisors of its penalty, for all rows
 _CENTERS = 300  # the most that a kernel member takes
 _SHALLOW_BINS, _DEEP_BINS = 100, 254  # the latter is all that scikit-learn's trees take
 # Few, shallow and firmly penalised trees, where the kernels supply what is smooth; and many deep ones, for long tables.
 _SHALLOW = {"learning_rate": 0.3, "max_iter": 60, "max_depth": 3, "min_samples_leaf": 10, "n_iter_no_change": 3}
 _DEEP = {"learning_rate": 0.2, "max_iter": 500, "max_leaf_nodes": 10, "n_iter_no_change": 10}
 _BOOSTING = {"l2_regularization": 5.0, "max_bins": 255}
+_BUNDLED, _BUNDLED_CELLS = 4, 100_000  # indicators of a category, and rows × indicators, from which that pays
 _FOREST = {"n_estimators": 40, "min_samples_leaf": 3}  # a row is out of the bag of about 15
+_FOREST_COLUMNS = 100  # that are tried at a split, whose cost is by the column
 _LEAST_PROBABILITY = 0.1  # of a class's share, which a forest's vote is raised by
 _WAVES = 6  # functions of a column's rank, in the additive member
 _AXES, _AXIS_ROWS = 30, 4000  # leading principal axes, and the rows that place them
@@ -119,12 +123,10 @@ class MemberFitter:
         )
 
     def trees(self, columns: Array) -> Member:
-        learner = partial(boosted_trees, _SHALLOW | _BOOSTING)
-        return self._stopped("trees", learner, columns, Binner.fit(self.rows[:, columns], _SHALLOW_BINS), None)
+        return self._boosted("trees", _SHALLOW, columns, _SHALLOW_BINS, None)
 
     def deep_trees(self, columns: Array, further: Examples | None) -> Member:
-        learner = partial(boosted_trees, _DEEP | _BOOSTING)
-        return self._stopped("deep trees", learner, columns, Binner.fit(self.rows[:, columns], _DEEP_BINS), further)
+        return self._boosted("deep trees", _DEEP, columns, _DEEP_BINS, further)
 
     def network(self, columns: Array, further: Examples | None) -> Member:
         return self._stopped("network", network, columns, self._scorer.select(columns), further)
@@ -145,7 +147,11 @@ class MemberFitter:
 
         def fit(at: Array) -> Any:
             model = ExtraTreesRegressor(
-                **_FOREST, bootstrap=True, oob_score=self.groups is None, random_state=self.seed
+                **_FOREST,
+                max_features=min(len(columns), _FOREST_COLUMNS),
+                bootstrap=True,
+                oob_score=self.groups is None,
+                random_state=self.seed,
             )
             return model.fit(rows[at], y[at])
 
@@ -172,26 +178,36 @@ class MemberFitter:
         return basis, MemberFitter(basis(self.rows), self.loss, rng, groups=self.groups)
 
     def on_kernels(self, rows: Array, centers: Array, widths: list[float]) -> tuple[Basis, Array]:
-        yardstick = median_distance(centers)
+        """On a long table, a part of the rows chooses the width, and about the penalty."""
+        yardstick, step = median_distance(centers), len(rows) // _TUNING_ROWS
+        at = slice(None, None, step if step > 1 and self.groups is None else None)
+        loss = part_of(self.loss, at) if at.step and self.loss.n_classes <= 2 else self.loss
+        tuning = rows if loss is self.loss else rows[at]
 
-        def trials() -> Iterator[Trial[tuple[Basis, Array]]]:
+        def trials() -> Iterator[Trial[tuple[Basis, Basis, Array]]]:
             precision = _PRECISIONS[3]
             for width in widths:
                 basis = KernelBasis.on(centers, width * yardstick)
                 # A narrower kernel's best penalty is seldom much stronger than a wider one's.
-                best = self._linear_fit(basis(rows), _PRECISIONS[16 * precision >= _PRECISIONS][:7])
+                best = self._linear_fit(basis(tuning), _PRECISIONS[16 * precision >= _PRECISIONS][:7], loss)
                 precision = min(precision, best.regularization)
-                yield replace(best, model=(Chain(basis, best.model[0]), best.model[1]))
+                yield Trial(width, best.regularization, best.loss, (basis, *best.model))
 
-        return best_of(while_improving(trials())).model
+        best = best_of(while_improving(trials()))
+        basis, model, held_out = best.model
+        if tuning is not rows:
+            model, held_out = self._linear_fit(basis(rows), best.regularization / _REFITTED).model
+        return Chain(basis, model), held_out
 
     def _on_basis(self, name: str, columns: Array, basis: Basis) -> Member:
         model, held_out = self._linear_fit(basis(self.rows[:, columns]), _PRECISIONS[:7]).model
         return Member(name, columns, Chain(basis, model), held_out)
 
-    def _linear_fit(self, features: Array, precisions: Array) -> Trial[tuple[Basis, Array]]:
+    def _linear_fit(
+        self, features: Array, precisions: Array, loss: StackLoss | None = None
+    ) -> Trial[tuple[Basis, Array]]:
         """A linear model at its best penalty, and its held-out values: left out one by one, where that is cheap."""
-        loss, precision = self.loss, np.inf
+        loss, precision = loss or self.loss, np.inf
         model: Basis
         if isinstance(loss, LogisticLoss):
             best = tuned_fit(features, loss, loss.size, precisions, groups=self.groups)
@@ -203,6 +219,26 @@ class MemberFitter:
         else:
             model, held_out = self._by_folds(multinomial, features)
         return Trial(np.nan, precision, loss(held_out), (model, held_out))
+
+    def _boosted(
+        self, name: str, options: dict[str, Any], columns: Array, n_bins: int, further: Examples | None
+    ) -> Member:
+        """A tree's cost is by the column, so on long tables a category's many indicators are made one column again."""
+        rows, indicators = self.rows[:, columns], np.flatnonzero(self.two_valued[columns])
+        is_costly = len(indicators) * (len(rows) + len(further or ())) >= _BUNDLED_CELLS
+        bundles = (
+            [each[:_DEEP_BINS] for each in categories_among(rows, indicators) if len(each) >= _BUNDLED]
+            if is_costly
+            else []
+        )
+        others = np.setdiff1d(np.arange(len(columns)), np.concatenate([[], *bundles]))
+        binned = [Chain(taken(others), Binner.fit(rows[:, others], n_bins))] if len(others) else []
+        learner = partial(
+            boosted_trees, options | _BOOSTING | {"categorical_features": list(range(len(bundles))) or None}
+        )
+        return self._stopped(
+            name, learner, columns, Beside(*(Levels.of(rows, each) for each in bundles), *binned), further
+        )
 
     def _stopped(self, name: str, learner: Learner, columns: Array, basis: Basis, further: Examples | None) -> Member:
         further = further and further.through(Chain(taken(columns), basis))

@@ -17,12 +17,13 @@ from ratiokit._dependence.marginal import marginal_evidence, marginal_pvalues
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.table_variables import column_variables, side_variables
 from ratiokit._dependence.variables import Variable, moment_design_effects
-from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, diagnosed, listing, plots, result
+from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, design_facts, diagnosed, listing, plots, result
 from ratiokit._inference.overlap import check_groups
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Names, Sample, TableLike, as_names, read_pair
 from ratiokit._tables.design import unwrapped
+from ratiokit._tables.thinning import FEW_CELLS
 from .joint import forward_selection
 
 _MAX_CELLS = 2 * 10**8  # of a sparse matrix, which is 1.6 GB when dense
@@ -56,6 +57,7 @@ class FeatureRanking(Result):
     adjusted_pvalues: Array
     strategy: str
     _scatter: Scatter
+    _facts: dict[str, str]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the best columns' scores."""
@@ -91,6 +93,7 @@ class FeatureRanking(Result):
             f"Feature ranking, {self.strategy}",
             f"{len(found):,} of {len(table):,} columns matter",
             f"At a false discovery rate of 5%: {listing(found, 8) or 'none'}.",
+            facts=self._facts,
             sections=[
                 Section("Columns, best first", "", table, [Chart(self.plot, self._size)], summary_rows=12),
                 Section("The response against the best columns", charts=charts),
@@ -147,7 +150,7 @@ def rank_features(
         )
         X = replace(X, table=cells.toarray()) if isinstance(X, Sample) else cells.toarray()
     (table, response), rng = (
-        read_pair(X, y, ("X", "y"), keep=columns, takes_groups=estimator is None),
+        read_pair(X, y, ("X", "y"), keep=columns, takes_groups=estimator is None, drawn_cells=FEW_CELLS),
         generator(random_state),
     )
     table, groups = table.select(columns, exclude), table.design.groups
@@ -184,6 +187,7 @@ def rank_features(
         strategy=strategy,
         diagnostics=check_groups(table, "X"),
         _scatter=Scatter.of(table, response, rng),
+        _facts=design_facts({"X": table}),
     )
 
 

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from ratiokit._core import Array
 from ratiokit._core.folds import in_row_order
+from ratiokit._core.indicators import Levels, categories_among
 from ratiokit._core.permutation import chi2_neg_log_p
 from ratiokit._core.samples import Pool, draw
 from ratiokit._core.scaling import clip
@@ -81,12 +82,12 @@ class Choice:
 class _Link:
     """log p(a | x) − log q(a | x), for rows that start with the category's indicators. Each sample has several fits."""
 
-    middles: Array  # between each indicator's two values
+    levels: Levels
     numerator: list[Choice]
     denominator: list[Choice]
 
     def __call__(self, rows: Array) -> Array:
-        inputs = _inputs(rows, self.middles)
+        inputs = _inputs(rows, self.levels)
         top, bottom = (
             np.mean([each.log_probability(*inputs) for each in fits], axis=0)
             for fits in (self.numerator, self.denominator)
@@ -100,7 +101,7 @@ def link_members(fitter: MemberFitter, pool: Pool, screen: Screen, linear: Membe
     if not len(indicators) or not fitter.can_fold:
         return []
     squares, found = screen.product_squares(linear.held_out, among) / fitter.design_effect, []
-    for category in _categories(fitter.rows, indicators):
+    for category in categories_among(fitter.rows, indicators):
         own = np.isin(among, category)
         statistic, freedom = (terms := squares[own][:, ~own]).sum(), terms.size
         if (
@@ -113,30 +114,16 @@ def link_members(fitter: MemberFitter, pool: Pool, screen: Screen, linear: Membe
     return [*links, *(fitter.linear(others) for _, _, others in found[:1])]
 
 
-def _categories(rows: Array, indicators: Array) -> list[Array]:
-    """Sets of indicators of which no two are ever set together. The commonest are placed first."""
-    are_set = rows[:, indicators] > rows[:, indicators].min(axis=0)
-    together = are_set.T.astype(np.float32) @ are_set.astype(np.float32)
-    sets: list[list[int]] = []
-    for at in np.argsort(-np.diag(together), kind="stable"):
-        if (own := next((each for each in sets if not together[at, each].any()), None)) is None:
-            sets.append(own := [])
-        own.append(at)
-    return [indicators[each] for each in sets]
-
-
-def _inputs(rows: Array, middles: Array) -> tuple[Array, Array]:
-    """[1, x] by columns, and each row's level: 0 if no indicator is set."""
-    are_set = rows[:, : len(middles)] > middles
-    x = np.vstack([np.ones(len(rows)), clip(rows[:, len(middles) :].T, _BOUND)])
-    return x, are_set.any(axis=1) * (1 + are_set.argmax(axis=1))
+def _inputs(rows: Array, levels: Levels) -> tuple[Array, Array]:
+    """[1, x] by columns, and each row's level."""
+    return np.vstack([np.ones(len(rows)), clip(rows[:, len(levels.columns) :].T, _BOUND)]), levels(rows)[:, 0]
 
 
 def _link_member(fitter: MemberFitter, pool: Pool, category: Array, others: Array) -> Member:
     rng, columns = np.random.default_rng(fitter.seed), np.r_[category, others]
     rows = fitter.rows[:, columns]
-    middles = (rows[:, : len(category)].min(axis=0) + rows[:, : len(category)].max(axis=0)) / 2
-    (x, codes), folds = _inputs(rows, middles), pool.folds(_FOLDS, rng)
+    levels = Levels.of(rows, np.arange(len(category)))
+    (x, codes), folds = _inputs(rows, levels), pool.folds(_FOLDS, rng)
 
     def trials(counts: Array) -> Iterator[Trial[tuple[list[Choice], Array]]]:
         trains = [draw(len(rows), _FITTING_ROWS, rng, counts * ~fold) for fold in folds]
@@ -152,4 +139,4 @@ def _link_member(fitter: MemberFitter, pool: Pool, category: Array, others: Arra
 
     (top, top_logs), (bottom, bottom_logs) = (best_of(while_improving(trials(each))).model for each in pool.counts)
     optimism = 2 * KERNEL_OPTIMISM * fitter.design_effect
-    return Member("link", columns, _Link(middles, top, bottom), top_logs - bottom_logs, optimism)
+    return Member("link", columns, _Link(levels, top, bottom), top_logs - bottom_logs, optimism)

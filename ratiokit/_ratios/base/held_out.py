@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -43,6 +43,23 @@ class HeldOut:
 
     def flattened(self, ratio: Array) -> Array:
         return ratio if self.exponent == 1 else self.factor * np.exp(self.exponent * floored_log(ratio))
+
+
+class Reciprocal(RatioEstimator):
+    """A stack that was fitted to all rows of the same two samples, with their roles swapped. It needs no fit."""
+
+    def __init__(self, estimator: RatioEstimator, held_out: HeldOut) -> None:
+        self.estimator, self.held_out = estimator, held_out
+        self._held_out = HeldOut(1 / held_out.denominator, 1 / held_out.numerator, held_out.evidence)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def fit_samples(self, numerator: Any, denominator: Any, **weights: Any) -> Self:
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return 1 / ratio_at(self.estimator, X)
 
 
 def held_out_ratio(estimator: RatioEstimator, numerator: WeightedRows, denominator: WeightedRows) -> HeldOut:

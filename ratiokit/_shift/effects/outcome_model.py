@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from ratiokit._core import Array, blocks, in_threads
-from ratiokit._core.bases import Basis, Chain, plus, projected
+from ratiokit._core.bases import Basis, Chain, plus, projected, taken
 from ratiokit._core.folds import assign_folds
 from ratiokit._core.held_out import cross_fit
 from ratiokit._core.losses import SquaredLoss
 from ratiokit._core.relevance import Relevance
 from ratiokit._core.samples import Pool, WeightedRows, effective_size
-from ratiokit._core.scaling import Scaler, clip
+from ratiokit._core.scaling import Scaler, clip, standardized
 from ratiokit._core.stack import Learned
 from ratiokit._core.stack.blending import Blend, blend
 from ratiokit._core.stack.models import Examples
@@ -25,6 +25,7 @@ _FOLDS = 3  # each costs a whole stack
 # With no more, the choice of each column's bandwidth fits noise, and rows that are left out one by one do not show it.
 _ROWS_A_FEATURE = 10
 _PROCESS_ROWS = 10_000  # leave little to learn on its few hundred centres
+_WIDE, _SCREENED = 150, 30  # features, past which the process gets at most so many
 _LEVEL_STEP = 1e-3  # standard deviations, far below any sampling error
 _BLOCK = 10_000  # rows that are predicted at once, which bounds the kernels' memory
 
@@ -146,6 +147,7 @@ def fit_pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]
     pool = Pool.draw([WeightedRows(np.c_[clip(rows), y], weights, groups)], _PROCESS_ROWS, rng)
     order = rng.permutation(len(pool))  # the first rows set the bandwidths, and are the centres
     seen, outcomes = pool.rows[order, :-1], pool.rows[order, -1]
+    seen = seen[:, kept := _screened(seen, outcomes)]
     trend = Trend.smooth(
         seen,
         outcomes,
@@ -153,10 +155,23 @@ def fit_pair(examples: Examples, rng: np.random.Generator) -> tuple[Pair, Array]
         Relevance.fit(seen, outcomes),
         None if pool.groups is None else pool.groups[order],
     )
-    process = Chain(clip, trend.basis, projected(trend.theta), plus(trend.intercept))
+    process = Chain(taken(kept), clip, trend.basis, projected(trend.theta), plus(trend.intercept))
     held_out = np.concatenate([process(rows[at]) for at in blocks(len(rows), _BLOCK)])
     held_out[pool.members[0]] = trend.held_out[np.argsort(order)][pool.units[0]]
     return (stack, process), np.array([stack.held_out, held_out])
+
+
+def _screened(rows: Array, y: Array) -> Array:
+    """In a wide table, the features whose value or size goes most with the outcome, and the treatment's, the last.
+
+    The process cannot find a few among hundreds. The stack keeps them all, for an outcome that many explain a little.
+    """
+    if rows.shape[1] <= _WIDE:
+        return np.arange(rows.shape[1])
+    strengths = sum((standardized(y[:, None])[:, 0] @ standardized(each)) ** 2 for each in (rows, np.abs(rows)))
+    # By chance each is about χ² on two degrees of freedom, of which one in all exceeds 2 log(features).
+    count = min(int(np.sum(strengths / len(y) > 2 * np.log(rows.shape[1]))), _SCREENED)
+    return np.union1d(np.argsort(-strengths, kind="stable")[:count], rows.shape[1] - 1)
 
 
 def predicted(fits: list[Pair], rows: Array) -> Array:

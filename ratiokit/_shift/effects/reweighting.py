@@ -14,6 +14,8 @@ from ratiokit._display import number
 from ratiokit._inference.balance import balance_table, by_column, named, spelled, titled
 from ratiokit._inference.overlap import POOR_OVERLAP, common_support
 from ratiokit._inference.quantities import Quantities
+from ratiokit._ratios.auto import AutoRatio
+from ratiokit._ratios.base.held_out import Reciprocal
 from ratiokit._shift.weights import ImportanceWeights, fit_weights
 from ratiokit._tables import MIN_ROWS, MISSING, Column, Design, Table
 from ratiokit._tables.features import SUMMARIES
@@ -40,12 +42,12 @@ class Reweighted:
 
         An arm already stands for its own part of it. A ratio is thus only ever fitted between separate rows.
         """
-        fits, weights = {}, np.empty(len(arms.y))
+        fits, weights = dict[tuple[int, tuple[int, ...]], ImportanceWeights](), np.empty(len(arms.y))
         for arm in range(arms.n_arms):
             own, rest = arms.weights[arms.at(arm)], tuple(each for each in sides if each != arm and each in arms.side)
             weights[arms.at(arm)] = own / own.mean()
             if arms.rows.shape[1] and len(others := arms.at(*rest)) >= MIN_ROWS:
-                fits[arm, rest] = fitted(arms, arm, rest, options)
+                fits[arm, rest] = fitted(arms, arm, rest, _reusing(fits.get((rest[0], (arm,))), rest, options))
                 share = (arm in sides) * own.sum() / (own.sum() + arms.weights[others].sum())
                 weights[arms.at(arm)] = share * own / own.mean() + (1 - share) * fits[arm, rest].weights
         # Of each kind of diagnostic, that of the worst fit.
@@ -85,6 +87,17 @@ def _as_table(arms: Arms, at: Array, design: Design) -> Table:
         for k, each in zip(arms.order.tolist(), arms.rows[at].T, strict=True)
     }
     return Table(columns, len(at), "table", design=design)
+
+
+def _reusing(
+    opposite: ImportanceWeights | None, rest: tuple[int, ...], options: Mapping[str, Any]
+) -> Mapping[str, Any]:
+    """Between two arms, the default ratio one way is the reciprocal of that the other way."""
+    if opposite is None or len(rest) > 1 or not isinstance(stack := opposite.estimator, AutoRatio):
+        return options
+    sizes = len(stack._held_out.denominator), len(stack._held_out.numerator)
+    is_whole = sizes == (len(opposite._source), len(opposite._targets.table or ()))
+    return {**options, "method": Reciprocal(stack, stack._held_out)} if is_whole else options
 
 
 def fitted(arms: Arms, arm: int, sides: tuple[int, ...], options: Mapping[str, Any]) -> ImportanceWeights:

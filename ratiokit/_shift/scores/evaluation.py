@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ratiokit._core import Array, Diagnostic
+from ratiokit._core import TINY, Array, Diagnostic
 from ratiokit._inference.leakage import seems_seen, seen_rows
 from ratiokit._shift.shares import MIN_CLASS_ROWS, ClassShares, likeliest_shares
 from .inputs import Inputs
@@ -14,6 +14,7 @@ from .robust_score import Outputs, RobustScore, Score
 from .scoring import Metric, Recorded
 
 _OF_PREDICTED_EVENTS = "f1", "precision", "recall", "jaccard", "matthews_corrcoef"
+_UNEXPLAINED = 2.0, 20.0  # times, and nats, by which the inputs' evidence passes a mixture's only if there is none
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,14 @@ class Evaluator:
         labels, (classes, codes) = robust.pseudo_labels.target, np.unique(self.y, return_inverse=True)
         source, target = self.inputs.rows
         probabilities, prior = labels.weights[np.isin(labels.y, classes)], np.bincount(codes, source.shares)
-        shares = likeliest_shares(probabilities.reshape(-1, len(classes)) / prior, prior, target.shares * len(target))
+        ratios = probabilities.reshape(-1, len(classes)) / prior
+        shares = likeliest_shares(ratios, prior, target.shares * len(target))
+        # Under label shift the inputs' ratio is this mixture's, which gains about its KL divergence for each pair of
+        # rows.
+        explained = target.shares @ np.log(ratios @ shares + TINY) / (1 / len(source) + 1 / len(target))
+        ratio = self.inputs.importance and self.inputs.importance._fit.rule.ratio
+        if ratio and ratio.evidence > _UNEXPLAINED[0] * explained + _UNEXPLAINED[1]:
+            return False
         return score.excludes(robust.score_at_shares(self.outputs, shares))
 
 

@@ -48,6 +48,7 @@ class Ratio:
     estimator: RatioEstimator
     donors: Donors
     flattened: Basis
+    evidence: float  # nats that it gains on held-out rows
 
     def __call__(self, table: Table) -> Array:
         ratio = self.donors.averaged(partial(ratio_at, self.estimator), table)
@@ -128,7 +129,9 @@ def fit_to_rows(
         held_out = replace(held_out, denominator=tied(encoding.encode(filled), held_out.denominator))
 
     begin("Weighting the rows")
-    rule = Ratio(estimator, donors, held_out.flattened) if held_out.evidence >= MIN_EVIDENCE else None
+    rule = (
+        Ratio(estimator, donors, held_out.flattened, held_out.evidence) if held_out.evidence >= MIN_EVIDENCE else None
+    )
     answered = ~donors.missing(drawn)
     ratio = source.derive(partial(rule.held_out, at[answered], held_out.denominator[answered]) if rule else _ones)
     features = quantities.scaled(_scaler(quantities, np.vstack([numerator.rows, denominator.rows]), _CLIP_BOUND))
