@@ -18,6 +18,7 @@ from ratiokit._core.spectrum import Spectrum
 from ratiokit._inference import Estimate
 from ratiokit._inference.quantities import Quantities, Units, quotient
 from ratiokit._inference.variance import LEAST_SLACK
+from ratiokit._ratios.base.protocol import FITTING_ROWS
 from ratiokit._shift.weights.tilt import Tilt
 from ratiokit._shift.weights.unit_errors import count_factors, mean_errors
 from ratiokit._tables import Encoding, Table
@@ -207,7 +208,7 @@ class Survey:
         design, n_rows = self.source.design, len(self.source)
         if design.replicates is not None:
             found = Replicates.own(design)
-        elif design.groups is not None:
+        elif design.groups is not None and type(self._at_hand) is Table:
             count = len(np.unique(design.groups))
             is_cheap = count * n_rows <= min(_JACKKNIFE_CELLS, _JACKKNIFE_WORK / max(len(self._ridge), 1) ** 2)
             if not (is_cheap and count <= MAX_JACKKNIFED and len(np.unique(units.codes)) == count):
@@ -223,8 +224,8 @@ class Survey:
         weights = np.asarray(self.shares) * factors
         if not len(ridge):
             return weights
-        tilt = Tilt.fit(self._features, self.source, weights, self._moments.mean + shift, ridge, _TOLERANCE)
-        return np.asarray(tilt(self.source, weights))
+        tilt = Tilt.fit(self._features, self._at_hand, weights, self._moments.mean + shift, ridge, _TOLERANCE)
+        return np.asarray(tilt(self._at_hand, weights))
 
     def _replicate_sums(self, weights: Array, outcomes: Outcomes, width: int, *per_row: Any) -> Array:
         """Of each cell's numerator and denominator, in a row for each replicate."""
@@ -233,6 +234,11 @@ class Survey:
             return own.T @ np.array(outcomes(*pieces)[::-1], float)
 
         return _NO_FEATURES.total(self.source, block, weights, *per_row, width=width)
+
+    @cached_property
+    def _at_hand(self) -> Table:
+        """The source, in memory if a fit has fetched all its rows anyway. Each replicate takes several passes."""
+        return self.source[:] if len(self.source) <= FITTING_ROWS else self.source
 
     @cached_property
     def _neighbours(self) -> Neighbours:
