@@ -10,8 +10,8 @@ from .types import Array
 
 def categories_among(rows: Array, indicators: Array) -> list[Array]:
     """Sets of indicators of which no two are ever set together. The commonest are placed first."""
-    are_set = rows[:, indicators] > rows[:, indicators].min(axis=0)
-    together = are_set.T.astype(np.float32) @ are_set.astype(np.float32)
+    are_set = (rows > rows.min(axis=0))[:, indicators].astype(np.float32)
+    together = are_set.T @ are_set
     sets: list[list[int]] = []
     for at in np.argsort(-np.diag(together), kind="stable"):
         if (own := next((each for each in sets if not together[at, each].any()), None)) is None:

@@ -7,7 +7,7 @@ import numpy as np
 from ratiokit._core import Array, Diagnostic
 from ratiokit._core.folds import assign_folds, in_row_order
 from ratiokit._core.ranks import mid_ranks, normal_scores
-from ratiokit._core.samples import WeightedRows, group_codes
+from ratiokit._core.samples import WeightedRows, draw, group_codes
 from ratiokit._core.scaling import standardized, two_valued
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut
 from ratiokit._tables import Design
@@ -15,6 +15,7 @@ from .balance import Label, named, pooled_spread
 from .estimate import Estimate
 from .overlap import LEAST_ROWS
 
+_ROWS = 6000  # of each table, which show a difference that matters
 _FOLDS = 5  # each classifier learns from most rows
 _MAX_FEATURES, _MAX_CURVED = 150, 30  # that are multiplied; and the most numbers whose squares are among them
 _BOUND = 3.0  # standard deviations, so that a rare level's few rows do not carry a product
@@ -36,6 +37,8 @@ def check_separation(
     """
     if min(target.effective_units, source.effective_units) < LEAST_ROWS:
         return []
+    at = [draw(len(each), _ROWS, rng, each.weights) for each in (target, source)]
+    target, source, ratios = target[at[0]], source[at[1]], (held_out.numerator[at[0]], held_out.denominator[at[1]])
     shares, in_target = np.r_[target.shares, source.shares], np.arange(len(target) + len(source)) < len(target)
     design = Design(weights=shares, groups=group_codes([target.groups, source.groups], [len(target), len(source)]))
     rows, folds = (
@@ -43,7 +46,7 @@ def check_separation(
         assign_folds(len(shares), _FOLDS, rng, in_target, design.groups),
     )
     by_products, pair = _product_score(rows[:, :_MAX_FEATURES], np.where(in_target, shares, -shares), folds)
-    ratio = np.r_[held_out.numerator, held_out.denominator].astype(np.float32)  # or rounding would break its ties
+    ratio = np.concatenate(ratios, dtype=np.float32)  # or rounding would break its ties
     scores = np.c_[by_products, (mid_ranks(ratio) - 0.5) * (held_out.evidence >= MIN_EVIDENCE)]
     sides = [np.flatnonzero(each) for each in (in_target, ~in_target)]
     first, second = (Estimate.mean(scores[at], design, at) for at in sides)

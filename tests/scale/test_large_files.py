@@ -115,10 +115,8 @@ def test_files_in_parts_are_compared_ranked_and_watched(tmp_path, monkeypatch, c
 
     assert run("rank", path, "--response", "y")[1]["ranking"] == ["x", "day"]
     assert run("compare", path, path, "--n-resamples", "19")[1]["n_a"] == 6000
-    assert (
-        run("monitor", "fit", path, "--groups", "day", "--output", saved := str(tmp_path / "m.rkm"))[1]["n_rows"]
-        == 3000
-    )
+    saved = str(tmp_path / "m.rkm")
+    assert run("monitor", "fit", path, "--groups", "day", "--output", saved)[1]["n_rows"] == 3000
     # Whole days are twice as large as those that the monitor saw, and must pass as ordinary.
     batches = run("monitor", "check", saved, path, "--by", "day")[1]["batches"]
     assert {each["n_rows"] for each in batches} == {200}

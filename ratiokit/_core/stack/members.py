@@ -27,7 +27,7 @@ from .models import Examples, Learner, boosted_trees, multinomial, network
 
 _MIN_ROWS = 30  # of each of the two commonest classes, or in all, for the members that are held out by folds
 _FOLDS = 3  # each costs a fit
-_TUNING_ROWS, _REFITTED = 6000, np.array([1, 4, 16])  # that choose a kernel; and divisors of its penalty, for all rows
+_TUNING_ROWS, _REFITTED = 6000, np.array([1, 4])  # that choose a kernel; and divisors of its penalty, for all rows
 _CENTERS = 300  # the most that a kernel member takes
 _SHALLOW_BINS, _DEEP_BINS = 100, 254  # the latter is all that scikit-learn's trees take
 # Few, shallow and firmly penalised trees, where the kernels supply what is smooth; and many deep ones, for long tables.
