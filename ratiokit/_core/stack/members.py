@@ -166,7 +166,12 @@ class MemberFitter:
 
     def on_axes(self, rng: np.random.Generator) -> "tuple[Basis, MemberFitter] | None":
         """The leading principal axes, and a fitter on them, if they hold most of many columns' variance."""
-        if len(self.every) <= _AXES:
+        indicators = np.flatnonzero(self.two_valued)
+        # A category counts once: its levels' axes are only its commonest levels again.
+        if (
+            len(self.every) <= _AXES
+            or len(self.every) - len(indicators) + len(categories_among(self.rows, indicators)) <= _AXES
+        ):
             return None
         rows = clip(self.rows[draw(len(self.rows), _AXIS_ROWS, rng)])
         _, spreads, axes = randomized_svd(rows - rows.mean(axis=0), _AXES, random_state=self.seed)
