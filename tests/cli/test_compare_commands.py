@@ -100,6 +100,16 @@ def test_outliers_adds_its_columns_to_the_new_rows(capsys):
     assert f"{expected.flags.sum()} of 110 rows flagged" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("flag", "periods"), [("", [7]), ("--period 7,30", [7, 30]), ("--period none", [])])
+def test_changes_takes_out_seasons_and_numbers_the_segments_of_reversed_rows(capsys, flag, periods):
+    rows = np.arange(140)
+    sales = np.random.default_rng(0).uniform(size=140) - 3 * (rows % 7 > 4) + 20 * (rows >= 79)
+    pd.DataFrame({"day": pd.date_range("2024-01-01", periods=140), "sales": sales})[::-1].to_csv("w.csv", index=False)
+    assert run(f"changes w.csv --json --output out.csv {flag}") == 0
+    assert json.loads(capsys.readouterr().out)["periods"] == {"sales": periods}
+    assert np.diff(pd.read_csv("out.csv").change_segment)[60] == -1
+
+
 def test_changes_numbers_the_segments(capsys):
     assert run("changes days.csv --time at --json --prefix my_ --output out.csv") == 0
     found, written = json.loads(capsys.readouterr().out), pd.read_csv("out.csv")
@@ -112,6 +122,7 @@ def test_changes_numbers_the_segments(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("changes days.csv --period weekly", "--period must be"),
         ("compare a.csv same.csv --fail-below 5", "--fail-below must be"),
         ("compare a.csv same.csv --fail-above 1", "--fail-above must be"),
         ("compare a.csv same.csv --fail-below 0.01 --n-resamples 99", "Raise --n-resamples"),

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated
 from ratiokit._cli.width import Width
 from ratiokit._compare.changes import detect_changes
-from ratiokit._compare.changes.detection import MAX_SERIES_FEATURES
+from ratiokit._compare.changes.detection import MAX_SERIES_FEATURES, Periods
+from ratiokit._core import InputError
 
 
 def changes(
@@ -19,6 +18,7 @@ def changes(
     window: int | Literal["auto"] = "auto",
     alpha: float = 0.05,
     time: str | None = None,
+    period: Repeated[str] = (),
     prefix: str = "change_",
     outputs: Outputs = Outputs(),
     fitting: RatioFitting = RatioFitting(),
@@ -29,20 +29,31 @@ def changes(
     Parameters
     ----------
     series
-        A table whose rows are in order of time.
+        A table whose rows are dated, or in order of time.
     window
         Compare only this many rows before and after each row.
     alpha
-        The probability of reporting any change in a steady series that has none.
+        The probability of reporting any significant change in a series that has none.
     time
-        The column that labels the rows. By default the first of dates or of evenly spaced numbers.
+        The column that labels the rows, and orders them. By default the first of dates or of evenly spaced numbers.
+    period
+        The length of a season to take out, in rows; several, as in 24,168; or none. By default they are searched for.
     prefix
         What stands before score and segment in the names of the columns that --output adds.
     """
     job = Job([series], reading, outputs, width=Width(fitting, MAX_SERIES_FEATURES))
     job.add_columns(job.files[0], [prefix + each for each in ("score", "segment")], "--prefix")
     (table,), arguments = job.inputs(fitting)
-    found = detect_changes(table, window=window, alpha=alpha, time=time and job.name("--time", time), **arguments)
+    arguments |= {"time": time and job.name("--time", time), "period": _periods(period)}
+    found = detect_changes(table, window=window, alpha=alpha, **arguments)
     if not time:
         job.columns("--time", [str(name) for name, reason in found.left_out.items() if reason == "time"])
-    job.deliver(found, [found.scores, np.searchsorted(found.locations, np.arange(len(table)), "right")])
+    job.deliver(found, [found.scores, found.segment])
+
+
+def _periods(typed: tuple[str, ...]) -> Periods:
+    text = ",".join(typed).lower() or "auto"
+    try:
+        return "auto" if text == "auto" else None if text == "none" else [float(each) for each in text.split(",")]
+    except ValueError:
+        raise InputError(f"--period must be auto, none, or numbers of rows, as in 24,168, not {text!r}.") from None

@@ -1,109 +1,33 @@
 """When a series changed."""
 
-from collections.abc import Hashable
-from typing import Any, Literal
+from collections.abc import Hashable, Iterable
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from ratiokit._core import Array, Seed, check_count, check_number, generator, note, threads
-from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, listing, plots, result
+from ratiokit._core import Array, InputError, Seed, check_count, check_number, generator, note, threads
+from ratiokit._core.ranks import mid_ranks
+from ratiokit._display import diagnosed, plots
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import MISSING, Column, Encoding, Names, Table, TableLike, as_names
+from ratiokit._tables import MISSING, Encoding, Names, Table, TableLike, as_names
 from .by_ratio import compare_windows, default_window
 from .innovations import innovations
-from .partition import partition, wanders
+from .partition import partition
+from .preparation import Feature
+from .result import FEW_ROWS, Changes
 from .scan import scan, significant_changes
 from .series_features import SeriesFeatures, sliding_scores
-from .steps import large_steps, step_pvalues, without_steps
-from .timeline import is_ordered, time_labels
+from .timeline import Timeline
 
-_FEW_ROWS = 30  # five of the shortest windows
+Periods: TypeAlias = Literal["auto"] | float | Iterable[float] | None
+
 MAX_SERIES_FEATURES = 300  # each is scanned in every shuffle
 _LEAST_ALPHA = 0.001  # needs 10,000 shuffles
+_SCAN_SHARE = 0.5  # of alpha, where the rest goes to the jumps of a wandering column
 _SAME_CHANGE = 5  # rows
-_PLOTTED_ROWS = 4000  # more than a plot has pixels
-
-
-@result
-class Changes(Result):
-    """The result of `detect_changes`.
-
-    Attributes
-    ----------
-    locations : array of int
-        The position of the first row of each new segment.
-    times : list
-        Their labels from the time column or index; the positions again if there is none.
-    pvalues : array
-        Each change's significance, corrected for the search over the whole series. NaN for a break in a
-        series that trends or wanders, which has no steady state to test against.
-    scores : array
-        For each row, the relative Pearson divergence (0 to ½) between the `window` rows before it and after.
-    window : int
-    trending : list
-        The columns that trend or wander.
-    columns, left_out : dict
-        Each used column's kind, and the reason why each other column was left out.
-    diagnostics : list of Diagnostic
-    """
-
-    locations: Array
-    times: list[Any]
-    pvalues: Array
-    scores: Array
-    window: int
-    trending: list[Hashable]
-    columns: dict[Hashable, str]
-    left_out: dict[Hashable, str]
-    _series: pd.DataFrame
-    _time: Column | None
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the columns that change most, one above another, with the score below and the changes marked."""
-        ax, n = plots.axes(ax, self._size), len(self.scores)
-        clock = self._time if self._time and is_ordered(self._time) and not self._time.missing.any() else None
-        time, shown = clock.values if clock else np.arange(n), slice(None, None, n // _PLOTTED_ROWS + 1)
-        lanes = [*self._series.items(), ("change score", pd.Series(self.scores))]
-        for row, (_, values) in zip(plots.label_rows(ax, [name for name, _ in lanes]), lanes, strict=True):
-            height = ((values - values.min()) / (np.ptp(values) or 1)).to_numpy()
-            color = plots.ORANGE if row == len(lanes) - 1 else plots.BLUE
-            ax.plot(time[shown], row + 0.42 - 0.84 * height[shown], color=color, linewidth=0.9)
-        for location in self.locations:
-            ax.axvline(time[location], color=plots.RED, linewidth=1, linestyle="--")
-        if clock and clock.kind == "date":
-            plots.show_dates(ax.xaxis)
-        ax.set_xlabel("time" if clock else "position")
-        return ax
-
-    @property
-    def _size(self) -> tuple[float, float]:
-        return 7.5, 1.6 + 1.0 * self._series.shape[1]
-
-    def _view(self) -> View:
-        count, table, notes = len(self.locations), pd.DataFrame({"position": self.locations}), []
-        if self._time is not None:
-            table["time"] = ["" if time is None else str(time) for time in self.times]
-        if np.isfinite(self.pvalues).any():
-            table["p-value"] = self.pvalues
-        if len(self.scores) < _FEW_ROWS:
-            notes.append("The series is too short to judge well.")
-        if self.trending:
-            names = listing(list(map(str, self.trending)), 6)
-            notes.append(
-                f"A trend or a wandering level dominates {names}. "
-                "There a change is a break in level or slope, and has no p-value."
-            )
-        explanation = " ".join(notes)
-        facts = {"Rows": f"{len(self.scores):,}", "Score window": f"{self.window:,} rows"} | column_facts(
-            self.columns, self.left_out
-        )
-        text = "A position, counted from 0, is that of the first row of a new segment."
-        section = Section(
-            "The changes", text, table if count else None, [Chart(self.plot, self._size)], summary_rows=20
-        )
-        return View("Changes", f"{count or 'none'} found", explanation, facts=facts, sections=[section])
+_SAME_BREAK = 0.04  # of the series; a bend is placed less exactly than a step
 
 
 @diagnosed
@@ -113,6 +37,7 @@ def detect_changes(
     window: int | Literal["auto"] = "auto",
     alpha: float = 0.05,
     time: Any = None,
+    period: Periods = "auto",
     method: Method = "auto",
     n_components: Components = None,
     columns: Names | None = None,
@@ -123,20 +48,25 @@ def detect_changes(
     """Find the rows at which a series' distribution changes, if there are any.
 
     Windows of many lengths are scanned for changes in each column's level, spread and shape, and in the
-    correlations, after autocorrelation is taken out. Columns that trend or wander are instead split into
-    the flat and straight pieces that describe them best. Cost is linear in the series' length.
+    correlations, after seasons, autocorrelation and clustered volatility are taken out. A column that trends or
+    wanders is tested against a random walk, and is also split into the straight pieces that describe it best.
+    Cost is about linear in the series' length.
 
     Parameters
     ----------
     series : table or array
-        At least 10 rows, in order of time. Under 30, a warning says that they are too few to judge well.
+        At least 10 rows, in order of time unless they are dated. Under 30 bring a warning.
     window : "auto" or int
         Compare only this many rows before and after each row. It is also the shortest piece of a trend.
     alpha : float in [0.001, 1)
-        The probability of reporting any change in a steady series that has none.
+        The probability of reporting any significant change in a series that has none.
     time : column name, or one value for each row, optional
         Labels for the rows. By default the first column of dates or of evenly spaced numbers, or of
-        rising ones under a name such as "year"; else a pandas index.
+        rising ones under a name such as "year"; else a pandas index. Dates or such numbers also order the rows.
+    period : "auto", number, sequence or None
+        The lengths of the seasons to take out of every column, in rows, each from 2 to half of the series.
+        "auto" finds up to three for each column, of at least four cycles. None takes out none.
+        A row that is absent from evenly spaced times still counts.
     method, n_components
         As for `density_ratio`. If given, it fits the ratio of each window to the one before, at a single length,
         and gives the p-values and the `scores`. It is fitted on every other row, and so needs a larger change.
@@ -155,11 +85,66 @@ def detect_changes(
     alpha, table = check_number("alpha", alpha, _LEAST_ALPHA, 1, "[)"), Table.read(series, "series")
     n, rng = len(table), generator(random_state)
     length = None if window == "auto" else check_count("window", window, 3, n // 2)
+    given_periods = _checked_periods(period, n)
     if (estimator := build_unless_default(method, random_state, n_components)) is not None:
         length = length or default_window(n)
-    time_name, labels = time_labels(series, table, time, as_names(columns))
-    if n < _FEW_ROWS:
+    timeline = Timeline.of(series, table, time, as_names(columns))
+    if n < FEW_ROWS:
         note("few_rows", f"A series of {n} rows is too short to judge well: only a very large change can show.")
+    encoding = _encoding(table, timeline.name, columns, exclude)
+    observed, names = (
+        _with_missing(encoding.encode(table), encoding)[timeline.order],
+        [name for name, _ in encoding.labels],
+    )
+    is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
+
+    with threads(n_jobs):
+        prepare = partial(
+            Feature.of, ticks=timeline.ticks, periods=given_periods, window=length, keeps_steps=bool(estimator), rng=rng
+        )
+        features = list(map(prepare, encoding.feature_names, observed.T, is_number))
+        values = np.column_stack([each.adjusted for each in features])
+        wandering = np.array([each.is_wandering for each in features])
+        share = _SCAN_SHARE if wandering.any() else 1
+        steady = np.column_stack([each.steady for each in features])
+        scanned, scores = _scanned(steady, length, share * alpha, estimator, rng)
+        described = partition(values[:, wandering], length) if wandering.any() else []
+        found = _merged(described, {at: p / share for at, p in scanned.items()}, _significant_steps(features, alpha), n)
+        starts = np.array(sorted(found), int)
+        shortest = np.diff(np.r_[0, starts, n]).min()
+        length = length or int(np.clip(shortest // 2, max(n // 50, 3), max(n // 8, 3)))
+        scores = sliding_scores(SeriesFeatures.of(values), length) if scores is None else scores
+    locations, places = timeline.order[starts], np.argsort(timeline.order)
+    by_column = {name: set[float]() for name in names}
+    for name, feature in zip(names, features, strict=True):
+        by_column[name].update(feature.periods)
+    return Changes(
+        locations=locations,
+        times=locations.tolist() if timeline.labels is None else [timeline.labels.cell(at) for at in locations],
+        pvalues=np.array([found[at] for at in starts]),
+        scores=scores[places],
+        segment=np.searchsorted(starts, places, "right"),
+        window=length,
+        trending=[name for name, is_wandering in zip(names, wandering, strict=True) if is_wandering],
+        periods={name: sorted(own) for name, own in by_column.items()},
+        columns=encoding.kinds,
+        left_out=encoding.left_out,
+        _shown=_most_changed(features, starts),
+        _timeline=timeline,
+    )
+
+
+def _checked_periods(period: Periods, n_rows: int) -> list[float] | None:
+    """None, if they are to be searched for."""
+    if isinstance(period, str):
+        if period != "auto":
+            raise InputError(f'period must be "auto", None, or one or more numbers of rows, not {period!r}.')
+        return None
+    listed = [] if period is None else period if isinstance(period, Iterable) else [period]
+    return sorted({check_number("period", each, 2, n_rows / 2) for each in listed})
+
+
+def _encoding(table: Table, time_name: Hashable, columns: Names | None, exclude: Names | None) -> Encoding:
     # A count that only grows looks like a row number, but here it is a series like any other.
     numbers = [name for name, column in table.columns.items() if column.kind == "number"]
     reserved: dict[Hashable, str] = {} if time_name is None else {time_name: "time"}
@@ -168,85 +153,59 @@ def detect_changes(
         for name, each in table.columns.items()
         if each.kind == "date" and name != time_name and name not in as_names(columns)
     }
-    encoding = Encoding.fit(
+    return Encoding.fit(
         [table], columns=columns, exclude=exclude, keep=numbers, reserved=reserved, may_be_constant=True
     ).check_width(MAX_SERIES_FEATURES)
-    values, is_filled = _filled(encoding.encode(table), encoding, rng)
-
-    with threads(n_jobs):
-        is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
-        found, loose, scores = _changes(values, is_filled, is_number, length, alpha, estimator, rng)
-        locations = np.array(sorted(found), int)
-        shortest = np.diff(np.r_[0, locations, n]).min()
-        length = length or int(np.clip(shortest // 2, max(n // 50, 3), max(n // 8, 3)))
-        scores = sliding_scores(SeriesFeatures.of(values), length) if scores is None else scores
-    return Changes(
-        locations=locations,
-        times=locations.tolist() if labels is None else [labels.cell(at) for at in locations],
-        pvalues=np.array([found[at] for at in locations]),
-        scores=scores,
-        window=length,
-        trending=[name for (name, _), is_loose in zip(encoding.labels, loose, strict=True) if is_loose],
-        columns=encoding.kinds,
-        left_out=encoding.left_out,
-        _series=_most_changed(pd.DataFrame(values, columns=encoding.feature_names), locations),
-        _time=labels,
-    )
 
 
-def _changes(
-    values: Array,
-    is_filled: Array,
-    is_number: Array,
-    window: int | None,
-    alpha: float,
-    estimator: RatioEstimator | None,
-    rng: np.random.Generator,
-) -> tuple[dict[int, float], Array, Array | None]:
-    """Each change's p-value by its location, the mask of the columns that trend, and any estimator's scores."""
-    loose, levelled, large = wanders(values) & is_number, values.copy(), dict[int, float]()
-    for at in np.flatnonzero(loose):
-        if steps := large_steps(values[:, at], window):
-            loose[at] = False
-        if steps and estimator is None:
-            levelled[:, at] = without_steps(values[:, at], steps)
-            large |= {step: p for step, p in zip(steps, step_pvalues(values[:, at], steps), strict=True) if p <= alpha}
-    found = dict.fromkeys(partition(values[:, loose], window) if loose.any() else [], np.nan)
-    steady, scores = [], None
-    if not loose.all():
-        # A filled missing value is a copy of a nearby row. Left in, it would make that part of the series look unlike a
-        # shuffle.
-        rows = innovations(np.where(is_filled, np.nan, levelled)[:, ~loose])
-        features = SeriesFeatures.of(rows, search=True)
-        if estimator is None or window is None:
-            windows, statistics, pvalues = scan(features, window, alpha, rng)
-        else:
-            windows, statistics, pvalues = compare_windows(estimator, rows, window)
-            scores = np.interp(np.arange(len(rows)), windows.split, statistics, left=0, right=0)
-        steady = significant_changes(features, windows, statistics, pvalues, alpha)
-    # Of two alarms at one place, a test's replaces a description, and a large step's is the more exact.
-    for location, pvalue in [*((each.location, each.pvalue) for each in steady), *large.items()]:
-        same = [at for at in found if abs(at - location) <= _SAME_CHANGE and (np.isnan(found[at]) or location in large)]
-        found[location] = float(np.nanmin([pvalue, *map(found.pop, same)]))
-    return found, loose, scores
-
-
-def _filled(values: Array, encoding: Encoding, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Missing numbers are imputed from nearby rows, so that they break no trend. The mask of those cells follows."""
-    jumps, is_filled = rng.integers(-3, 3, len(values)), np.zeros(values.shape, bool)
+def _with_missing(values: Array, encoding: Encoding) -> Array:
+    """With NaN for each missing number, whose mark stands in the next feature."""
     for at, (name, label) in enumerate(encoding.labels):
         if label == MISSING and encoding.kinds[name] not in ("category", "text") and not values[:, at].all():
-            missing, seen = np.flatnonzero(values[:, at]), np.flatnonzero(values[:, at] == 0)
-            nearby = np.searchsorted(seen, missing) + jumps[missing]
-            values[missing, at - 1] = values[seen[np.clip(nearby, 0, len(seen) - 1)], at - 1]
-            is_filled[missing, at - 1] = True
-    return values, is_filled
+            values[values[:, at] > 0, at - 1] = np.nan
+    return values
 
 
-def _most_changed(values: pd.DataFrame, locations: Array) -> pd.DataFrame:
-    """The columns whose ranks, or their distance from the middle, vary most between segments."""
-    ranks, edges = values.rank(pct=True).to_numpy() - 0.5, np.r_[0, locations, len(values)]
-    between = np.zeros(ranks.shape[1])
-    for each in (ranks, 2 * np.abs(ranks)):
-        between += (1 / np.diff(edges)) @ np.add.reduceat(each - each.mean(axis=0), edges[:-1]) ** 2
-    return values.iloc[:, np.argsort(-between, kind="stable")[: plots.PANELS]]
+def _scanned(
+    steady: Array, window: int | None, alpha: float, estimator: RatioEstimator | None, rng: np.random.Generator
+) -> tuple[dict[int, float], Array | None]:
+    """Each significant change's p-value by its location, and any estimator's scores."""
+    rows, scores = innovations(steady[:, ~np.isnan(steady).all(axis=0)]), None
+    if not rows.size:
+        return {}, None
+    features = SeriesFeatures.of(rows, search=True)
+    if estimator is None or window is None:
+        windows, statistics, pvalues = scan(features, window, alpha, rng)
+    else:
+        windows, statistics, pvalues = compare_windows(estimator, rows, window)
+        scores = np.interp(np.arange(len(rows)), windows.split, statistics, left=0, right=0)
+    changes = significant_changes(features, windows, statistics, pvalues, alpha)
+    return {each.location: each.pvalue for each in changes}, scores
+
+
+def _significant_steps(features: list[Feature], alpha: float) -> dict[int, float]:
+    """Large steps and jumps, by Bonferroni's bound over the features that were searched for them."""
+    count, found = sum(each.is_wandering or bool(each.steps) for each in features), dict[int, float]()
+    for feature in features:
+        found |= {at: min(count * p, found.get(at, 1)) for at, p in feature.steps.items() if count * p <= alpha}
+    return found
+
+
+def _merged(described: list[int], scanned: dict[int, float], steps: dict[int, float], n_rows: int) -> dict[int, float]:
+    """Of two alarms at one place, a step's own is the more exact, and a test's replaces a description."""
+    found = dict(scanned)
+    for location, pvalue in steps.items():
+        same = [at for at in found if abs(at - location) <= _SAME_CHANGE]
+        found[location] = min([pvalue, *map(found.pop, same)])
+    reach = max(_SAME_CHANGE, _SAME_BREAK * n_rows)
+    return found | {at: np.nan for at in described if all(abs(at - other) > reach for other in found)}
+
+
+def _most_changed(features: list[Feature], starts: Array) -> list[Feature]:
+    """Those whose ranks, or their distance from the middle, vary most between segments; or else the seasonal ones."""
+    ranks = mid_ranks(np.column_stack([each.adjusted for each in features])) - 0.5
+    edges, between = np.r_[0, starts, len(ranks)], np.zeros(len(features))
+    for values in (ranks, 2 * np.abs(ranks)):
+        between += (1 / np.diff(edges)) @ np.add.reduceat(values - values.mean(axis=0), edges[:-1]) ** 2
+    order = np.argsort(-between if len(starts) else [not each.periods for each in features], kind="stable")
+    return [features[at] for at in order[: plots.PANELS]]

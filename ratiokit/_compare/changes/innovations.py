@@ -1,4 +1,4 @@
-"""A series less its autocorrelation, which is measured so that changes do not pass for it."""
+"""A series less its autocorrelation and clustered volatility, measured so that changes do not pass for them."""
 
 from itertools import pairwise
 
@@ -8,22 +8,25 @@ from ratiokit._core import TINY, Array
 from ratiokit._core.ranks import normal_scores
 from ratiokit._tables import MIN_ROWS
 from .contrasts import SHORTEST, cumulative, window_contrasts
+from .levels import MAX_ORDER, STEP_CHARGE
+from .volatility import volatility
 
-_MAX_ORDER = 6  # longer memories are rare, and costly to estimate
+_FEW_VALUES = 10  # with so few, a column's spread follows from its level
 _BLOCK_ROWS = 40  # short enough that most blocks hold no change
 _MAX_STEPS = 6  # clear steps that are cut out
-_STEP_CHARGE = 3  # times log n, which a steady series seldom pays
 _LEAST_NOISE, _LEAST_REVERSION = 1e-3, 0.02  # keep the long-run variance finite near a unit root
 _CAUTION = 0.4  # standard errors added to the first coefficient, since too little raises false alarms
 _LEAST_ERROR = 0.1  # of that coefficient's variance, against white noise's
 
 
 def innovations(series: Array) -> Array:
-    """Each column's normal scores, less what their own past predicts. Missing values are skipped, and give 0."""
+    """Each column's normal scores, less the level and spread that their past predicts. Missing values give 0."""
     found = np.zeros(series.shape)
     for column, out in zip(series.T, found.T, strict=True):
         if (is_seen := ~np.isnan(column)).sum() >= MIN_ROWS:
             out[is_seen] = _filtered(normal_scores(column[is_seen, None])[:, 0])
+    is_varied = [len(np.unique(column)) > _FEW_VALUES for column in series.T]
+    found[:, is_varied] /= volatility(found[:, is_varied])
     return found
 
 
@@ -57,7 +60,7 @@ def _blocks(column: Array) -> list[Array]:
 def memory_cost(rest: Array, n_steps: int) -> float:
     """Twice the negative log-likelihood of a centred series under first-order autoregression, and its steps' charge."""
     power, n = rest @ rest + TINY, len(rest)
-    return float(n * np.log(power - (rest[1:] @ rest[:-1]) ** 2 / power) + _STEP_CHARGE * n_steps * np.log(n))
+    return float(n * np.log(power - (rest[1:] @ rest[:-1]) ** 2 / power) + STEP_CHARGE * n_steps * np.log(n))
 
 
 def _autoregression(column: Array) -> Array:
@@ -68,7 +71,7 @@ def _autoregression(column: Array) -> Array:
     """
     n = len(column)
     parts = _blocks(column)
-    length, lags = n / len(parts), np.arange(min(_MAX_ORDER, n // 10) + 1)
+    length, lags = n / len(parts), np.arange(min(MAX_ORDER, n // 10) + 1)
     raw = np.array([sum(part[lag:] @ part[: max(len(part) - lag, 0)] for part in parts) for lag in lags]) / (
         np.maximum(n - len(parts) * lags, 1)
     )

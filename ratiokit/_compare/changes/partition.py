@@ -1,6 +1,6 @@
-"""Changes in a series that trends or wanders: the best partition into straight pieces.
+"""Breaks in a series that trends or wanders: the best partition into straight pieces.
 
-Such a series has no steady state to test against, so this is a description, and carries no p-values.
+This is a description, and carries no p-values: a walk in which nothing changes is split too.
 """
 
 import numpy as np
@@ -17,16 +17,14 @@ _EVIDENCE_ROWS = 500  # a longer series' rows are not that many pieces of eviden
 _CHARGE = 0.7  # for a piece, times log n for its start and for each column, much as in BIC
 
 
-def wanders(series: Array) -> Array:
-    """Which columns show no mean reversion: a line explains them, or a unit root may."""
-    n, centred = len(series), series - series.mean(axis=0)
-    variance = np.maximum(centred.var(axis=0), TINIEST)
-    looseness = np.mean(np.diff(centred, axis=0) ** 2, axis=0) / (2 * variance)  # 1 − autocorrelation
+def wanders(column: Array) -> bool:
+    """Whether a column shows no mean reversion: a line explains it, or a unit root may."""
+    n, centred = len(column), column - column.mean()
+    variance = max(centred.var(), TINIEST)
+    looseness = np.mean(np.diff(centred) ** 2) / (2 * variance)  # 1 − autocorrelation
     time = np.arange(n) - (n - 1) / 2
     straight = (time @ centred) ** 2 / (time @ time) / (n * variance)
-    return (np.ptp(series, axis=0) > 0) & (
-        (straight > _STRAIGHT) | (looseness < max(min(_LOOSE, _UNIT_ROOT / n), _ADRIFT))
-    )
+    return bool(np.ptp(column) and (straight > _STRAIGHT or looseness < max(min(_LOOSE, _UNIT_ROOT / n), _ADRIFT)))
 
 
 def partition(series: Array, shortest: int | None) -> list[int]:

@@ -21,7 +21,7 @@ def large_steps(column: Array, shortest: int | None) -> list[int]:
     for _ in range(_ROUNDS):
         steps = sorted({*steps, *partition(without_steps(column, steps)[:, None], shortest)})
         rest = without_steps(column, steps)
-        if not wanders(rest[:, None])[0]:
+        if not wanders(rest):
             pieces = np.split(column, steps)
             return steps if all(map(_is_abrupt, pieces, pieces[1:])) and _beats_memory(column, rest, len(steps)) else []
     return []

@@ -46,11 +46,10 @@ def test_more_gaps_and_new_categories_are_changes(table, change):
     assert found.times == found.locations.tolist()  # the repeated index of a concatenation labels nothing
 
 
-def test_a_bend_in_a_trend_has_no_pvalue(rng, shown):
+def test_a_bend_in_a_trend_is_a_change_of_drift(rng):
     found = detect_changes(np.abs(np.arange(200) - 120) + rng.normal(size=200))
-    assert_allclose(found.locations, [120], atol=3)
-    assert found.to_dict()["pvalues"] == [None]
-    assert "no p-value" in " ".join(shown(found).split())
+    assert_allclose(found.locations, [120], atol=5)
+    assert found.pvalues[0] <= 0.05
 
 
 @pytest.mark.parametrize("series", [np.ones(50), ["on"] * 50, np.full(50, np.nan), np.arange(50)])
@@ -91,9 +90,25 @@ def test_a_fixed_window_is_used(rng):
     assert_allclose([*found.locations, found.scores.argmax()], [100, 100], atol=5)
 
 
-def test_rows_out_of_order_warn(stepped):
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        (lambda rows: rows.assign(day=DAYS), "2024-03-11"),
+        (lambda rows: rows.assign(year=np.arange(1900, 2020)), 1970),
+        (lambda rows: rows.set_axis(pd.period_range("2000-01", periods=120, freq="M")), "2005-11"),
+    ],
+)
+def test_dated_rows_are_put_in_order_and_positions_refer_to_the_rows_as_given(rng, stepped, label, expected):
+    table, order = label(pd.DataFrame({"level": stepped})), rng.permutation(120)
     with pytest.warns(RatioWarning, match="not in order of time"):
-        detect_changes(pd.Series(stepped, DAYS[::-1]))
+        found = detect_changes(table.iloc[order])
+    assert (found.times, order[found.locations].tolist()) == ([expected], [70])
+    assert_array_equal(found.segment, order >= 70)
+    assert_allclose(found.scores, detect_changes(table).scores[order])
+
+
+def test_the_date_that_the_rows_follow_is_the_clock(rng, stepped):
+    assert detect_changes({"born": rng.permutation(DAYS), "day": DAYS, "level": stepped}).times == ["2024-03-11"]
 
 
 def test_a_short_series_says_so(rng):
