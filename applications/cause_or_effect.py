@@ -4,7 +4,7 @@ Which is the cause?
 
 In each of these real pairs, common sense gives the direction. The method sees only the numbers, and asks which
 regression leaves noise that is independent of its input. That is an assumption about the world, and real
-pairs often break it, so the answer is a hint and no proof. Here it is wrong more often than right.
+pairs often break it, so the answer is a hint and no proof. It can be wrong even where its own checks pass.
 """
 
 # %%
@@ -28,7 +28,8 @@ pairs = [
 # The verdicts
 # ------------
 # The cause is given first, so "x->y" is right. A bounded or coarse effect is no function plus independent
-# noise, and turns the answer round: the days a week of news take only eight values. Each panel shows the
+# noise: the days a week of news take only eight values, so that pair is undecided despite its score. The
+# patients' pairs do fit the model, but backwards, which no check of the numbers can reveal. Each panel shows the
 # residuals both ways, and the direction whose cloud looks the same from left to right wins.
 _, axes = plt.subplots(2, 2, figsize=(11, 7), layout="constrained")
 for ax, (cause, effect) in zip(axes.flat, pairs, strict=True):

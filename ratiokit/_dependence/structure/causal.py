@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.stats import theilslopes, zscore
 from sklearn.mixture import GaussianMixture
 
 from ratiokit._core import TINY, Array, InputError, Seed, generator, threads
@@ -10,7 +11,7 @@ from ratiokit._core.bases import Basis
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.ranks import mid_ranks
 from ratiokit._core.samples import draw
-from ratiokit._core.scaling import standardized
+from ratiokit._core.scaling import CLIP_BOUND, standardized
 from ratiokit._core.trend import Spread, Trend
 from ratiokit._dependence.marginal import marginal_evidence
 from ratiokit._dependence.scatter import scatter
@@ -24,9 +25,11 @@ _DECISIVE = 3.0  # nats: one direction is 20 times as likely
 _BUMPS, _NARROWEST = (1, 2, 3, 5), 0.01  # in a mixture, and the least variance of each, so that ties make no spike
 _BUMP_CHARGE = 0.75  # times log n: half of BIC's for its three numbers, since they overlap with the other bumps'
 _MOST_WEIGHT = 10  # times the median, so that a few quiet rows do not set the trend
+_SHIFTS = np.array([0.02, 0.06, 0.2, 0.6, 2])  # of a logarithm's origin, in medians: from very skewed to a little
 _MISFIT = 7.0  # −log of about 0.001
+_MUCH_WORSE = 3  # times the evidence. If the other way has so much, a misfit is only the trend's own error
 _RELATED = 3.0  # −log of about 0.05
-_FEW_VALUES = 15  # such a variable tends to look like the cause
+_FEW_VALUES = 10  # a variable with fewer looks like the cause, whichever it is
 _CENTERS, _WIDTHS, _PENALTIES = 25, (2.0, 1.0, 0.4), np.logspace(-6, -1, 6)  # from a gentle curve to a few bends
 
 
@@ -38,11 +41,11 @@ class CausalDirection(Result):
     ----------
     direction : {"x->y", "y->x", "undecided"}
     score : float
-        By how many nats the residuals are nearer to independence from x to y than the other way. Within 3 of 0,
-        the direction is undecided.
+        By how many nats the pair is likelier from x to y than the other way. Within 3 of 0, the direction is
+        undecided, and it may be so at any score.
     dependence : dict
         For each direction, the evidence (about −log p) that its best residuals still depend on its cause. If
-        both are large, the model fits neither way, and the answer is a guess.
+        that is more in the likelier direction, or large in both, the direction is undecided.
     diagnostics : list of Diagnostic
     """
 
@@ -69,31 +72,23 @@ class CausalDirection(Result):
         scatter(ax, Column("number", self._values[0]), Column("number", self._values[1]), *self._names)
 
     def _view(self) -> View:
-        x, y = self._names
+        (x, y), (forward, backward) = self._names, self.dependence.values()
         headline = {"x->y": f"{x} → {y}", "y->x": f"{y} → {x}", "undecided": "undecided"}[self.direction]
         text = (
             "This assumes additive noise: the effect is a function of the cause plus independent noise, whose "
             "spread may vary with the cause, and nothing else drives both."
         )
         facts = {"Score": f"{self.score:.1f} (positive favours {x} → {y})"}
-        caution = self._obstacle or self._caution()
+        facts["Dependence left"] = f"{forward:.1f} for {x} → {y}, {backward:.1f} the other way"
         section = Section("The data, and the residuals each way", charts=[Chart(self._plot_data), Chart(self.plot)])
         return View(
             "Causal direction",
             headline,
-            f"{text} {caution}".strip(),
-            "caution" if caution else "plain",
+            f"{self._obstacle} {text}".strip(),
+            "caution" if self._obstacle else "plain",
             facts,
             [section],
         )
-
-    def _caution(self) -> str:
-        at = int(self.direction == "y->x")
-        if self.direction != "undecided" and (count := len(np.unique(self._values[at]))) <= _FEW_VALUES:
-            return f"But {self._names[at]} has only {count} values, which tends to make it look like the cause."
-        if min(self.dependence.values()) > _MISFIT:
-            return "That model fits neither way here, so treat the answer as a guess."
-        return ""
 
 
 @diagnosed
@@ -104,9 +99,10 @@ def causal_direction(
 
     As in independence regression (Yamada and Sugiyama, 2010), each variable is regressed on the other, here
     with a spread that may vary, and the direction whose residuals share less information with their input wins.
-    That is also the direction under which the pair is likelier, and is measured so. A linear relation with
-    Gaussian noise looks the same both ways, and is "undecided", as is a pair that shows no dependence, or in
-    which one variable has only two values.
+    That is also the direction under which the pair is likelier, and is measured so. The answer is "undecided"
+    if a test of the residuals' independence disagrees, or shows that the model fits neither way. So it is for a
+    line with Gaussian noise, which looks the same both ways, for a pair that shows no dependence, and where the
+    seeming cause has under ten values.
 
     Parameters
     ----------
@@ -129,12 +125,17 @@ def causal_direction(
         name = next(iter(table.columns))
         values.append(_numbers(table, rows))
         names.append(name if isinstance(name, str) else table.role)
+    values = _without_wild(values)
     with threads(n_jobs):
         forward, backward = _regress(*values), _regress(*values[::-1])
     obstacle = _obstacle(*values)
     score = 0.0 if obstacle else float(forward.log_likelihood - backward.log_likelihood)
+    at = int(score < 0)
+    obstacle = obstacle or _objection(
+        abs(score), (forward, backward)[at], (backward, forward)[at], values[at], names[at]
+    )
     return CausalDirection(
-        "undecided" if abs(score) < _DECISIVE else "x->y" if score > 0 else "y->x",
+        "undecided" if obstacle else "x->y" if score > 0 else "y->x",
         score,
         {"x->y": forward.dependence, "y->x": backward.dependence},
         (values[0], values[1]),
@@ -142,6 +143,12 @@ def causal_direction(
         (names[0], names[1]),
         obstacle,
     )
+
+
+def _without_wild(values: list[Array]) -> list[Array]:
+    """One wild row would set a variable's scale. Clipping would leave a point mass, so such rows are dropped."""
+    is_kept = (np.abs(standardized(np.column_stack(values), np.inf)) < CLIP_BOUND).all(axis=1)
+    return [each[is_kept] for each in values] if all(np.ptp(each[is_kept]) for each in values) else values
 
 
 def _obstacle(x: Array, y: Array) -> str:
@@ -159,13 +166,26 @@ class _Regression(NamedTuple):
     residuals: Array
 
 
+def _objection(score: float, likelier: _Regression, other: _Regression, cause: Array, name: str) -> str:
+    """Why the likelier direction is not to be believed, if it is not."""
+    if score < _DECISIVE:
+        return "Both directions fit about equally well."
+    if (count := len(np.unique(cause))) < _FEW_VALUES:
+        return f"{name} has only {count} values, which would make it look like the cause even if it were the effect."
+    if min(likelier.dependence, other.dependence) > _MISFIT and other.dependence < _MUCH_WORSE * likelier.dependence:
+        return "The model fits neither way: the residuals depend on the supposed cause in both."
+    if likelier.dependence > other.dependence:
+        return "The evidence disagrees: the likelier direction leaves the more dependent residuals."
+    return ""
+
+
 def _regress(cause: Array, effect: Array) -> _Regression:
     """effect = trend(cause) + spread(cause) · noise.
 
     The information that cause and noise share is H(cause) + H(noise) + E[log spread] − H(cause, effect). The last
     term is the same both ways, and the others are minus the model's log-likelihood.
     """
-    x, y = standardized(cause[:, None]), standardized(effect[:, None])[:, 0]
+    x, y = zscore(cause)[:, None], zscore(effect)
     centers = np.unique(np.quantile(x, np.linspace(0, 1, _CENTERS)))[:, None]
     bases: list[Basis] = [np.asarray, *(KernelBasis.on(centers, width) for width in _WIDTHS)]
     shares = even = np.full(len(x), 1 / len(x))
@@ -179,12 +199,25 @@ def _regress(cause: Array, effect: Array) -> _Regression:
     log_likelihood = _log_likelihood(x[:, 0]) + _log_likelihood(noise) - np.log(spread.held_out).sum()
     # Fitted values, unlike held-out ones, keep tied rows tied.
     residuals = y - trend(x)[0]
-    variables = [Variable.of_numbers(each) for each in (residuals, residuals / spread(x))]
+    # Where the noise has a sharp peak or edge, its ranks show the slightest error of least squares, but not of a
+    # slope that is itself taken from ranks.
+    straight = y - theilslopes(y, x[:, 0]).slope * x[:, 0]
+    variables = [Variable.of_numbers(each) for each in (residuals, residuals / spread(x), straight)]
     dependence = marginal_evidence(variables, Variable.of_numbers(cause)).min()
     return _Regression(float(log_likelihood), float(dependence), residuals)
 
 
 def _log_likelihood(values: Array) -> float:
+    """Of the values, or of the shifted logarithm that makes them most nearly normal: few bumps follow no long tail."""
+    n, sides = len(values), (values - values.min(), values.max() - values)
+    trials = [
+        np.log(side + shift * (np.median(side) + _NARROWEST * side.std() + TINY)) for side in sides for shift in _SHIFTS
+    ]
+    logs = max(trials, key=lambda each: -n * np.log(each.std() + TINY) - each.sum())  # the sum is the Jacobian
+    return max(_mixture_likelihood(values), _mixture_likelihood(logs) - logs.sum() - np.log(n) / 2)
+
+
+def _mixture_likelihood(values: Array) -> float:
     """Under the mixture of normal bumps that describes the values most briefly, less the charge for its bumps."""
     scale, n = values.std() + TINY, len(values)
     rows = values[:, None] / scale

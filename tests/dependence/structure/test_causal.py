@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from scipy.special import ndtr
+from scipy.stats import lognorm
 
 from ratiokit import causal_direction
+from ratiokit._dependence.structure.causal import _log_likelihood, _objection, _Regression
 
 X, NOISE = np.random.default_rng(0).normal(size=(2, 400))
 
@@ -34,8 +36,33 @@ def test_a_pair_that_cannot_tell_is_undecided(x, y):
     assert causal_direction(x, y).direction == "undecided"
 
 
-def test_a_coarse_variable_named_as_the_cause_is_doubted():
-    assert "y has only 5 values" in " ".join(str(causal_direction(X, np.clip(X + NOISE, -2, 2).round())).split())
+@pytest.mark.parametrize(
+    ("x", "y", "reason"),
+    [
+        (X, np.clip(X + NOISE, -2, 2).round(), "y has only 5 values"),
+        (np.cos(3 * X) + 0.1 * NOISE, np.sin(2 * X) + 0.1 * NOISE[::-1], "fits neither way"),
+    ],
+    ids=["coarse effect", "confounded"],
+)
+def test_a_large_score_decides_nothing_where_the_model_does_not_hold(x, y, reason):
+    found = causal_direction(x, y)
+    assert abs(found.score) > 3
+    assert found.direction == "undecided"
+    assert reason in " ".join(str(found).split())
+
+
+def test_a_direction_whose_residuals_are_the_more_dependent_is_not_believed():
+    near, far = _Regression(0, 1, X), _Regression(0, 4, X)
+    assert not _objection(20, near, far, X, "x")
+    assert "disagrees" in _objection(20, far, near, X, "x")
+
+
+def test_one_wild_value_does_not_turn_the_answer():
+    assert causal_direction(X, np.r_[1e6, (X**3 + NOISE)[1:]]).direction == "x->y"
+
+
+def test_a_long_tail_has_the_likelihood_of_its_law():
+    assert _log_likelihood(np.exp(1.5 * X)) == pytest.approx(lognorm(1.5).logpdf(np.exp(1.5 * X)).sum(), abs=15)
 
 
 @pytest.mark.parametrize(
