@@ -27,14 +27,22 @@ from ratiokit._core.scaling import CLIP_BOUND, Scaler
 from ratiokit._core.spectrum import shrunk_whitener
 from .eigenpartition import Partition
 
-_FITTING_ROWS = 1500  # the fallback eigensolver is cubic in them
+FITTING_ROWS = 1500  # the fallback eigensolver is cubic in them
 _MAX_CLUSTERS = 100  # leaves 15 fitted rows for each
 _NEIGHBOURS = (5, 8, 13, 24)  # from thin curves to round clouds
 _LEAST_SHRINKAGE = 0.01  # keeps a direction without spread from deciding
 _CENTERS, _WIDTHS, _PRECISION = 120, (0.3, 0.8), 0.3  # of the fit that scores labels: flexible, for any shape
 
 
-def _within_metric(rows: Array, labels: Array) -> Array:
+def checked_count(n_clusters: int, n_distinct: int) -> int:
+    if n_distinct < 2:
+        raise InputError("All rows of X are the same, so there is nothing to cluster.")
+    return check_count(
+        f"n_clusters (X has {n_distinct:,} distinct rows)", n_clusters, 1, min(n_distinct, _MAX_CLUSTERS)
+    )
+
+
+def within_metric(rows: Array, labels: Array) -> Array:
     """The map that makes the clusters round on average. It shrinks toward none as columns outnumber rows."""
     found, at = np.unique(labels, return_inverse=True)
     centred = rows - np.array([rows[labels == each].mean(axis=0) for each in found])[at]
@@ -43,7 +51,7 @@ def _within_metric(rows: Array, labels: Array) -> Array:
 
 def _information(rows: Array, labels: Array) -> float:
     """LSMI between rows and labels by leave-one-out, in the labels' own metric so that no shape is favoured."""
-    rows = rows @ _within_metric(rows, labels)
+    rows = rows @ within_metric(rows, labels)
     indicators = labels[:, None] == np.unique(labels)
     # A few rows' worth is added to each share, or a tiny cluster would count as much as a real one.
     psi = (indicators - indicators.mean(axis=0)) / np.sqrt(indicators.mean(axis=0) + 3 / len(rows))
@@ -99,11 +107,8 @@ class SMIC(ClusterMixin, BaseEstimator):
         """`y` is ignored, as in any clustering."""
         data = validate_data(self, X, dtype=float, ensure_min_samples=2)
         distinct = first_distinct(data)
-        rows = generator(self.random_state).permutation(distinct)[:_FITTING_ROWS]
-        if len(rows) < 2:
-            raise InputError("All rows of X are the same, so there is nothing to cluster.")
-        name = f"n_clusters (X has {len(distinct):,} distinct rows)"
-        count, sizes = check_count(name, self.n_clusters, 1, min(len(rows), _MAX_CLUSTERS)), list(_NEIGHBOURS)
+        rows = generator(self.random_state).permutation(distinct)[:FITTING_ROWS]
+        count, sizes = checked_count(self.n_clusters, len(distinct)), list(_NEIGHBOURS)
         if self.n_neighbors != "auto":
             sizes = [check_count("n_neighbors", self.n_neighbors, 1, len(rows) - 1)]
         self._scaler = Scaler.fit(rows, self.standardize, CLIP_BOUND if self.standardize else np.inf)
@@ -115,7 +120,7 @@ class SMIC(ClusterMixin, BaseEstimator):
                 partition = Partition.solve(rows, metric, size, count)
                 labels = partition.posterior.argmax(axis=1)
                 found.append((_information(rows, labels), partition))
-                metric = _within_metric(rows, labels)
+                metric = within_metric(rows, labels)
             return found
 
         with threads(self.n_jobs):

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_circles
+from sklearn.datasets import load_iris, make_circles
 from sklearn.metrics import adjusted_rand_score
 
 from ratiokit import SMIC, RatioWarning, cluster
@@ -39,10 +39,49 @@ def test_the_information_of_separate_groups_is_half_their_number_less_one():
     assert _information(rng.permutation(rows), labels) < 0.01
 
 
-def test_one_cloud_cut_in_two_looks_well_separated_and_the_summary_says_so():
-    found = cluster(np.random.default_rng(0).normal(size=(300, 2)), 2)
-    assert 0.7 < found.separation < 0.95
-    assert "undivided cloud" in str(found)
+@pytest.mark.parametrize("correlation", [0, 0.7])
+def test_one_cloud_has_no_clusters_and_the_summary_says_so(correlation):
+    rows = np.random.default_rng(0).multivariate_normal([0] * 3, correlation + (1 - correlation) * np.eye(3), 200)
+    with pytest.warns(RatioWarning, match="No clusters were found"):
+        found = cluster(rows, 3)
+    assert found.separation < 0.3
+    assert [each.code for each in found.diagnostics] == ["no_clusters"]
+    assert "no clusters found, only 3 pieces" in str(found)
+
+
+def test_rings_stand_apart():
+    assert cluster(make_circles(300, noise=0.04, factor=0.4, random_state=0)[0], 2).separation > 0.85
+
+
+def test_idle_columns_weak_categories_and_missing_values_do_not_decide():
+    rng, (flowers, species) = np.random.default_rng(0), load_iris(return_X_y=True, as_frame=True)
+    table = flowers.assign(paid=rng.choice(["yes", "no"], 150), stars=rng.integers(1, 6, 150), age=rng.normal(size=150))
+    table["early"] = rng.random(150) < 0.2 + 0.3 * species
+    table.iloc[::9, 0] = np.nan
+    found = cluster(table, 3)
+    assert found.left_out == dict.fromkeys(["paid", "stars", "age"], "no structure")
+    assert adjusted_rand_score(species, found.labels) > 0.85
+
+
+def test_categories_that_agree_decide():
+    rng, kind = np.random.default_rng(0), np.arange(300) % 3
+    answers = np.array(list("abc"))[np.where(rng.random((5, 300)) < 0.85, kind, rng.integers(3, size=(5, 300)))]
+    table = pd.DataFrame(answers.T).assign(age=rng.normal(size=300))
+    found = cluster(table, 3)
+    assert adjusted_rand_score(kind, found.labels) > 0.9
+    assert_array_equal(found.predict(table), found.labels)
+
+
+def test_a_number_with_two_modes_counts_though_it_depends_on_no_other():
+    rng, side = np.random.default_rng(0), np.arange(200) % 2
+    found = cluster(np.c_[rng.normal(7 * side), rng.normal(size=(200, 4))], 2)
+    assert list(found.columns) == [0]
+    assert adjusted_rand_score(side, found.labels) > 0.95
+
+
+def test_a_faint_shift_in_many_columns_keeps_them():
+    rng, side = np.random.default_rng(0), np.arange(200) % 2
+    assert adjusted_rand_score(side, cluster(rng.normal(size=(200, 40)) + 0.7 * side[:, None], 2).labels) > 0.8
 
 
 def test_a_raw_table_with_gaps_text_a_constant_and_a_copy():
