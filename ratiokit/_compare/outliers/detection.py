@@ -15,6 +15,7 @@ from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, 
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import MISSING, Encoding, Names, Table, TableLike, aligned, read_sample
+from ratiokit._tables.features import EFFECT
 from ratiokit._tables.levels import with_frequencies
 from ratiokit._tables.sampling import equally_weighted
 from .summary_ratio import SummaryRatio
@@ -103,7 +104,7 @@ def detect_outliers(
     Rows are odd where reference density / new density is low. By default that ratio is fitted along a few
     summaries of a row (distances to its neighbours in either table, to the middle, and two projections), which are
     averaged by their evidence. So a group of outliers is found even where it lies inside the reference.
-    A row of which the reference holds five copies is never odd.
+    So is a value, or a whole row, that is rare in the reference and common among the new rows.
 
     For the p-values, part of the reference is hidden among the new rows and scored with them. Past 5,000
     reference rows that is one split, and the p-values are exact. Below, each fifth is hidden in turn
@@ -145,6 +146,8 @@ def detect_outliers(
     drawn = encoding.sample(tables[0], REFERENCE_ROWS + _HIDDEN_ROWS, rng)
     known, groups = (drawn := drawn[rng.permutation(len(drawn))]).rows, drawn.groups
     rows, is_large = encoding.encode(tables[1]), len(known) > 2 * REFERENCE_ROWS
+    # A level's frequency is held out in the reference, so that its rows have other values there.
+    exact = np.array([label != EFFECT for _, label in encoding.labels])
     if groups is None:
         hidings = [np.arange(len(known)) >= REFERENCE_ROWS] if is_large else assign_folds(len(known), N_FOLDS, None)
     else:  # a row whose group stayed would look more ordinary than a new one does
@@ -152,7 +155,7 @@ def detect_outliers(
 
     def hide(job: tuple[Array, np.random.Generator]) -> tuple[Array, Array]:
         hidden, own = job
-        scores = _scores(estimator, known[~hidden], np.vstack([rows, known[hidden]]), own)
+        scores = _scores(estimator, known[~hidden], np.vstack([rows, known[hidden]]), exact, own)
         rivals = np.sort(scores[len(rows) :])
         return scores[: len(rows)], len(rivals) - np.searchsorted(rivals, scores[: len(rows)] - _TIE)
 
@@ -173,9 +176,11 @@ def detect_outliers(
     )
 
 
-def _scores(estimator: RatioEstimator | None, reference: Array, mixed: Array, rng: np.random.Generator) -> Array:
+def _scores(
+    estimator: RatioEstimator | None, reference: Array, mixed: Array, exact: Array, rng: np.random.Generator
+) -> Array:
     if estimator is None:
-        ratio = SummaryRatio(reference, mixed, rng)
+        ratio = SummaryRatio(reference, mixed, rng, exact)
         return np.log(np.concatenate(list(in_threads(lambda at: ratio.excess(mixed[at]), blocks(len(mixed))))))
     fitted = fit_to(
         clone(estimator),

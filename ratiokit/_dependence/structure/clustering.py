@@ -190,8 +190,8 @@ def _screened(
         kept = encoding.with_features(list(compress(encoding.features, mask)))
         if kept.features and len(first_distinct(kept(table))) >= n_clusters:
             idle = {name: "no structure" for name in encoding.kinds if name not in kept.kinds}
-            return replace(kept, left_out=encoding.left_out | idle), is_structured.any()
-    return encoding, is_structured.any()
+            return replace(kept, left_out=encoding.left_out | idle), any(is_structured)
+    return encoding, any(is_structured)
 
 
 class _Fit(NamedTuple):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import false_discovery_control
 from sklearn.metrics import roc_auc_score
-from sklearn.neighbors import LocalOutlierFactor
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from ratiokit import RatioOutlierDetector, RatioWarning, detect_outliers
 
@@ -110,3 +110,22 @@ def test_the_detector_alone_catches_as_many_as_a_local_outlier_factor(rng):
 def test_any_move_in_a_constant_column_is_odd_to_the_detector(rng, unit):
     detector = RatioOutlierDetector().fit(np.c_[rng.normal(size=200), np.full(200, unit)])
     assert detector.predict([[0, unit], [0, 1.01 * unit]]).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("held", [5, 15])
+@pytest.mark.parametrize(("usual", "code"), [(range(30, 70), 999), (list("ABC"), "E")])
+def test_a_rare_code_that_has_become_common_is_flagged(rng, usual, code, held):
+    reference, new = rng.choice(usual, 600), rng.choice(usual, 300)
+    reference[:held] = new[:60] = code
+    found = detect_outliers(reference, new)
+    assert found.flags[:60].all()
+    assert found.flags[60:].mean() < 0.08
+
+
+def test_the_detector_alone_ranks_a_table_of_booleans_as_well_as_nearest_neighbours(rng):
+    usual, odd = np.repeat([0.4, 0.05], 15), np.repeat([0.1, 0.05, 0.25], [15, 5, 10])
+    inliers, new = rng.random((800, 30)) < usual, rng.random((600, 30)) < np.repeat([usual, odd], 300, axis=0)
+    distances = NearestNeighbors().fit(inliers / inliers.std(axis=0)).kneighbors(new / inliers.std(axis=0))[0]
+    scores = -RatioOutlierDetector().fit(inliers).score_samples(new), distances.mean(axis=1)
+    ours, theirs = (roc_auc_score(np.arange(600) >= 300, each) for each in scores)
+    assert ours > theirs - 0.03
