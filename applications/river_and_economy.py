@@ -28,4 +28,13 @@ economy = pd.read_csv("datasets/us_economy.csv", index_col="quarter", parse_date
 growth = rk.detect_changes(economy, columns=["gdp_growth", "investment_growth"])
 print(growth)
 growth.plot()
+
+# %%
+# A level that wanders
+# --------------------
+# Summed up, the same growth is the level of output, which has no steady state. It is tested against a random
+# walk with drift, and the calm of the 1980s shows in its increments.
+level = rk.detect_changes(economy.gdp_growth.cumsum().rename("output") / 4)
+print(level)
+level.plot()
 plt.show()

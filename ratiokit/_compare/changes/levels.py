@@ -17,11 +17,12 @@ _MAX_STEPS = 12  # further ones pass for memory
 
 
 class Level(NamedTuple):
-    """What a staircase on a line leaves, the line's slope, and twice the negative penalised log-likelihood."""
+    """What a staircase on a line leaves, the slope, twice the negative penalised log-likelihood, and the edges."""
 
     rest: Array
     slope: float
     cost: float
+    edges: Array
 
 
 def staircases(column: Array, max_steps: int, shortest: int = SHORTEST) -> Iterator[Array]:
@@ -55,7 +56,7 @@ def best_level(column: Array, ticks: Array, max_steps: int = _MAX_STEPS) -> Leve
     def fit(edges: Array) -> Level:
         rest, ramp = column - piece_means(column, edges), time - piece_means(time, edges)
         rest -= ramp * (slope := ramp @ rest / (ramp @ ramp))
-        return Level(rest, slope, autoregression(rest)[1] + STEP_CHARGE * (len(edges) - 2) * np.log(n))
+        return Level(rest, slope, autoregression(rest)[1] + STEP_CHARGE * (len(edges) - 2) * np.log(n), edges)
 
     best = fit(np.array([0, n]))
     for start in (column, best.rest) if max_steps else ():  # a step tilts the line, and a line looks like many steps

@@ -91,14 +91,14 @@ class Decomposition:
     @classmethod
     def fit(cls, column: Array, ticks: Array, seasons: Sequence[Season]) -> Self:
         n, seasons = len(column), list(seasons)
-        rest, _, cost = best_level(column - sum(each.values for each in seasons), ticks, max_steps=0)
+        rest, _, cost, _ = best_level(column - sum(each.values for each in seasons), ticks, max_steps=0)
         for _ in range(_SWEEPS):
             memory = max(lag_one(rest), 0)
             for at, old in enumerate(seasons):
                 bound = _WILD * np.abs(rest).mean() if old.n_terms else np.inf
                 seasons[at] = old.fitted(old.values + np.clip(rest, -bound, bound), ticks, memory)
                 rest = rest + old.values - seasons[at].values
-            rest, _, cost = best_level(column - sum(each.values for each in seasons), ticks)
+            rest, _, cost, _ = best_level(column - sum(each.values for each in seasons), ticks)
             if not seasons:
                 break
         charges = (_TERM_CHARGE * each.n_terms + (_SEARCH_CHARGE + each.is_free) * np.log(n) for each in seasons)

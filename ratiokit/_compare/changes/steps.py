@@ -8,10 +8,12 @@ from scipy.special import stdtr
 from ratiokit._core import TINIEST, TINY, Array
 from ratiokit._core.ranks import normal_scores
 from .innovations import memory_cost
+from .levels import best_level, lag_one
 from .partition import partition, wanders
 
 _ROUNDS = 3  # a step can hide a smaller one, and that a third
 _ABRUPT = 0.6  # of the difference between two pieces' levels, which must show right at the step
+_LITTLE_MEMORY = 0.4  # an autocorrelation that no staircase leaves of a walk
 _EDGE_ROWS = 5  # on either side of a step
 
 
@@ -20,11 +22,19 @@ def large_steps(column: Array, shortest: int | None) -> list[int]:
     steps: list[int] = []
     for _ in range(_ROUNDS):
         steps = sorted({*steps, *partition(without_steps(column, steps)[:, None], shortest)})
-        rest = without_steps(column, steps)
-        if not wanders(rest):
-            pieces = np.split(column, steps)
-            return steps if all(map(_is_abrupt, pieces, pieces[1:])) and _beats_memory(column, rest, len(steps)) else []
-    return []
+        if not wanders(without_steps(column, steps)):
+            break
+    if _holds_steady(column, steps):
+        return steps
+    # Many steps that go one way look like a single line to `partition`. Enough steps also follow a walk, roughly.
+    level = best_level((column - column.mean()) / column.std(), np.arange(len(column)))
+    steps, is_clear = level.edges[1:-1].tolist(), lag_one(level.rest) < _LITTLE_MEMORY
+    return steps if is_clear and np.diff(level.edges).min() >= (shortest or 0) and _holds_steady(column, steps) else []
+
+
+def _holds_steady(column: Array, steps: list[int]) -> bool:
+    rest, pieces = without_steps(column, steps), np.split(column, steps)
+    return not wanders(rest) and all(map(_is_abrupt, pieces, pieces[1:])) and _beats_memory(column, rest, len(steps))
 
 
 def without_steps(column: Array, steps: list[int]) -> Array:
@@ -34,7 +44,7 @@ def without_steps(column: Array, steps: list[int]) -> Array:
 def step_pvalues(column: Array, steps: list[int]) -> list[float]:
     """By a rank test between neighbouring pieces, with the rows that their memory leaves, corrected for the search."""
     rest = without_steps(column, steps)
-    memory = max(np.corrcoef(rest[1:], rest[:-1])[0, 1], 0) if np.ptp(rest[1:]) and np.ptp(rest[:-1]) else 0
+    memory = max(lag_one(rest), 0)
     found = []
     for before, after in pairwise(np.split(column, steps)):
         scores = normal_scores(np.r_[before, after])

@@ -8,7 +8,7 @@ from .contrasts import SHORTEST
 from .levels import STEP_CHARGE, autoregression, best_level
 from .volatility import volatility
 
-_JUMP_SHARE, _LEAST_JUMPS = 0.005, 3  # the largest increments, of which each may be a jump
+_JUMP_SHARE, _JUMPS = 0.025, (3, 8)  # so many of the largest increments may be jumps, and the others show the tail
 _FREEDOMS = np.array([1.5, 2.5, 4, 6, 9, 15, 25, 50, 200])  # of Student's t, all equally likely beforehand
 _SCALES = np.geomspace(0.3, 3, 80)  # of the median size
 _LOG_CHARGE = 5  # nats by which rates of growth must be likelier
@@ -35,7 +35,7 @@ def detrended(column: Array, ticks: Array, levelled: Array, n_steps: int) -> Arr
     That must fit better than a smooth curve, and than the `n_steps` without a line that leave `levelled`.
     """
     n, standard = len(column), (column - column.mean()) / column.std()
-    rest, slope, cost = best_level(standard, ticks, _LINE_STEPS)
+    rest, slope, cost, _ = best_level(standard, ticks, _LINE_STEPS)
     if abs(slope) * ticks[-1] < _LEAST_RISE * max(rest.std(), TINY**0.5):
         return None
     if rest.std() < TINY**0.5:  # an exact line, of which only rounding is left
@@ -77,10 +77,10 @@ def jump_pvalues(steps: Array) -> dict[int, float]:
     interpolating that increment from both sides (Tsay, 1988).
     """
     n, centred = len(steps), steps - np.median(steps)
-    count = max(round(_JUMP_SHARE * n), _LEAST_JUMPS)
-    bound = np.sort(np.abs(centred))[-count - 1]
-    if n < 2 * SHORTEST or bound <= TINY**0.5 * np.abs(steps).max():
+    count = int(np.clip(_JUMP_SHARE * n, *_JUMPS))
+    if n < 2 * SHORTEST or not centred.any():
         return {}
+    bound = max(np.sort(np.abs(centred))[-count - 1], TINY**0.5 * np.abs(steps).max())
     centred, clipped = centred / bound, np.clip(centred / bound, -1, 1)
     taps = np.r_[1, -autoregression(clipped - clipped.mean())[0]]
     spread = volatility(np.convolve(clipped - clipped.mean(), taps)[:n, None])[:, 0]
@@ -89,7 +89,7 @@ def jump_pvalues(steps: Array) -> dict[int, float]:
     top, found = np.argsort(-sizes)[:count], dict[int, float]()
     for at, pvalue in zip(top, _tail_pvalues(sizes[steps != np.median(steps)], sizes[top]), strict=True):
         nearby = centred[max(at - _EDGE_ROWS, 0) : at + _EDGE_ROWS + 1]
-        lasts = 0 < at < n - 1 and (nearby * centred[at] > -_UNDONE * centred[at] ** 2).all()
+        lasts = len(taps) <= at < n - len(taps) and (nearby * centred[at] > -_UNDONE * centred[at] ** 2).all()
         is_echo = any(abs(at + 1 - other) < len(taps) for other in found)
         if lasts and not is_echo:
             found[int(at) + 1] = float(np.clip(n * pvalue, TINIEST, 1))
@@ -99,8 +99,8 @@ def jump_pvalues(steps: Array) -> dict[int, float]:
 def _tail_pvalues(sizes: Array, largest: Array) -> Array:
     """P(a size is as large), averaged over the t distributions that fit the others. The `largest` are censored."""
     others = np.sort(sizes)[: -len(largest)]
-    if not len(others):
-        return np.ones(len(largest))
+    if not len(others):  # a staircase without noise
+        return 1.0 * (largest < 1)
     edge, freedoms, scales = others[-1], _FREEDOMS[:, None], _SCALES * (np.median(others) + TINY)
     points = np.quantile(others, (np.arange(_QUANTILES) + 0.5) / _QUANTILES) if len(others) > _QUANTILES else others
     kernels = np.array([np.log1p((points / scales[:, None]) ** 2 / each).mean(axis=1) for each in _FREEDOMS])

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.stats import theilslopes, zscore
+from scipy.stats import zscore
 from sklearn.mixture import GaussianMixture
 
 from ratiokit._core import TINY, Array, InputError, Seed, generator, threads
@@ -26,6 +26,7 @@ _BUMPS, _NARROWEST = (1, 2, 3, 5), 0.01  # in a mixture, and the least variance 
 _BUMP_CHARGE = 0.75  # times log n: half of BIC's for its three numbers, since they overlap with the other bumps'
 _MOST_WEIGHT = 10  # times the median, so that a few quiet rows do not set the trend
 _SHIFTS = np.array([0.02, 0.06, 0.2, 0.6, 2])  # of a logarithm's origin, in medians: from very skewed to a little
+_SLOPE_PARTNERS = 300  # rows, to which each row's slope is taken
 _MISFIT = 7.0  # −log of about 0.001
 _MUCH_WORSE = 3  # times the evidence. If the other way has so much, a misfit is only the trend's own error
 _RELATED = 3.0  # −log of about 0.05
@@ -200,8 +201,9 @@ def _regress(cause: Array, effect: Array) -> _Regression:
     # Fitted values, unlike held-out ones, keep tied rows tied.
     residuals = y - trend(x)[0]
     # Where the noise has a sharp peak or edge, its ranks show the slightest error of least squares, but not of a
-    # slope that is itself taken from ranks.
-    straight = y - theilslopes(y, x[:, 0]).slope * x[:, 0]
+    # median of slopes (Theil and Sen's).
+    runs, rises = (np.subtract.outer(each, each[:: len(y) // _SLOPE_PARTNERS + 1]) for each in (x[:, 0], y))
+    straight = y - np.median(rises[runs != 0] / runs[runs != 0]) * x[:, 0]
     variables = [Variable.of_numbers(each) for each in (residuals, residuals / spread(x), straight)]
     dependence = marginal_evidence(variables, Variable.of_numbers(cause)).min()
     return _Regression(float(log_likelihood), float(dependence), residuals)

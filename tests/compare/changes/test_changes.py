@@ -129,6 +129,10 @@ def test_a_trend_is_cut_at_each_of_its_bends_and_nowhere_else(rng):
     assert_allclose(detect_changes(series).locations, [100, 200], atol=12)
 
 
+def test_even_stairs_are_no_straight_line(rng):
+    assert detect_changes(np.arange(200) // 40 * 10 + rng.normal(size=200)).locations.tolist() == [40, 80, 120, 160]
+
+
 def test_noise_about_a_straight_trend_is_no_bend(rng):
     assert not sum(len(detect_changes(np.arange(100) + 18 * rng.normal(size=100)).locations) for _ in range(5))
 
