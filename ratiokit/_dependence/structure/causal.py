@@ -29,6 +29,7 @@ _SHIFTS = np.array([0.02, 0.06, 0.2, 0.6, 2])  # of a logarithm's origin, in med
 _SLOPE_PARTNERS = 300  # rows, to which each row's slope is taken
 _MISFIT = 7.0  # −log of about 0.001
 _MUCH_WORSE = 3  # times the evidence. If the other way has so much, a misfit is only the trend's own error
+_TIED, _CLEAR = 0.5, 0.03  # a difference in evidence that chance often gives, and the nats a row that outweigh it
 _RELATED = 3.0  # −log of about 0.05
 _FEW_VALUES = 10  # a variable with fewer looks like the cause, whichever it is
 _CENTERS, _WIDTHS, _PENALTIES = 25, (2.0, 1.0, 0.4), np.logspace(-6, -1, 6)  # from a gentle curve to a few bends
@@ -175,7 +176,7 @@ def _objection(score: float, likelier: _Regression, other: _Regression, cause: A
         return f"{name} has only {count} values, which would make it look like the cause even if it were the effect."
     if min(likelier.dependence, other.dependence) > _MISFIT and other.dependence < _MUCH_WORSE * likelier.dependence:
         return "The model fits neither way: the residuals depend on the supposed cause in both."
-    if likelier.dependence > other.dependence:
+    if likelier.dependence > other.dependence + _TIED * (score > _CLEAR * len(cause)):
         return "The evidence disagrees: the likelier direction leaves the more dependent residuals."
     return ""
 

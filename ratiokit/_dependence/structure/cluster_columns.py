@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import bdtr, entr
 
 from ratiokit._core import Array
 from ratiokit._core.permutation import combine
@@ -23,7 +23,7 @@ _DISCRETE, _COARSE = 3, 20  # distinct values: of a feature that is no quantity,
 # The p-values below which a column depends on others. An idle category does far more harm than an idle number.
 _DISCRETE_LEVEL, _NUMBER_LEVEL = 0.002, 0.02
 _PARTNERS = 100  # the columns against which each is tested. Among more, a number's faint share cannot be ruled out
-_BINS, _VALLEY = (6, 12, 24), 2.2  # of a histogram, and the depth of a true valley in √counts, whose noise is 0.7
+_BINS, _VALLEY_LEVEL = (6, 12, 24), 1e-3  # of a histogram, and a p-value that allows for the search among its valleys
 _BLUR = 0.2  # of the last component's standard deviation
 _QUANTILES = 8  # classes into which a number is cut, for its information with the labels
 
@@ -35,11 +35,11 @@ def is_continuous(rows: Array) -> Array:
 def structured_columns(encoding: Encoding, table: Table, rng: np.random.Generator) -> Array:
     """Which of the encoding's columns depend on another, or have several modes of their own."""
     rows, variables = encoding(table), [Variable.of(column) for column in table.columns.values()]
-    continuous, scaled, found = is_continuous(rows), standardized(rows), []
+    continuous, scaled, margins = is_continuous(rows), standardized(rows), []
     for at, (kind, positions) in enumerate(zip(encoding.kinds.values(), encoding.positions, strict=True)):
         numbers = rows[:, positions[continuous[positions]]]
         if numbers.size and (kind == "text" or len(variables) > _PARTNERS or _has_modes(numbers, rng)):
-            found.append(True)
+            margins.append(np.inf)
             continue
         others = (variables[at + 1 :] + variables[:at])[:_PARTNERS]
         needed = -np.log(_NUMBER_LEVEL if numbers.size else _DISCRETE_LEVEL)
@@ -47,8 +47,9 @@ def structured_columns(encoding: Encoding, table: Table, rng: np.random.Generato
         if numbers.size and others and evidence <= needed:  # a faint share in many columns shows only in their sum
             component = Variable.of_numbers(_first_component(np.delete(scaled, positions, axis=1)))
             evidence = marginal_evidence([component], variables[at], tempered=True)[0]
-        found.append(evidence > needed)
-    return np.array(found)
+        margins.append(evidence - needed)
+    # By Bonferroni's bound, some column must stand out from all of them, or chance would pick a pair of one cloud.
+    return (np.array(margins) > 0) & (max(margins) > np.log(len(margins)))
 
 
 def _first_component(centred: Array) -> Array:
@@ -58,10 +59,13 @@ def _first_component(centred: Array) -> Array:
 def _has_modes(numbers: Array, rng: np.random.Generator) -> bool:
     """Whether a histogram of the first feature has a valley between two peaks, beyond chance."""
     values = standardized(numbers[:, :1] + _spacings(numbers[:, :1]) * rng.random((len(numbers), 1)))
-    for count in _BINS:
-        roots = np.sqrt(np.histogram(values, count)[0])
-        peaks = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
-        if np.max(peaks - roots) > _VALLEY:
+    for n_bins in _BINS:
+        counts = np.histogram(values, n_bins)[0]
+        starts, ends = np.triu_indices(n_bins, 2)  # a valley is the bins between these two
+        peaks = np.minimum(np.maximum.accumulate(counts)[starts], np.maximum.accumulate(counts[::-1])[::-1][ends])
+        valleys, widths = counts.cumsum()[ends - 1] - counts.cumsum()[starts], ends - starts - 1
+        # Were the density flat, a row of the lower peak or the valley would be in the valley by its share of the bins.
+        if bdtr(valleys, valleys + peaks, widths / (widths + 1)).min() < _VALLEY_LEVEL:
             return True
     return False
 

@@ -207,7 +207,7 @@ def _best_fit(
 ) -> _Fit:
     """On the numbers alone, unless components of all columns give clusters that explain more and stand as far apart.
 
-    Both are judged on the rows `at`.
+    What they explain is measured on the rows `at`.
     """
 
     def fit(space: Space) -> _Fit:
@@ -216,7 +216,7 @@ def _best_fit(
             fitted = clone(model).set_params(standardize=space.components is None).fit(points)
         labels = fitted.predict(space(rows)) if space.widths.any() else fitted.labels_
         # Independent columns of one mode each make one cloud, and its gaps are those of chance or between levels.
-        apart = separation(points[at], fitted.labels_[at], rng) if has_structure else 0.0
+        apart = separation(points, fitted.labels_, rng) if has_structure else 0.0
         return _Fit(space, fitted, labels, apart, notes)
 
     continuous = is_continuous(rows)

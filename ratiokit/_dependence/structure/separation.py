@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 
 from ratiokit._core import TINY, Array
+from ratiokit._core.samples import draw
 from ratiokit._core.scaling import standardized
 from ratiokit._core.spectrum import Spectrum
 from .eigenpartition import Partition
@@ -11,12 +12,14 @@ from .smic import within_metric
 
 _NEIGHBOURS = 15  # enough to reach across the chance gaps at which a sample is cut, but not between thin rings
 _COMPONENTS = 100  # principal ones, which span the means of that many clusters
+_ROWS = 800  # each cloud is cut at the cost of a fit
 _CLOUDS = 5  # their cuts' mean, less a standard deviation for chance, is the reference
 
 
 def separation(rows: Array, labels: Array, rng: np.random.Generator) -> float:
     """1 − (the clusters' normalised cut) / (that of a normal cloud of the same covariance, cut into as many)."""
-    rows, count = standardized(rows), len(np.unique(labels))
+    at = draw(len(rows), _ROWS, rng)
+    rows, labels, count = standardized(rows[at]), labels[at], len(np.unique(labels[at]))
     if count in (1, len(rows)):
         return 0.0
     size = int(np.clip(len(rows) // (3 * count), 2, _NEIGHBOURS))

@@ -8,6 +8,7 @@ from sklearn.datasets import load_iris, make_circles
 from sklearn.metrics import adjusted_rand_score
 
 from ratiokit import SMIC, RatioWarning, cluster
+from ratiokit._dependence.structure.cluster_columns import _has_modes
 from ratiokit._dependence.structure.eigenpartition import _leading_vectors
 from ratiokit._dependence.structure.smic import _information
 
@@ -47,6 +48,11 @@ def test_one_cloud_has_no_clusters_and_the_summary_says_so(correlation):
     assert found.separation < 0.3
     assert [each.code for each in found.diagnostics] == ["no_clusters"]
     assert "no clusters found, only 3 pieces" in str(found)
+
+
+def test_a_flat_sample_seldom_has_two_modes():
+    rng = np.random.default_rng(0)
+    assert sum(_has_modes(each, rng) for each in rng.random((60, 60, 1))) <= 3
 
 
 def test_rings_stand_apart():
