@@ -108,6 +108,7 @@ def test_a_messy_file_with_hostile_text(command, capsys):
     assert re.search(rf"numbers: {re.escape(X)}|{re.escape(X)}( \(|, as )numbers", said)
     if command not in ("separate", "cause"):
         assert re.search(rf"categories: {re.escape(GROUP)}|{re.escape(GROUP)}( \(categories|, as two)", said)
+    if command not in ("separate", "cause", "cluster"):  # these do not use the column
         assert facts["Missing values"] == "; ".join(f"size (2) in {name}" for name in read)
 
     plots = [base64.b64decode(each).decode() for each in re.findall('base64,([^"]+)"', page)]

@@ -109,7 +109,7 @@ def faulty():
     [
         "compare f.csv f.csv --exclude code,day,size,why",
         "compare f.csv a.csv",
-        "cluster f.csv --columns age --output out.parquet",
+        "cluster f.csv --columns age --n-clusters 1 --output out.parquet",
         "independence f.csv --x age --y pay",
         "weights a.csv a.csv --apply f.csv --output out.csv",
         "weights f.csv margins.csv --margins",
