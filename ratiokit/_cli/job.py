@@ -178,7 +178,7 @@ class Job:
         used = [name for name in self._inputs if self._is_used(name, shared)]
         self.use(used, advice=" To leave the column out, pass exclude=.")
         exclude = [name for name in unwanted if name not in held]
-        return tables, asdict(fitting) | {"columns": wanted or None, "exclude": exclude}
+        return tables, fitting.arguments | {"columns": wanted or None, "exclude": exclude}
 
     def _is_used(self, name: Hashable, shared: bool) -> bool:
         """Tasks leave out what some table lacks, and a column of one text throughout, such as a download's date."""

@@ -1,6 +1,7 @@
 """The groups of flags that commands share."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -104,6 +105,11 @@ class Running:
     "The seed of every random choice."
     n_jobs: int | None = None
     "Threads. By default, every core."
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """With a progress bar, on a terminal."""
+        return asdict(self) | {"progress": sys.stderr.isatty()}
 
 
 @Parameter(name="*", group=_FITTING)

@@ -34,6 +34,7 @@ from ratiokit._display import (
     plots,
     result,
 )
+from ratiokit._display.progress import stages
 from ratiokit._inference import Estimate
 from ratiokit._inference.overlap import POOR_OVERLAP, check_groups, check_overlap
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut, held_out_ratio, implied_divergence, plain_log
@@ -137,6 +138,7 @@ def divergence(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Divergence:
     """Estimate a divergence between two distributions from a sample of each.
 
@@ -157,7 +159,7 @@ def divergence(
     mixing : float in [0, 1)
         β: measure from p to βp + (1 − β)q in place of q. That is finite, and well estimated, even where q has
         no rows.
-    method, n_components, columns, exclude, random_state, n_jobs
+    method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`. With an estimator of `variant="paper"`, the estimate is the published one: the
         variational bound at the fit, on its own rows.
 
@@ -183,7 +185,7 @@ def divergence(
     drawn = [table[table.draw(getattr(estimator, "max_task_rows", FITTING_ROWS), rng)] for table in tables]
     samples = [table.design.on(encoding.encode(table)) for table in drawn]
     design = Design.stacked([table.design for table in drawn], list(map(len, drawn)))
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         if isinstance(estimator, LSDD):
             figures = _by_difference(estimator, samples, design, rng)
         else:

@@ -13,6 +13,7 @@ from scipy.special import log_ndtr
 from .checks import check_count
 from .floats import log_sum_exp
 from .parallel import blocks, in_threads
+from .progress import report
 from .types import Array
 
 UPPER_LEVEL = 0.975  # of every interval's top, which makes it a 95% one
@@ -41,6 +42,7 @@ def permuted(
         own.permuted(shuffled, axis=1, out=shuffled)
         return statistics(orders)
 
+    report("Permuting")
     parts = blocks(1 + n_resamples, max(batch, 1))
     return np.concatenate(list(in_threads(run, zip(parts, rng.spawn(len(parts)), strict=True))))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ratiokit._core import InputError, Seed, check_number, generator, note, threads
 from ratiokit._display import diagnosed, listing
+from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import MIN_ROWS, Names, Sample, Table, TableLike, is_name
 from ratiokit._tables.design import is_given
@@ -68,7 +69,7 @@ class Monitor:
         No ratio is fitted, so only their defaults are taken.
     columns, exclude : name or list of names, optional
         Watch only these columns, or all but these.
-    random_state, n_jobs
+    random_state, n_jobs, progress
         The seed of every random choice, and the number of threads.
 
     Examples
@@ -103,6 +104,7 @@ class Monitor:
         exclude: Names | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
+        progress: bool = False,
     ) -> None:
         alpha, rng = check_number("alpha", alpha, LEAST_ALPHA, 1, "[)"), generator(random_state)
         if isinstance(reference, Sample) and reference.groups is not None:
@@ -114,7 +116,7 @@ class Monitor:
             raise InputError("A monitor fits no ratio, so it takes no method= or n_components=. Leave them out.")
         model = _model_options(table, response, prediction, scoring, positive, max_score_drop)
         days = None if period is None else period_in_days(period)
-        with threads(n_jobs):
+        with threads(n_jobs), stages(progress):
             self._adopt(State.fit(table, groups, alpha, days, tolerance, columns, exclude, model, rng), n_jobs)
         if not self._state.reference.n_batches:
             self._warn_if_dependent(table)

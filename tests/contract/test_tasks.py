@@ -141,3 +141,15 @@ def test_names_and_categories_spelled_otherwise_in_one_table_are_pointed_out(com
     said = " ".join(str(each.message) for each in caught if "only in case or spacing" in str(each.message))
     assert "'Kiosk'" in said
     assert "' Rent'" in said
+
+
+def test_every_task_can_show_progress(task, monkeypatch):
+    class ShownError(Exception):
+        pass
+
+    def bar(*_, **__):
+        raise ShownError
+
+    monkeypatch.setattr("rich.progress.Progress", bar)
+    with pytest.raises(ShownError):
+        task(progress=True)

@@ -1,6 +1,5 @@
 """`ratiokit cause`."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from ratiokit._cli.job import Job
@@ -30,4 +29,4 @@ def cause(
         Another.
     """
     job = Job([file], reading, outputs)
-    job.deliver(causal_direction(*job.sides([x], [y]), **asdict(running)))
+    job.deliver(causal_direction(*job.sides([x], [y]), **running.arguments))

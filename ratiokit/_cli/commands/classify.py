@@ -1,6 +1,5 @@
 """`ratiokit classify`."""
 
-import sys
 from pathlib import Path
 from typing import Literal
 
@@ -55,7 +54,6 @@ def classify(
         y,
         sample_weight=sample_weight and job.name("--sample-weight", sample_weight),
         class_weight=class_weight,
-        progress=sys.stderr.isatty(),
         **arguments,
     )
     probabilities = found.predict_proba(X_new)

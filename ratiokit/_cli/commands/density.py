@@ -1,6 +1,5 @@
 """`ratiokit density`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,7 +59,7 @@ def density(
     y = job.files[0].table.select([job.name("--response", response)], None)
     (X,), arguments = job.inputs(fitting)
     X = replace(X, design=table.design)
-    found = conditional_density(X, y, progress=sys.stderr.isatty(), **arguments)
+    found = conditional_density(X, y, **arguments)
     values = found.quantile(job.applied.table, levels).T if has_rows else np.empty((0, 0))
     coverage = Coverage.of(found, X, y, random_state=fitting.random_state, n_jobs=fitting.n_jobs)
     keys = coverage.to_dict() | ({"quantiles": dict(zip(levels, values, strict=True))} if apply else {})

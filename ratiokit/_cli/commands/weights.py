@@ -1,6 +1,5 @@
 """`ratiokit weights`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -122,7 +121,6 @@ def weights(
             calibrate=calibrated,
             weight_power=weight_power,
             max_weight=max_weight,
-            progress=sys.stderr.isatty(),
             **arguments,
         )
         findings, view = Findings(found, asking, pooled=pooled), found._view()

@@ -9,6 +9,7 @@ import numpy as np
 from ratiokit._core import Array, InputError, Seed, check_count, check_number, generator, note, threads
 from ratiokit._core.ranks import mid_ranks
 from ratiokit._display import diagnosed, plots
+from ratiokit._display.progress import stages
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import MISSING, Encoding, Names, Table, TableLike, as_names
@@ -44,6 +45,7 @@ def detect_changes(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Changes:
     """Find the rows at which a series' distribution changes, if there are any.
 
@@ -70,7 +72,7 @@ def detect_changes(
     method, n_components
         As for `density_ratio`. If given, it fits the ratio of each window to the one before, at a single length,
         and gives the p-values and the `scores`. It is fitted on every other row, and so needs a larger change.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -98,7 +100,7 @@ def detect_changes(
     )
     is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
 
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         prepare = partial(
             Feature.of, ticks=timeline.ticks, periods=given_periods, window=length, keeps_steps=bool(estimator), rng=rng
         )

@@ -12,6 +12,7 @@ from ratiokit._core import TINY, Array, Seed, blocks, check_choice, check_number
 from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.samples import WeightedRows, draw
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, plots, result
+from ratiokit._display.progress import stages
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import MISSING, Encoding, Names, Table, TableLike, aligned, read_sample
@@ -98,6 +99,7 @@ def detect_outliers(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Outliers:
     """Find the new rows that are unlike a reference of ordinary ones.
 
@@ -122,7 +124,7 @@ def detect_outliers(
     method, n_components
         If either is given, that estimator fits the ratio on all columns. It sees only outliers that are
         many enough to move the fit, and can miss a lone one however far it lies.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -159,7 +161,7 @@ def detect_outliers(
         rivals = np.sort(scores[len(rows) :])
         return scores[: len(rows)], len(rivals) - np.searchsorted(rivals, scores[: len(rows)] - _TIE)
 
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         scores, beaten = zip(*in_threads(hide, zip(hidings, rng.spawn(len(hidings)), strict=True)), strict=True)
     pvalues = (1 + np.sum(beaten, axis=0)) / (1 + np.sum(hidings))
     if (least := 1 / (1 + np.sum(hidings))) > alpha:

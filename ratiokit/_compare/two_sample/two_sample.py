@@ -23,6 +23,7 @@ from ratiokit._display import (
     plots,
     result,
 )
+from ratiokit._display.progress import stages
 from ratiokit._inference.segments import Segment, Segmented
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at, relative
 from ratiokit._ratios.methods import Components, Method, build_unless_default
@@ -168,6 +169,7 @@ def two_sample_test(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> TwoSampleTest:
     """Test whether two tables' rows come from one distribution.
 
@@ -189,7 +191,7 @@ def two_sample_test(
     method, n_components
         If either is given, that ratio estimator is fitted on half of the rows and tested on the other half,
         which usually has less power. The columns' figures do not depend on it.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -210,7 +212,7 @@ def two_sample_test(
     # Level effects use the labels, so by chance they must come more rarely than the least p-value does.
     encoding, tables = fitted_between(encoding, tables, min(FALSE_EFFECT, 1 / (1 + n_resamples)))
     facts, tables = design_facts({each.role: each for each in tables}), [encoding.conform(each) for each in tables]
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         rows = np.vstack([encoding(table) for table in tables])
         in_a, bases = np.arange(len(rows)) < len(tables[0]), PooledBases(rows, encoding.positions, rng)
         sums, units = designed_sums(bases, rows, in_a, design, n_resamples, rng)

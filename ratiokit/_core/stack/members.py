@@ -16,6 +16,7 @@ from ratiokit._core.indicators import Levels, categories_among
 from ratiokit._core.kernels import KernelBasis, median_distance
 from ratiokit._core.losses import LogisticLoss, SquaredLoss, StackLoss, part_of
 from ratiokit._core.newton import tuned_fit
+from ratiokit._core.progress import report
 from ratiokit._core.ranks import Binner, NormalScores, Ranker, rank_basis
 from ratiokit._core.ridge import RidgePath
 from ratiokit._core.samples import design_effects, draw, drawn_centers, first_distinct, group_sums
@@ -69,6 +70,7 @@ class MemberFitter:
         probabilities: Array | None = None,
         groups: Array | None = None,
     ) -> None:
+        report(f"Fitting models to {len(rows):,} rows")
         self.rows, self.loss, self.every = rows, loss, np.arange(rows.shape[1])
         self.two_valued = two_valued(rows)
         self._scorer = NormalScores(Ranker.fit(rows), self.two_valued)

@@ -9,6 +9,7 @@ from ratiokit._dependence.joint_ratio import JointRatio
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.variables import Variable, cross_moments, moment_design_effects
 from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, diagnosed, number, result
+from ratiokit._display.progress import stages
 from ratiokit._inference.overlap import check_groups
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Names, TableLike
@@ -76,6 +77,7 @@ def independence_test(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> IndependenceTest:
     """Test whether two variables are independent, or whether they are once a third is known.
 
@@ -97,7 +99,7 @@ def independence_test(
     method, n_components
         As for `mutual_information`. It is fitted on each half of the rows and tested on the other, and the p-value
         is twice the smaller. That is valid for any estimator, and less powerful than the default.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `match_objects`.
 
     Examples
@@ -110,7 +112,7 @@ def independence_test(
     """
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         sides = Sides.read(x, y, given, columns, exclude, estimator is None, rng)
         first, second = map(Variable.joint, sides.variables(basis=sides.tested_basis))
         if estimator is not None:

@@ -9,6 +9,7 @@ from ratiokit._dependence.joint_ratio import JointRatio, published_information
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.variables import Variable
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, result
+from ratiokit._display.progress import stages
 from ratiokit._ratios.base.protocol import as_published
 from ratiokit._ratios.methods import Components, Method, build_unless_default
 from ratiokit._tables import Names, TableLike
@@ -67,6 +68,7 @@ def mutual_information(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> MutualInformation:
     """Estimate how much two variables depend on each other, from the ratio r = p(x, y) / p(x)p(y).
 
@@ -90,7 +92,7 @@ def mutual_information(
         LSMI with kernels, and "kliep" with `kind="shannon"` is MLMI. The information is that of the calibrated ratio
         on held-out rows, as in `divergence`, so that no estimator can flatter it. With an estimator of
         `variant="paper"` it is the published formula, on the fit's own rows.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `match_objects`.
 
     Examples
@@ -103,7 +105,7 @@ def mutual_information(
     """
     check_choice("kind", kind, _TITLES)
     estimator, rng = build_unless_default(method, random_state, n_components), generator(random_state)
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         sides = Sides.read(x, y, given, columns, exclude, estimator is None, rng)
         if estimator is None:
             estimate = sides.information(kind, rng)

@@ -18,6 +18,7 @@ from ratiokit._dependence.scatter import Scatter
 from ratiokit._dependence.table_variables import column_variables, side_variables
 from ratiokit._dependence.variables import Variable, moment_design_effects
 from ratiokit._display import LEVEL, Axes, Chart, Result, Section, View, design_facts, diagnosed, listing, plots, result
+from ratiokit._display.progress import stages
 from ratiokit._inference.overlap import check_groups
 from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build_unless_default
@@ -113,6 +114,7 @@ def rank_features(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> FeatureRanking:
     """Rank columns by how much the response depends on them, in any way.
 
@@ -128,7 +130,7 @@ def rank_features(
     method, n_components
         If given, each column's score and p-value are those of `independence_test` with it. That takes two fits
         for each column, and needs the marginal strategy.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -154,7 +156,7 @@ def rank_features(
         generator(random_state),
     )
     table, groups = table.select(columns, exclude), table.design.groups
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         variables, target = (
             column_variables(table, as_names(columns), response),
             Variable.joint(side_variables(response)),

@@ -22,6 +22,7 @@ from ratiokit._display import (
     plots,
     result,
 )
+from ratiokit._display.progress import stages
 from ratiokit._tables import Column, Encoding, Names, TableLike, read_pair
 from ratiokit._tables.encoding import encode_each
 from ratiokit._tables.levels import fitted_to
@@ -98,6 +99,7 @@ def canonical_dependency(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> CanonicalDependency:
     """Find linear combinations of each table's columns that depend on each other, in any way, with `LSCDA`.
 
@@ -109,7 +111,7 @@ def canonical_dependency(
         At least 30 paired rows, and at most 50 encoded features each.
     n_components : int
         At most 10, and at most the rank of either table.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `match_objects`.
 
     Examples
@@ -132,7 +134,7 @@ def canonical_dependency(
         encodings[side].check_width(MAX_COLUMNS)
     at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
     first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         model = LSCDA(n_components, random_state=random_state).set_output(transform="default").fit(first, second)
         design = tables[0].design[at]
         train, test = held_out_third(encodings[1].conform(tables[1][at]), design.groups)

@@ -24,6 +24,7 @@ from ratiokit._display import (
     plots,
     result,
 )
+from ratiokit._display.progress import stages
 from ratiokit._tables import Column, Encoding, Names, Table, TableLike, read_pair
 from ratiokit._tables.levels import fitted_to
 from .confirmation import LEAST_ROWS, confirm_directions, held_out_third
@@ -129,6 +130,7 @@ def reduce_dimension(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Reduction:
     """Find a few linear combinations of the columns that keep what they say about a response.
 
@@ -143,7 +145,7 @@ def reduce_dimension(
         Numbers or classes.
     n_components, solver
         As for `LSDR`.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -159,7 +161,7 @@ def reduce_dimension(
     encoding, table = fitted_to(encoding, table, response)
     at = rng.permutation(len(table))[: 3 * SEARCH_ROWS // 2]
     rows, response, design = encoding.encode(table[at]), response[at], table.design[at]
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         estimator = LSDR(n_components, solver=solver, random_state=random_state)
         estimator.set_output(transform="default").fit(rows, response)
         train, test = held_out_third(response, design.groups)

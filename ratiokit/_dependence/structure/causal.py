@@ -17,6 +17,7 @@ from ratiokit._dependence.marginal import marginal_evidence
 from ratiokit._dependence.scatter import scatter
 from ratiokit._dependence.variables import Variable
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, plots, result
+from ratiokit._display.progress import stages
 from ratiokit._tables import Column, Table, TableLike, read_pair
 from ratiokit._tables.screening import check_complete, check_finite
 
@@ -95,7 +96,7 @@ class CausalDirection(Result):
 
 @diagnosed
 def causal_direction(
-    x: TableLike, y: TableLike, *, random_state: Seed = 0, n_jobs: int | None = None
+    x: TableLike, y: TableLike, *, random_state: Seed = 0, n_jobs: int | None = None, progress: bool = False
 ) -> CausalDirection:
     """Infer whether x causes y or y causes x, assuming additive noise and no confounder.
 
@@ -110,7 +111,7 @@ def causal_direction(
     ----------
     x, y : columns
         Paired numbers with no missing values. At most 2,000 rows are used.
-    random_state, n_jobs
+    random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -128,7 +129,7 @@ def causal_direction(
         values.append(_numbers(table, rows))
         names.append(name if isinstance(name, str) else table.role)
     values = _without_wild(values)
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         forward, backward = _regress(*values), _regress(*values[::-1])
     obstacle = _obstacle(*values)
     score = 0.0 if obstacle else float(forward.log_likelihood - backward.log_likelihood)

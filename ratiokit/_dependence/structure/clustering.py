@@ -27,6 +27,7 @@ from ratiokit._display import (
     plots,
     result,
 )
+from ratiokit._display.progress import stages
 from ratiokit._tables import Encoding, Names, Table, TableLike
 from .cluster_columns import Space, explained, is_continuous, structured_columns
 from .separation import separation
@@ -134,6 +135,7 @@ def cluster(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Clustering:
     """Split a table's rows into `n_clusters` groups of any shape, with `SMIC`.
 
@@ -145,7 +147,7 @@ def cluster(
     X : table or array
     n_clusters : int
         At most 100, and at most the number of distinct rows.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -159,7 +161,7 @@ def cluster(
     table = encoding.conform(table)
     count = checked_count(n_clusters, len(first_distinct(encoding(table))))
     at = draw(len(table), FITTING_ROWS, rng)
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         encoding, has_structure = _screened(encoding, table, at, count, rng)
         rows, model = encoding(table), SMIC(count, random_state=random_state, n_jobs=n_jobs)
         best = _best_fit(model, rows, at, encoding.positions, has_structure, rng)

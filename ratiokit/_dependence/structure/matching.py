@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from ratiokit._core import Array, InputError, Seed, generator, threads
 from ratiokit._dependence.scatter import Scatter
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, diagnosed, number, result
+from ratiokit._display.progress import stages
 from ratiokit._tables import Names, Table, TableLike
 from ratiokit._tables.encoding import encode_each
 from .assignment import best_matching
@@ -51,6 +52,7 @@ def match_objects(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Matching:
     """Pair the rows of two tables, in different spaces, so that they depend on each other most.
 
@@ -63,7 +65,7 @@ def match_objects(
         Equally many rows, from 10 to 500. Their columns need have nothing in common.
     columns, exclude : name or list of names, optional
         Columns of either table to use, or to leave out. A table that has none of `columns` keeps all its own.
-    random_state, n_jobs
+    random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -83,7 +85,7 @@ def match_objects(
             "Match them group by group."
         )
     encodings = encode_each(tables, columns, exclude)
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         order, information = best_matching(encodings[0].encode(tables[0]), encodings[1].encode(tables[1]), rng)
     first, second = (each.conform(table) for each, table in zip(encodings, tables, strict=True))
     left_out = encodings[0].left_out | encodings[1].left_out

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ratiokit._core import Array, InputError, Seed, note
 from ratiokit._display import Axes, Chart, Result, Section, View, column_facts, counted, diagnosed, plots, result
+from ratiokit._display.progress import stages
 from ratiokit._tables import Encoding, Names, Table, TableLike, as_names
 from ratiokit._tables.screening import note_stray_text
 from .lica import LICA
@@ -79,6 +80,7 @@ def separate_sources(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Sources:
     """Recover the independent signals of which a table's columns are linear mixtures, with `LICA`.
 
@@ -86,7 +88,7 @@ def separate_sources(
     ----------
     X : table or array
         Up to 20 columns of numbers with no missing values. Columns of text, booleans and dates are left out.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -110,7 +112,8 @@ def separate_sources(
             f"Column {incomplete[0]!r} has missing values. Fill them in, remove their rows, or exclude it."
         )
     rows = encoding.encode(table)
-    model = LICA(random_state=random_state, n_jobs=n_jobs).set_output(transform="default").fit(rows)
+    with stages(progress):
+        model = LICA(random_state=random_state, n_jobs=n_jobs).set_output(transform="default").fit(rows)
     if len(model.components_) < rows.shape[1]:
         note(
             "collinear_columns",

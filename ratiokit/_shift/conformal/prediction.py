@@ -29,6 +29,7 @@ from ratiokit._core.checks import as_numbers
 from ratiokit._core.folds import N_FOLDS, assign_folds
 from ratiokit._core.held_out import cross_fit, splits_of
 from ratiokit._display import Axes, Chart, Result, Section, View, counted, diagnosed, number, plots, result
+from ratiokit._display.progress import stages
 from ratiokit._inference.leakage import REFITTED, refitted, seems_seen, seen_rows
 from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
 from ratiokit._ratios.methods import Components, Method
@@ -128,6 +129,7 @@ def prediction_intervals(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> PredictionIntervals:
     """Put intervals around a regressor's predictions that hold 1 − `alpha` of a target's responses.
 
@@ -145,7 +147,7 @@ def prediction_intervals(
         The rows to predict: the ratio's numerator. Under 10 rows show no shift, and get unweighted intervals.
     alpha : float in (0, 1)
         The share of responses that may be missed.
-    method, n_components, columns, exclude, random_state, n_jobs
+    method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `importance_weights`. The model gets excluded columns too.
 
     Examples
@@ -179,7 +181,16 @@ def prediction_intervals(
         return refitted(lambda: (fit(rows, rows)(rows), cross_fit(rows, splits, fit).held_out(rows)), model)
 
     return intervals_around(
-        predictions, source, y, target, alpha, n_jobs, retrained, **options, random_state=random_state
+        predictions,
+        source,
+        y,
+        target,
+        alpha,
+        n_jobs,
+        retrained,
+        **options,
+        random_state=random_state,
+        progress=progress,
     )
 
 
@@ -192,6 +203,8 @@ def intervals_around(
     alpha: float,
     n_jobs: int | None,
     retrained: Callable[[Table, Array, np.random.Generator], tuple[Array, Array] | None] | None = None,
+    *,
+    progress: bool = False,
     **options: Any,
 ) -> PredictionIntervals:
     """`prediction_intervals`, from the predictions for both tables' listed rows. `options` go to `fit_weights`.
@@ -214,7 +227,7 @@ def intervals_around(
         )
     if not len(target):
         raise InputError("X_target has no rows.")
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         if len(target) >= MIN_ROWS:
             importance = fit_weights(source, target, **options)
             encoding, found = importance._targets.encoding, list(importance.diagnostics)

@@ -22,6 +22,7 @@ from ratiokit._display import (
     tone_of,
     with_interval,
 )
+from ratiokit._display.progress import stages
 from ratiokit._inference.balance import balance_section
 from ratiokit._inference.leakage import outcome_copies
 from ratiokit._inference.segments import Segment, Segmented
@@ -172,6 +173,7 @@ def explain_change(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> ExplainedChange:
     """Split the change in a column's mean into what a changed mix of rows explains, and the rest.
 
@@ -191,7 +193,7 @@ def explain_change(
         Short for the `groups` of a `Sample`, in both tables.
     positive : optional
         The answer whose share is wanted. By default as for `treatment_effect`.
-    method, n_components, columns, exclude, random_state, n_jobs
+    method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -206,7 +208,7 @@ def explain_change(
     """
     rng = generator(random_state)
     options = {"method": method, "n_components": n_components, "random_state": random_state}
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         tables = read_both({"before": before, "after": after}, groups, keep=columns, takes=PARTS)
         outcome = Outcome.named(tables, values, "values", positive)
         copies = outcome_copies(

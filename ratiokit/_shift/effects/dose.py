@@ -36,6 +36,7 @@ from ratiokit._display import (
     result,
     tone_of,
 )
+from ratiokit._display.progress import stages
 from ratiokit._inference.balance import balance_section, by_column
 from ratiokit._inference.leakage import revealing_columns
 from ratiokit._inference.overlap import POOR_OVERLAP, check_size
@@ -170,6 +171,7 @@ def dose_response(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> DoseResponse:
     """Estimate an outcome's mean had every row got each dose of a treatment that was not given at random.
 
@@ -189,7 +191,7 @@ def dose_response(
         The doses to estimate at. By default 21, over those that the data can speak for.
     groups : column name, list of names, or one value for each row, optional
         Short for the `groups` of a `Sample`. They are not adjusted for.
-    positive, method, n_components, columns, exclude, random_state, n_jobs
+    positive, method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `treatment_effect`.
 
     Examples
@@ -209,7 +211,7 @@ def dose_response(
         {"method": method, "n_components": n_components, "random_state": random_state},
     )
     build(method, random_state, n_components)  # refuses a bad one, even if no column needs it
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         (rows,) = read_study(table, None, groups, columns)
         amounts, measured = _doses(rows, dose), Outcome.named([rows], outcome, "outcome", positive)
         y, design = np.asarray(measured.values, float), Design.stacked([rows.design], [len(rows)])

@@ -10,6 +10,7 @@ from ratiokit._display import (
     counted,
     diagnosed,
 )
+from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import (
     Names,
@@ -50,6 +51,7 @@ def treatment_effect(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> TreatmentEffect:
     """Estimate what a treatment did to an outcome's mean, from rows that were not treated at random.
 
@@ -87,7 +89,7 @@ def treatment_effect(
     control : optional
         The arm that the others are compared with. Of three or more, by default the least number, the first in a
         declared order, one with a control's name, and last the largest.
-    method, n_components, columns, exclude, random_state, n_jobs
+    method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -113,7 +115,7 @@ def treatment_effect(
     if reserved := [name for name in as_names(by) if name in (treatment, outcome)]:
         raise InputError(f"by names {reserved[0]!r}, which is the treatment or the outcome.")
 
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         listed, *others = read_study(table, target, groups, [*as_names(columns), *as_names(by)])
         given = Assignment.read(listed, treatment, outcome, treated, control, positive)
         check_scale(scale, given.outcome)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from ratiokit._core import Array, InputError, Seed, Verdict, in_threads, threads, verdict_of
 from ratiokit._core.weighted_fit import weight_argument
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, plots, result
+from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.weights import ImportanceWeights
 from ratiokit._tables import Names, TableLike
@@ -133,6 +134,7 @@ def adapt(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Adaptation:
     """Fit the model that will do best on a population of which only the inputs are known.
 
@@ -147,7 +149,7 @@ def adapt(
         Its `fit` must take `sample_weight`. It is given the tables as in `target_score`.
     param_grid : dict or list of dicts, optional
         As for `GridSearchCV`. A point at which the model fails is passed over, with a warning.
-    X, y, X_target, scoring, positive, cv, method, n_components, columns, exclude, random_state, n_jobs
+    X, y, X_target, scoring, positive, cv, method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `target_score`, except that `cv` cannot be "prefit".
 
     Examples
@@ -163,7 +165,7 @@ def adapt(
     for params in grid:
         weight_argument(clone(model).set_params(**params))
     options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         data = ModelData.of(model, metric, X, y, X_target, positive, options | {"random_state": random_state})
         splits, importance = data.splits(cv, model), cast(ImportanceWeights, data.inputs.importance)
         classes, design = np.arange(2) if data.is_coded else data.classes, data.inputs.source.row_weights

@@ -8,6 +8,7 @@ import numpy as np
 
 from ratiokit._core import InputError, Seed, check_limit, note, threads
 from ratiokit._display import diagnosed
+from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._tables import Column, Names, Outcome, Table, TableLike
 from ratiokit._tables.column import FEW_VALUES
@@ -93,7 +94,14 @@ class Logged:
         return cls(truth, kind, records, scoring or "roc_auc")
 
     def score(
-        self, X: TableLike, X_target: TableLike, *, n_jobs: int | None, shift: Shift = "covariate", **options: Any
+        self,
+        X: TableLike,
+        X_target: TableLike,
+        *,
+        n_jobs: int | None,
+        progress: bool = False,
+        shift: Shift = "covariate",
+        **options: Any,
     ) -> TargetScore:
         """`target_score`, from the tables' inputs. `options` are those of `fit_weights`.
 
@@ -105,7 +113,7 @@ class Logged:
             read_both({"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"], takes=PARTS),
         )
         at = source.design.from_listed(np.arange(source.n_listed))
-        with threads(n_jobs):
+        with threads(n_jobs), stages(progress):
             inputs = Inputs.of(source, target, shift, self.truth.classes is not None, options)
             # Only a user's own scorer can want the features.
             features = [each.rows for each in inputs.rows] if metric.is_custom else [None, None]
@@ -139,6 +147,7 @@ def logged_score(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> TargetScore:
     """Estimate a model's score on a target, as `target_score` does, from its outputs alone.
 
@@ -161,7 +170,7 @@ def logged_score(
     positive : optional
         The positive one of two classes. By default the one that a lone column of probabilities is for, and otherwise as
         for `treatment_effect`.
-    shift, method, n_components, columns, exclude, random_state, n_jobs
+    shift, method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `target_score`.
 
     Examples
@@ -185,7 +194,7 @@ def logged_score(
         raise InputError("predictions and target_predictions must have the same number of columns.")
     logged = Logged.read(response_column(y, tables[0]), "y", outputs, scoring, positive, coded=shift == "label")
     options: dict[str, Any] = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
-    return logged.score(*tables, shift=shift, **options, random_state=random_state, n_jobs=n_jobs)
+    return logged.score(*tables, shift=shift, **options, random_state=random_state, n_jobs=n_jobs, progress=progress)
 
 
 def _of_probabilities(truth: Outcome, outputs: list[Table]) -> list[Recorded]:

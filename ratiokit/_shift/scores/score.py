@@ -24,6 +24,7 @@ from ratiokit._display import (
     tone_of,
     with_interval,
 )
+from ratiokit._display.progress import stages
 from ratiokit._inference.leakage import REFITTED, SEEN_ROWS, refitted
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.shares import ClassShares
@@ -160,6 +161,7 @@ def target_score(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> TargetScore:
     """Estimate a model's score on a population of which only the inputs are known.
 
@@ -188,7 +190,7 @@ def target_score(
         What has changed: the inputs, and not the response given them; or the shares of the classes, and not
         each class. Under the first, if the second fits too and gives a clearly different score, the interval spans
         both.
-    method, n_components, columns, exclude, random_state, n_jobs
+    method, n_components, columns, exclude, random_state, n_jobs, progress
         As for `importance_weights`. A model that is given raw tables gets excluded columns too.
 
     Examples
@@ -204,7 +206,7 @@ def target_score(
     if prefit:
         check_is_fitted(model, msg="cv='prefit' needs a fitted model, and this %(name)s is not.")
     options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         options |= {"random_state": random_state}
         data = ModelData.of(model, metric, X, y, X_target, positive, options, shift=shift, prefit=prefit)
         names = data.outcome.names if data.is_coded else None

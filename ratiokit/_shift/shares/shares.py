@@ -23,6 +23,7 @@ from ratiokit._display import (
     result,
     tone_of,
 )
+from ratiokit._display.progress import stages
 from ratiokit._display.view import shorten
 from ratiokit._inference.overlap import check_groups
 from ratiokit._inference.regression import expected
@@ -149,6 +150,7 @@ def class_shares(
     exclude: Names | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> ClassShares:
     """Estimate each class's share of a target of which only the inputs are known.
 
@@ -165,7 +167,7 @@ def class_shares(
         The same columns of the target: the ratio's numerator.
     method, n_components
         The ratio estimator that checks the assumption, as for `density_ratio`.
-    columns, exclude, random_state, n_jobs
+    columns, exclude, random_state, n_jobs, progress
         As for `density_ratio`.
 
     Examples
@@ -181,7 +183,7 @@ def class_shares(
     estimator, rng = build(method, random_state, n_components), generator(random_state)
     source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=columns, takes=PARTS)
     classes, codes = np.unique(Outcome.given(y, source, as_classes=True).labels, return_inverse=True)
-    with threads(n_jobs):
+    with threads(n_jobs), stages(progress):
         encoding = Encoding.fit([source, target], columns=columns, exclude=exclude)
         encoding.check(target)
         evaluated = target[target.draw(_TARGET_ROWS, rng)]
