@@ -21,7 +21,7 @@ def described(member, heading):
 def test_a_docstring_describes_its_parameters_and_its_result_s_fields(name):
     member = getattr(rk, name)
     signature = inspect.signature(member)
-    assert described(member, "Parameters") == set(signature.parameters)
+    assert described(member, "Parameters") == {each for each in signature.parameters if each[0] != "_"}
     if fields := getattr(signature.return_annotation, "__dataclass_fields__", None):
         assert signature.return_annotation.__name__ in rk.__all__
         assert described(signature.return_annotation, "Attributes") == {each for each in fields if each[0] != "_"}

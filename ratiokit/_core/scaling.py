@@ -33,8 +33,7 @@ class Scaler:
         wild values are more, so that it cannot flatten its column. A column of two values is scaled by half their
         distance, so that a rare category is no farther from the rest than a common one.
         """
-        ordered = np.array(np.asarray(rows).T, float, order="C")
-        ordered.sort(axis=1)
+        ordered = np.sort(np.asarray(rows, dtype=float).T, axis=1)
         tail = min(max(len(rows) // 50, 1), (len(rows) - 1) // 2)
         least, low, high, most = (ordered[:, [at]] for at in (0, tail, -1 - tail, -1))
         inner, lower, upper, outer = (ordered[:, [round(share * (len(rows) - 1))]] for share in (0.1, 0.25, 0.75, 0.9))

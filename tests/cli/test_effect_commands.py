@@ -78,7 +78,7 @@ def test_explain_gives_what_python_gives(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("effect old.csv --treatment shop --outcome spent", "--treatment shop has 25 value(s)"),
+        ("effect old.csv --treatment shop --outcome spent", "--treatment shop has 25 values"),
         ("effect old.csv --treatment maild --outcome spent", "Did you mean 'mailed'"),
         (f"{EFFECT} --treated maybe", "--treated names 'maybe'"),
         ("explain old.csv ages.csv --values spent", "'spent'"),

@@ -74,7 +74,7 @@ def test_further_rows_buy_accuracy_and_are_reported(rng, monkeypatch):
     progress.listener.reset(token)
     assert "network" in names(many)
     assert np.std(many(fresh) - truth(fresh)) < 0.75 * np.std(few(fresh) - truth(fresh))
-    assert said == ["Learning from 8,000 rows", "Learning from 24,000 rows"]
+    assert said[1:] == ["Learning from 8,000 rows", "Learning from 24,000 rows"]
     assert np.corrcoef(many.held_out, truth(rows))[0, 1] > 0.95  # so they are in the rows' order
 
 

@@ -94,7 +94,9 @@ def _arms(table: Table, treatment: Hashable, treated: Any, control: Any) -> Outc
             raise InputError(f"treated= and control= both name {control!r}.")
         return found.with_event(found.names[0])
     if count > MAX_ARMS:
-        advice = "If it is an amount, use dose_response." if column.kind == "number" else "Merge some."
+        advice = (
+            "If it is an amount, use dose_response, or the command dose." if column.kind == "number" else "Merge some."
+        )
         raise InputError(
             f"treatment={treatment} has {count:,} values, and at most {MAX_ARMS} arms are compared. {advice}"
         )

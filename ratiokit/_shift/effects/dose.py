@@ -200,9 +200,9 @@ def dose_response(
     >>> from ratiokit import dose_response
     >>> age, whim, noise = np.random.default_rng(0).normal(size=(3, 1000))
     >>> table = {"age": age, "dose": age / 2 + whim, "y": 2 * age + (age / 2 + whim) + noise / 3}
-    >>> found = dose_response(table, "dose", "y", at=[0, 1])
+    >>> found = dose_response(table, "dose", "y", at=[-1, 1])
     >>> round(float(found.estimate[1] - found.estimate[0]), 1)
-    1.0
+    2.0
     """
     if is_name(dose) and is_name(outcome) and dose == outcome:
         raise InputError(f"dose and outcome both name {dose!r}.")
@@ -267,7 +267,8 @@ def _doses(table: Table, name: Hashable) -> Array:
     if (count := len(np.unique(column.values))) < _LEAST_VALUES or column.kind != "number":
         what = f"has only {count} value(s)" if column.kind == "number" else "does not hold amounts"
         raise InputError(
-            f"dose={name} {what}, so there is no curve to draw. To compare up to {MAX_ARMS} arms, use treatment_effect."
+            f"dose={name} {what}, so there is no curve to draw. To compare up to {MAX_ARMS} arms, use "
+            "treatment_effect, or the command effect."
         )
     if len(table) < _LEAST_ROWS:
         raise InputError(f"table has {len(table)} row(s), and at least {_LEAST_ROWS} are needed.")

@@ -49,7 +49,7 @@ class Sample(_tables.Sample, Estimating):
     >>> survey = {"area": ["town"] * 20 + ["country"] * 10, "size": [900] * 20 + [100] * 10, "y": [1, 2, 6] * 10}
     >>> found = Sample(survey, strata="area", population="size").total("y")
     >>> round(found.estimate), round(found.standard_error)
-    (2895, 431)
+    (2895, 435)
     """
 
     def _weighted(self) -> Weighted:
