@@ -51,7 +51,7 @@ def student(rng: np.random.Generator, width: int = 3, freedom: int = 3) -> tuple
 
 TASKS: dict[str, Task] = {
     "One pair, 1 × 1": pairs(1, 1),
-    "Two pairs among idle columns, 25 × 25": pairs(25, 2),
+    "Two pairs among irrelevant columns, 25 × 25": pairs(25, 2),
     "Three pairs mixed into all columns, 10 × 10": pairs(10, 3, mixed),
     "Two pairs swirled, 3 × 3": pairs(3, 2, swirled),
     "Two pairs swirled, 25 × 25": pairs(25, 2, swirled),
