@@ -19,6 +19,19 @@ _SUMMARISED_CHECKS, _PLOTTED_CHECKS = 2, 5  # a quarter of the rows shown
 _ROUNDING = 1e-6  # of a difference of means; a smaller spread is that of two constants
 
 
+class Measure(NamedTuple):
+    """What a balance table's `gap_before` and `gap_after` are, in words for a column, an axis and a sentence."""
+
+    heading: str
+    axis: str
+    meaning: str
+
+
+def mean_difference(contrast: str) -> Measure:
+    meaning = f"Means and shares. The standardized mean difference (SMD) is {contrast} in standard deviations"
+    return Measure("SMD", f"standardized mean difference, {contrast}", meaning)
+
+
 class Means(NamedTuple):
     """Of a group's features: the means and variances under its design, and the means under the fitted weights."""
 
@@ -80,7 +93,7 @@ def balance_section(
     balance: pd.DataFrame,
     kinds: Mapping[Hashable, str],
     means: Sequence[str],
-    contrast: str,
+    measure: Measure,
     title: str = "Balance",
     n_rows: int = Section.summary_rows,
 ) -> Section:
@@ -92,20 +105,18 @@ def balance_section(
         found |= {
             name: [spelled(getattr(row, name), kinds.get(row.column), row.category) for row in rows] for name in means
         }
-        return pd.DataFrame(found | {"SMD before": part.gap_before.round(2), "SMD after": part.gap_after.round(2)})
+        found |= {f"{measure.heading} {when}": part[f"gap_{when}"].round(2) for when in ("before", "after")}
+        return pd.DataFrame(found)
 
-    text = (
-        f"Means and shares. The standardized mean difference (SMD) is {contrast} in standard deviations, before and "
-        f"after weighting. Under {BALANCED} is usually called balanced."
-    )
+    text = f"{measure.meaning}, before and after weighting. Under {BALANCED} is usually called balanced."
     if not (ordered := largest_first(balance)).fitted.all():
         text += " Columns that were not fitted come last, and are a check on the weights."
-    chart = Chart(partial(plot_balance, balance, contrast), _size(balance))
+    chart = Chart(partial(plot_balance, balance, measure), _size(balance))
     brief = readable(_leading(ordered, n_rows, _SUMMARISED_CHECKS))
     return Section(f"{title}, largest differences first", text, readable(ordered), [chart], brief=brief)
 
 
-def plot_balance(balance: pd.DataFrame, contrast: str, ax: Axes | None) -> Axes:
+def plot_balance(balance: pd.DataFrame, measure: Measure, ax: Axes | None) -> Axes:
     ax, shown = plots.axes(ax, _size(balance)), _leading(largest_first(balance), plots.LABELLED_ROWS, _PLOTTED_CHECKS)
     labels = ["(not fitted) " * (not row.fitted) + titled(row.column, row.category) for row in shown.itertuples()]
     rows = plots.label_rows(ax, labels)
@@ -116,7 +127,7 @@ def plot_balance(balance: pd.DataFrame, contrast: str, ax: Axes | None) -> Axes:
     ax.hlines(rows, shown.gap_before, shown.gap_after, color=plots.GREY, linewidth=0.8)
     ax.plot(shown.gap_before, rows, "o", color=plots.ORANGE, label="before")
     ax.plot(shown.gap_after, rows, "o", color=plots.BLUE, label="after weighting")
-    ax.set_xlabel(f"standardized mean difference, {contrast}")
+    ax.set_xlabel(measure.axis)
     plots.legend_above(ax)
     return ax
 

@@ -23,7 +23,7 @@ from ratiokit._display import (
     with_interval,
 )
 from ratiokit._display.progress import stages
-from ratiokit._inference.balance import balance_section
+from ratiokit._inference.balance import balance_section, mean_difference
 from ratiokit._inference.leakage import outcome_copies
 from ratiokit._inference.segments import Segment, Segmented
 from ratiokit._ratios.methods import Components, Method
@@ -153,7 +153,10 @@ class ExplainedChange(Segmented):
         sections = [
             Section(title, text, parts, [Chart(self.plot, self._plot_size)], summary_rows=_SUMMARISED_PARTS),
             *self._segment_sections("remainder"),
-            replace(balance_section(self.balance, self.columns, ("after", "before"), "after − before"), detail=True),
+            replace(
+                balance_section(self.balance, self.columns, ("after", "before"), mean_difference("after − before")),
+                detail=True,
+            ),
         ]
         tone = "caution" if self.revealing and self.verdict == "usable" else tone_of(self.diagnostics)
         return View("Explained change", headline, explanation, tone, facts, sections)

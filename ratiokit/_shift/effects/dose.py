@@ -37,7 +37,7 @@ from ratiokit._display import (
     tone_of,
 )
 from ratiokit._display.progress import stages
-from ratiokit._inference.balance import balance_section, by_column
+from ratiokit._inference.balance import Measure, balance_section, by_column
 from ratiokit._inference.leakage import revealing_columns
 from ratiokit._inference.overlap import POOR_OVERLAP, check_size
 from ratiokit._ratios.methods import Components, Method, build
@@ -57,6 +57,7 @@ _POSSIBLE = 0.002, 0.998  # quantiles of the dose's residual, within which a row
 _SUPPORTED = 0.85  # of the rows, that must have been able to get a dose
 _GRID = 101  # doses, among which the supported ones are sought
 _SUMMARY_ROWS = 5  # of the curve, and of the balance table
+_CORRELATION = Measure("correlation", "correlation with the dose", "Each column's correlation with the dose")
 _IF_LATER = "If it was measured after the dose was given, exclude it."
 
 
@@ -134,20 +135,15 @@ class DoseResponse(Result):
             f"at {number(self.doses[last])}"
         )
         headline += f", but {self.verdict}" * (self.verdict != "usable")
-        explanation = f"This is {measure} had every row got each value of {dose}." + (
-            " That holds only if the columns include every confounder of the dose and the outcome, and "
-            "nothing that the "
-            "dose changed."
+        explanation = (
+            f"This is {measure} had every row got each value of {dose}. That holds only if the columns include every "
+            "confounder of the dose and the outcome, and nothing that the dose changed."
         )
         table = self._table().rename(columns={"standard_error": "standard error"})
         brief = table.iloc[np.unique(np.linspace(0, len(table) - 1, _SUMMARY_ROWS).astype(int))]
         sections = [Section("The curve", "With 95% intervals.", table, [Chart(self.plot)], brief=brief)]
         if self.columns:
-            sections.append(
-                balance_section(
-                    self.balance, self.columns, (), "the difference for one of the dose", n_rows=_SUMMARY_ROWS
-                )
-            )
+            sections.append(balance_section(self.balance, self.columns, (), _CORRELATION, n_rows=_SUMMARY_ROWS))
         facts = {
             "Verdict": f"{self.verdict}. {self.reason}",
             **self._facts,
@@ -306,8 +302,7 @@ def _check_support(name: Hashable, doses: Array, supported: tuple[float, float] 
     outside = doses[(doses < supported[0]) | (doses > supported[1])]
     text = (
         f"The data speak only for doses from {number(supported[0])} to {number(supported[1])}. Few rows of "
-        "some kinds got "
-        f"{listing(list(map(number, outside)), 4)}, so the curve there leans on the outcome model."
+        f"some kinds got {listing(list(map(number, outside)), 4)}, so the curve there leans on the outcome model."
     )
     return [Diagnostic(POOR_OVERLAP, "warning", name, text)] * bool(len(outside))
 

@@ -155,10 +155,11 @@ def with_advice(diagnostics: list[Diagnostic], arms: Arms, overlap: Overlap) -> 
             for k in np.argsort(kept / sizes)
             if kept[k] < sizes[k]
         ]
+        lost = " and ".join(filter(None, [", ".join(losses[:-1]), *losses[-1:]]))
         advice = (
-            f"An effect can still be had for the {common.sum():,} rows that are marked in "
-            f"overlap{_trait(arms, common)}. "
-            f"That leaves out {' and '.join(losses)}, so it is an effect on other people, and may differ even in sign."
+            f"An effect can still be had for the {common.sum():,} rows that are marked in overlap"
+            f"{_trait(arms, common)}. That leaves out {lost}, so it is an effect on other people, and may differ "
+            "even in sign."
         )
     return [
         replace(each, message=f"{each.message} {advice}") if at == thin[0] else each

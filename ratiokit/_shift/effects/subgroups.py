@@ -89,10 +89,9 @@ class Subgroups:
 
     def rows(self, arms: Sequence[str]) -> list[tuple[str, str, int, Figures]]:
         """For each group and arm: their names, the group's rows, and the effect."""
-        groups = zip(self.keys.to_numpy(), self.sizes, self.figures, strict=True)
-        return [
-            (", ".join(key), arm, size, each) for key, size, own in groups for arm, each in zip(arms, own, strict=True)
-        ]
+        names = [", ".join(f"{by} = {level}" for by, level in key.items()) for key in self.keys.to_dict("records")]
+        groups = zip(names, self.sizes, self.figures, strict=True)
+        return [(name, arm, size, each) for name, size, own in groups for arm, each in zip(arms, own, strict=True)]
 
     def records(self, by_arm: Callable[[Sequence[Any]], Any]) -> Any:
         found = []

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ratiokit._core import Array, Verdict
 from ratiokit._display import Axes, Chart, Section, View, column_facts, number, plots, result, tone_of, with_interval
-from ratiokit._inference.balance import balance_section
+from ratiokit._inference.balance import balance_section, mean_difference
 from ratiokit._inference.segments import Segment, Segmented
 from .contrasts import SCALES, Contrasts, Figures, Scale
 
@@ -183,8 +183,7 @@ class TreatmentEffect(Segmented):
             effects = None
             facts["Robustness"] = (
                 "To explain the estimate away, an unmeasured confounder would have to account for "
-                f"{self.robustness:.1%} "
-                "of what the columns leave unexplained, in both the treatment and the outcome."
+                f"{self.robustness:.1%} of what the columns leave unexplained, in both the treatment and the outcome."
             )
             facts["Plain difference"] = number(self.difference)
         explanation += (
@@ -203,9 +202,10 @@ class TreatmentEffect(Segmented):
         sections += [*self._subgroup_sections(word), *self._segment_sections(word)]
         if self.columns:
             worst = self.balance.drop_duplicates(["column", "category"])  # of the arms, the most unlike the control
+            contrast = mean_difference(f"{'the least alike arm' if self._has_many_arms else 'treated'} − control")
             text = f"Every arm is common at {self.overlap.mean():.0%} of the rows."
             sections += [
-                balance_section(worst, self.columns, ("treated", "control"), "treated − control", n_rows=_SUMMARY_ROWS),
+                balance_section(worst, self.columns, ("treated", "control"), contrast, n_rows=_SUMMARY_ROWS),
                 Section("Overlap", text, charts=[Chart(self._plot_propensities, (7.5, 2.6))]),
             ]
         headline += f", but {self.verdict}" * (self.verdict != "usable")

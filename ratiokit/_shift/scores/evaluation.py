@@ -56,8 +56,8 @@ class Evaluator:
         ):
             message = (
                 f"A change in the classes' shares alone explains the target as well, and {self.metric.name} "
-                "would then be "
-                f"{rival}, not {score}. The interval spans both. If each class is as it was, pass shift=label."
+                f"would then be {rival}, not {score}. The interval spans both. If each class is as it was, pass "
+                "shift=label."
             )
             score, found = score.spanning(rival), [*found, Diagnostic("label_shift", "note", None, message)]
         return robust, score, found
@@ -141,8 +141,7 @@ def check_meaning(metric: Metric, y: Array, outputs: Outputs) -> list[Diagnostic
     ):
         text = (
             f"The model never predicts the positive class, as when no probability reaches ½, so {metric.name} "
-            "says nothing "
-            "of it. Give labels at your own threshold, or use roc_auc or average_precision."
+            "says nothing of it. Give labels at your own threshold, or use roc_auc or average_precision."
         )
     else:
         return []

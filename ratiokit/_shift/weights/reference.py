@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array
-from ratiokit._inference.balance import Means, balance_table
+from ratiokit._inference.balance import Means, balance_table, mean_difference
 from ratiokit._inference.quantities import Quantities
 from ratiokit._tables import Table
 
-CONTRAST, MEANS = "source − target", ("target", "before", "after")  # of the balance table
+CONTRAST, MEANS = mean_difference("source − target"), ("target", "before", "after")  # of the balance table
 
 
 @dataclass(frozen=True)

@@ -138,8 +138,8 @@ class Estimating(ABC):
             if (population := self._population(weighted)) is None:
                 raise InputError(
                     "A total needs the population's size, and nothing here gives it. Give design weights "
-                    "that add up to "
-                    "it, or population=; or weight toward a target's counts or weights, or margins that are counts."
+                    "that add up to it, or population=; or weight toward a target's counts or weights, or margins "
+                    "that are counts."
                 )
             title = f"{'Counts' if column.kind == 'category' else 'Total'} of {name}{suffix}"
             return weighted.noted(total_of(weighted.surveys, population, column, groups, title))
