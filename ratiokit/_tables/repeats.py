@@ -19,6 +19,7 @@ _MOST_COPIES = 10  # of a row. More are draws from a list, such as the prices of
 _ALL_DISTINCT = 0.9  # of the distinct rows, if a column alone tells them apart
 _IRREGULAR = 5  # the median step between a measurement's values over its least, which is 1 for a ladder
 _BY_CHANCE = 0.05  # other rows that independent columns would make equal to a row
+_UNTELLING = 0.2  # the chance that two rows agree in some columns, past which their agreeing confirms no copy
 _NEAR_MISSES = 0.25  # of the share of distinct rows that repeat
 
 
@@ -107,7 +108,7 @@ def _copies(columns: list[Column], n_rows: int) -> Array | None:
         # A measurement agrees with no other by chance, unless it is missing, a point mass, or one of a list.
         is_own = [(np.bincount(own)[own[first]] == sizes) & ~column.missing[first] for column, own in fine]
         is_copied = np.any(is_own, axis=0) & (sizes <= max(_MOST_COPIES, sizes.min()))
-        is_listed = np.ptp(sizes) and (len(columns) == 1 or sizes.mean() > _MOST_COPIES / 2)
+        is_listed = np.ptp(sizes) and (sizes.mean() > _MOST_COPIES / 2 or _is_drawn(fine[0][1], codes, first, sizes))
         return None if is_listed else _codes_of(is_copied, pattern, first, sizes)
     if len(plain) < 2:
         return None
@@ -120,6 +121,19 @@ def _copies(columns: list[Column], n_rows: int) -> Array | None:
     return (
         None if found is None or _near_misses(columns, codes, plain, first) > _NEAR_MISSES * is_copied.mean() else found
     )
+
+
+def _is_drawn(measurement: Array, codes: list[Array], first: Array, sizes: Array) -> bool:
+    """Whether a measurement's repeats may be draws from a list, which the other columns cannot tell from copies.
+
+    So it is for a lone column. Beside a few arms or classes, it is so if values also recur in rows that differ, or if
+    only a few values repeat, as a top code does.
+    """
+    others = [own for own in codes if own is not measurement]
+    agreement = np.prod([np.sum((np.bincount(own) / len(own)) ** 2) for own in others])
+    n_shared, n_repeated = np.sum(np.bincount(measurement[first]) > 1), np.sum(sizes > 1)
+    is_doubtful = n_repeated < FEW_GROUPS or n_shared > max(1, _LEAST_SHARE * n_repeated)
+    return not others or bool(agreement > _UNTELLING and is_doubtful)
 
 
 def _codes_of(is_copied: Array, pattern: Array, first: Array, sizes: Array) -> Array | None:

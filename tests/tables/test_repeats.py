@@ -35,6 +35,10 @@ COPIES = {
     "a few": (copied(RNG.normal(size=(200, 3)), 1 + (np.arange(200) < 40)), 200),
     "numbered rows": (copied(RNG.normal(size=(200, 2))).assign(id=np.arange(600)), 200),
     "short answers": (copied(answers(300, 4, 1), 2), 300),
+    "unevenly, with a class": (
+        copied({"x": np.sin(np.arange(200)), "y": np.arange(200) % 2}, 1 + np.arange(200) % 3),
+        200,
+    ),
     "a customer's rows": (pd.DataFrame({"customer_id": np.arange(480) // 8, "x": RNG.normal(size=480)}), 60),
 }
 CHANCE = {
@@ -47,6 +51,8 @@ CHANCE = {
     "close numbers": {"x": CITY, "y": CITY + RNG.integers(3, size=4000)},
     "a list of prices": RNG.exponential(size=400)[CITY],
     "a product's identifier": {"product_id": CITY, "x": RNG.normal(size=4000)},
+    "prices in two arms": {"price": RNG.exponential(size=9000)[RNG.integers(9000, size=3000)], "t": CITY[:3000] < 40},
+    "a top code in two arms": {"income": np.minimum(np.sin(np.arange(100)), 0.95), "t": np.arange(100) % 2},
     "a full design": copied(np.indices((5, 6)).reshape(2, -1).T),
 }
 
