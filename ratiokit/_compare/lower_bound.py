@@ -13,7 +13,8 @@ from ratiokit._inference.overlap import n_strays, share_beyond
 from ratiokit._tables import Design
 
 _TAIL_ROWS = 10  # of q, which show how its tail thins out
-_UNSUPPORTED = 0.4  # with more of the divergence beyond q's strays, it is the model's extrapolation
+# With more of the divergence beyond q's strays, it is the model's extrapolation. Pearson's share is the noisier.
+_UNSUPPORTED = {"kl": 0.4, "pearson": 0.55}
 _GAP = 2.0  # times p's share among q's last rows. More beyond the very last lies across a gap, not in a tail
 _CHANCE_ROWS = 10  # of the smaller sample. So many lie beyond all of a like one's once in a thousand times
 _CAPS = np.exp(-np.arange(0, 4, 0.5))  # of the ratio, as shares of q's rows
@@ -26,7 +27,7 @@ def is_unbounded(top: WeightedRows, bottom: WeightedRows, kind: str) -> bool:
     if beyond > max(_GAP * (tail - beyond), _CHANCE_ROWS / min(top.effective_units, bottom.effective_units)):
         return True
     counted = top if kind == "kl" else WeightedRows(top.rows, top.shares * top.rows)
-    return share_beyond(counted, bottom, n_strays(bottom)) > _UNSUPPORTED
+    return share_beyond(counted, bottom, n_strays(bottom)) > _UNSUPPORTED[kind]
 
 
 def lower_bound(top: WeightedRows, bottom: WeightedRows, design: Design, kind: str) -> tuple[float, float, float]:

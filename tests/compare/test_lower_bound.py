@@ -31,3 +31,10 @@ def test_a_paper_s_variant_gives_the_published_formula():
     found = divergence(P + 0.7, Q, method=ULSIF(variant="paper"))
     on_p, on_q = (found.estimator.predict(each[:, None]) for each in (P + 0.7, Q))
     assert found.estimate == pytest.approx(on_p.mean() - np.mean(on_q**2) / 2 - 0.5)
+
+
+@pytest.mark.parametrize("seed", [7, 9])
+def test_samples_one_deviation_apart_have_a_finite_pearson_interval(seed):
+    p, q = np.random.default_rng(seed).normal(size=(2, 500, 2))
+    found = divergence(p, q + 0.7)
+    assert found.interval[0] < np.expm1(2 * 0.7**2) / 2 < found.interval[1] < np.inf
