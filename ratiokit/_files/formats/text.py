@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice, tee
+from io import StringIO
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +24,7 @@ from .source import Source, batch_rows
 _LONGEST_LINE = 2_000_000  # DuckDB's limit, in bytes
 _MEMORY_MB, _COLUMN_MB = 200, 0.2  # without a limit DuckDB keeps what it has read; each column has buffers of its own
 _MAX_THREADS, _AHEAD_MB = 2, 30  # the threads split at once only if they may get so far ahead of their reader
+_BLOCK = 2**16  # characters that are read at once, since a step of Python for each line would double the copy's time
 _COPIED_LINES = 500  # at once, which is twice as fast as one by one
 _NO_TABLE = "its lines do not form a table. Look for an unclosed quote, or pass skip=."
 _FAULTS = {
@@ -35,10 +37,17 @@ _FAULTS = {
 
 def bounded_lines(file: IO[str], path: Path) -> Iterator[str]:
     """A line past the limit is refused before the rest of it is read."""
-    for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), ""), 1):
-        if len(line) > _LONGEST_LINE:
-            raise _faulty_line(path, number, _FAULTS["LINE SIZE OVER MAXIMUM"])
-        yield line
+
+    def blocks() -> Iterator[list[str]]:
+        count = 0
+        while text := file.read(_BLOCK):
+            lines = StringIO(text + file.readline(_LONGEST_LINE + 1)).readlines()
+            count += len(lines)
+            if len(lines[-1]) > _LONGEST_LINE:  # the others lie within the block
+                raise _faulty_line(path, count, _FAULTS["LINE SIZE OVER MAXIMUM"])
+            yield lines
+
+    return chain.from_iterable(blocks())
 
 
 def open_lines(path: Path, lines: Iterable[str], hints: Hints, scratch: Path, sheet: str | None = None) -> Source:
