@@ -40,7 +40,7 @@ class Results(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         text, function = "", self.arguments[0]
-        for result in () if function in _BORROWERS else _results(attrgetter(function)(ratiokit)):
+        for result in () if function in _BORROWERS else dict.fromkeys(_results(attrgetter(function)(ratiokit))):
             text += f".. py:class:: {result.__name__}\n   :no-index-entry:\n\n{self._docstring(result, 1)}"
             for name, method in _methods(result).items():
                 bound = inspect.signature(method.__get__(result))
