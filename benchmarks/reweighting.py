@@ -67,5 +67,5 @@ def table_rows() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    title = "Gap left, in standard deviations (and effective size), by the form of the sampling bias"
+    title = "Bias left, in standard deviations (and effective size), by the form of the sampling bias"
     print_table(title, ["Weights", *KEENNESS], table_rows())
