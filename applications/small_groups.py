@@ -33,6 +33,6 @@ for ax, (name, each) in zip(panels, means.items(), strict=True):
     ax.hlines(table.index, table.low, table.high)
     ax.plot(table.estimate, table.index, "o", label="estimate, with 95% interval")
     ax.plot(truth, truth.index, "kx", label="truth")
-    ax.set(title=f"{name}: root mean squared error {error:.3f}", xlabel="share who visited a doctor")
+    ax.set(title=f"{name}: RMSE {error:.3f} in groups with respondents", xlabel="share who visited a doctor")
 figure.legend(*ax.get_legend_handles_labels(), frameon=False, ncols=2, loc="outside lower center")
 plt.show()
