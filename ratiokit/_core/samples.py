@@ -101,10 +101,8 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     Rows are told apart by a 64-bit hash, which is far quicker to sort than their bytes. Among ten million, two
     collide once in 400,000 tables.
     """
-    keys, factors = (
-        np.empty(len(rows), np.uint64),
-        np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1),
-    )
+    keys = np.empty(len(rows), np.uint64)
+    factors = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
     for at in blocks(len(rows), _HASHED_CELLS // max(rows.shape[1], 1) + 1):
         bits = np.add(rows[at], 0.0, dtype=float).view(np.uint64)  # adding zero turns -0.0 into 0.0
         bits ^= bits >> np.uint64(32)  # round numbers differ only in their high bits

@@ -41,10 +41,8 @@ def check_separation(
     target, source, ratios = target[at[0]], source[at[1]], (held_out.numerator[at[0]], held_out.denominator[at[1]])
     shares, in_target = np.r_[target.shares, source.shares], np.arange(len(target) + len(source)) < len(target)
     design = Design(weights=shares, groups=group_codes([target.groups, source.groups], [len(target), len(source)]))
-    rows, folds = (
-        np.vstack([target.rows, source.rows]),
-        assign_folds(len(shares), _FOLDS, rng, in_target, design.groups),
-    )
+    rows = np.vstack([target.rows, source.rows])
+    folds = assign_folds(len(shares), _FOLDS, rng, in_target, design.groups)
     by_products, pair = _product_score(rows[:, :_MAX_FEATURES], np.where(in_target, shares, -shares), folds)
     ratio = np.concatenate(ratios, dtype=np.float32)  # or rounding would break its ties
     scores = np.c_[by_products, (mid_ranks(ratio) - 0.5) * (held_out.evidence >= MIN_EVIDENCE)]

@@ -113,21 +113,17 @@ class Scorer:
     ) -> Scores:
         """`sound` are the batch's columns that are not broken. Any other input counts as missing."""
         predictions, faults, notes = self.predictions, dict[Hashable, str](), []
-        estimates, actual, sizes, verdict = (
-            np.full(len(self.scoring), np.nan),
-            np.full(len(self.scoring), np.nan),
-            [0, 0],
-            None,
-        )
+        estimates = np.full(len(self.scoring), np.nan)
+        actual = np.full(len(self.scoring), np.nan)
+        sizes = [0, 0]
+        verdict = None
         try:
             outputs = predictions.outputs(batch)
             if len(at := np.flatnonzero(~np.isnan(outputs).any(axis=1))):
                 expected = self.calibration(features(profiles, sound, len(batch))[at], outputs[at])
-                estimates, sizes[0], verdict = (
-                    self._estimates(outputs[at], expected),
-                    len(at),
-                    _verdict(profiles, sound),
-                )
+                estimates = self._estimates(outputs[at], expected)
+                sizes[0] = len(at)
+                verdict = _verdict(profiles, sound)
             if len(at := at[~np.isnan((truth := predictions.truth(batch))[at])]):
                 actual, sizes[1] = self._scores(outputs[at], truth[at]), len(at)
         except Unreadable as fault:
@@ -196,11 +192,9 @@ class Scorer:
         errors = self._distances(k, self.actual[:, k]) - self._distances(k, self.estimated[:, k])
         if len(errors := errors[np.isfinite(errors)]) < 2 or not np.isfinite(estimate):
             return {"interval": (np.nan, np.nan), "standard_error": np.nan}
-        middle, usual, metric = (
-            self._distances(k, estimate),
-            self._distances(k, self.overall[k]),
-            Metric.given(self.scoring[k]),
-        )
+        middle = self._distances(k, estimate)
+        usual = self._distances(k, self.overall[k])
+        metric = Metric.given(self.scoring[k])
         growth = max(middle / max(usual, TINIEST), 1) * self._noise(size)  # larger errors scatter more
         own = Estimate(middle, errors * growth / np.sqrt(len(errors))).allowing(
             extrapolation=_UNSURE * (middle - usual)
@@ -217,10 +211,8 @@ class Scorer:
             return -np.inf
         reach = -stdtrit(len(history) - 1, _ALARMS * alpha / len(self.scoring)) * np.sqrt(1 + 1 / len(history))
         # A model without a mistake is allowed a few.
-        metric, distance = (
-            Metric.given(self.scoring[k]),
-            history.mean() + reach * history.std(ddof=1) * self._noise(size),
-        )
+        metric = Metric.given(self.scoring[k])
+        distance = history.mean() + reach * history.std(ddof=1) * self._noise(size)
         return float((metric.perfect or 0.0) - max(distance**3, 3 / size * metric.is_share))
 
     def _noise(self, size: int) -> float:

@@ -238,10 +238,8 @@ def _scorer(entry: _Entry, profiles: list[Profile]) -> Scorer:
     _require((np.diff(knots) >= 0).all() if classes else (knots > 0).all(), "knots")
     features = entry.array("features", (-1, NODES), (0, len(inputs_of(profiles))))
     _require(len(features) <= MOST_TREES, "features")
-    thresholds, leaves = (
-        entry.array("thresholds", features.shape, _VALUE),
-        entry.array("leaves", (len(features), LEAVES, count or 3), _COUNTED),
-    )
+    thresholds = entry.array("thresholds", features.shape, _VALUE)
+    leaves = entry.array("leaves", (len(features), LEAVES, count or 3), _COUNTED)
     actual = entry.array("actual", (-1, len(scoring)), _MOMENT, may_be_missing=True)
     max_drop = entry.get("max_drop", float, _NONE)
     _require(max_drop is None or max_drop >= 0, "max_drop")

@@ -36,10 +36,8 @@ class Trees:
             tree, nodes = learner.fit(rows, targets).tree_, np.zeros(1, int)
             for depth in range(DEPTH):  # a leaf that comes early stands for both of its children
                 is_leaf, level = tree.children_left[nodes] < 0, slice(2**depth - 1, 2 ** (depth + 1) - 1)
-                found.features[at, level], found.thresholds[at, level] = (
-                    np.maximum(tree.feature[nodes], 0),
-                    tree.threshold[nodes],
-                )
+                found.features[at, level] = np.maximum(tree.feature[nodes], 0)
+                found.thresholds[at, level] = tree.threshold[nodes]
                 nodes = np.where(is_leaf, nodes, [tree.children_left[nodes], tree.children_right[nodes]]).T.ravel()
             found.leaves[at] = _RATE * tree.value[nodes, :, 0]
             targets = targets - _RATE * learner.predict(rows).reshape(targets.shape)

@@ -74,10 +74,8 @@ class ZScore:
         seen = np.isfinite(history.values) & (history.counts > 0)
         values, counts = np.where(seen, history.values, 0), np.maximum(history.counts, 1)
         counts = np.minimum(counts, _HEAVIEST * np.median(counts, axis=0))
-        weights, n_seen = (
-            counts * seen,
-            np.maximum(seen.sum(axis=0), 1),
-        )
+        weights = counts * seen
+        n_seen = np.maximum(seen.sum(axis=0), 1)
         total, rest = np.maximum(weights.sum(axis=0), 1), np.maximum(_of_others(weights), 1)
         mean, is_known = (weights * values).sum(axis=0) / total, n_seen >= _LEAST_BATCHES
         others = Series(_of_others(weights * values) / rest, rest)
@@ -86,10 +84,8 @@ class ZScore:
             n_others = np.maximum(n_seen - 1, 1)
             # As much of the variance as a row can have is taken to shrink with the rows.
             squares, ends = counts * deviations**2, (scale.noise, max(scale.noise, 1))
-            within, own_within = (
-                np.clip(squares.sum(axis=0) / n_seen, *ends),
-                np.clip(_of_others(squares) / n_others, *ends),
-            )
+            within = np.clip(squares.sum(axis=0) / n_seen, *ends)
+            own_within = np.clip(_of_others(squares) / n_others, *ends)
             excess = seen * (squares - within) / counts
             # A batch that was broken itself must not make its summaries look unsteady.
             excess = np.minimum(excess, _FREAK_REACH * np.quantile(np.abs(excess), _STEADY_SHARE, axis=0))

@@ -254,10 +254,8 @@ def _sums(
         shares, fitted = weights / total, 0 if predict is None else encoding.apply(part, predict)
         counts = np.ones(len(part)) if counts is None else np.maximum(counts, 1)
         residuals = np.broadcast_to((constant if own is None else own) - fitted, (len(part), width))
-        terms, columns = (
-            shares[:, None] * np.c_[np.ones(len(part)), shares / counts, residuals],
-            encoding.conform(part).columns,
-        )
+        terms = shares[:, None] * np.c_[np.ones(len(part)), shares / counts, residuals]
+        columns = encoding.conform(part).columns
         found = []
         for name, index in keys.items():
             size = len(index) + 1  # the last place is for rows that have none

@@ -30,10 +30,8 @@ def at_drawn_rows(data: TableLike, role: str, table: Table) -> TableLike:
     """Values with one for each row of the whole from which `table` was drawn, at its rows."""
     if table.drawn_from is None:
         return data
-    other, (at, n_rows) = (
-        read_any(data.to_frame() if is_lazy(data) and hasattr(data, "to_frame") else data, role, 0),
-        table.drawn_from,
-    )
+    other = read_any(data.to_frame() if is_lazy(data) and hasattr(data, "to_frame") else data, role, 0)
+    at, n_rows = table.drawn_from
     if len(other) != n_rows:
         raise InputError(f"{table.role} has {n_rows:,} rows and {role} has {len(other):,}, but they must pair up.")
     return other[at]

@@ -94,10 +94,8 @@ def detect_changes(
     if n < FEW_ROWS:
         note("few_rows", f"A series of {n} rows is too short to judge well: only a very large change can show.")
     encoding = _encoding(table, timeline.name, columns, exclude)
-    observed, names = (
-        _with_missing(encoding.encode(table), encoding)[timeline.order],
-        [name for name, _ in encoding.labels],
-    )
+    observed = _with_missing(encoding.encode(table), encoding)[timeline.order]
+    names = [name for name, _ in encoding.labels]
     is_number = np.array([not label and encoding.kinds[name] != "flag" for name, label in encoding.labels])
 
     with threads(n_jobs), stages(progress):

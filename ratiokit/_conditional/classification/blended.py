@@ -35,10 +35,8 @@ class BlendedClassifier:
         """From LSPC, as it was fitted to the same rows."""
         units, codes = lspc._units, np.searchsorted(lspc.classes_, labels)
         weights = lspc._weights(codes, np.ones(len(sample)) if sample.weights is None else sample.weights)
-        sample, codes = (
-            replace(sample, weights=weights)[weights > 0],
-            np.searchsorted(lspc._present, codes)[weights > 0],
-        )
+        sample = replace(sample, weights=weights)[weights > 0]
+        codes = np.searchsorted(lspc._present, codes)[weights > 0]
         rows = sample.rows
         if not _is_blended(len(rows), len(units.priors)):
             return cls(lspc, units, lspc._held_out)

@@ -147,9 +147,9 @@ def classify(
     response = Table.read(pd.Categorical(labels), "y")
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response).check_width()
     encoding, table = fitted_to(encoding, table, response)
-    rows, lspc = (
-        table.design.on(encoding.encode(table)),
-        LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs).set_params(**kernel_options(labels)),
+    rows = table.design.on(encoding.encode(table))
+    lspc = LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs).set_params(
+        **kernel_options(labels)
     )
     with threads(n_jobs), stages(progress, 2) as begin:
         begin("Fitting kernels")

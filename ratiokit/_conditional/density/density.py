@@ -188,11 +188,9 @@ def conditional_density(
     >>> conditional_density(x, 10 * x + noise).quantile([1.0], [0.02, 0.98]).round()
     array([[ 8., 12.]])
     """
-    table, response, rng = (
-        read_sample(X, "X", response=y, keep=columns),
-        Table.read(y, "y", min_rows=0),
-        generator(random_state),
-    )
+    table = read_sample(X, "X", response=y, keep=columns)
+    response = Table.read(y, "y", min_rows=0)
+    rng = generator(random_state)
     values, response = _responses(response, table), table.beside(response, "y")
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response).check_width(
         MAX_DENSITY_FEATURES

@@ -151,16 +151,12 @@ def rank_features(
             "X has", cells.shape[0] * cells.shape[1], "cells", _MAX_CELLS, "Keep its commonest columns, or fewer rows."
         )
         X = replace(X, table=cells.toarray()) if isinstance(X, Sample) else cells.toarray()
-    (table, response), rng = (
-        read_pair(X, y, ("X", "y"), keep=columns, takes_groups=estimator is None, drawn_cells=FEW_CELLS),
-        generator(random_state),
-    )
+    table, response = read_pair(X, y, ("X", "y"), keep=columns, takes_groups=estimator is None, drawn_cells=FEW_CELLS)
+    rng = generator(random_state)
     table, groups = table.select(columns, exclude), table.design.groups
     with threads(n_jobs), stages(progress):
-        variables, target = (
-            column_variables(table, as_names(columns), response),
-            Variable.joint(side_variables(response)),
-        )
+        variables = column_variables(table, as_names(columns), response)
+        target = Variable.joint(side_variables(response))
         if not target.width:
             note(
                 "constant_response",

@@ -37,11 +37,9 @@ def confirmed_rules(
     numerator, denominator, design = numerator[drawn], denominator[drawn], design[at[drawn]]
     design = Design(design.weights, design.counts, design.groups)
     numerator = np.clip(numerator, *np.quantile(numerator, [_CLIP, 1 - _CLIP], method="nearest"))
-    half, left, rules = (
-        assign_folds(len(codes), 2, rng, groups=design.groups)[0],
-        np.ones(len(codes), bool),
-        list[Rule](),
-    )
+    half = assign_folds(len(codes), 2, rng, groups=design.groups)[0]
+    left = np.ones(len(codes), bool)
+    rules = list[Rule]()
 
     def search(rows: Array, least_rows: int) -> Search:
         return Search(columns, codes[rows], numerator[rows], denominator[rows], least_rows)

@@ -169,10 +169,8 @@ def prediction_intervals(
 
     def retrained(table: Table, values: Array, rng: np.random.Generator) -> tuple[Array, Array] | None:
         rows, inputs = np.arange(len(table)), adapter(X)
-        splits, listed = (
-            splits_of(assign_folds(len(rows), N_FOLDS, rng, groups=table.design.groups)),
-            table.design.from_listed(np.arange(table.n_listed)),
-        )
+        splits = splits_of(assign_folds(len(rows), N_FOLDS, rng, groups=table.design.groups))
+        listed = table.design.from_listed(np.arange(table.n_listed))
 
         def fit(train: Array, _: Array) -> Basis:
             fitted = clone(model).fit(take(inputs, listed[train]), values[train])
@@ -216,10 +214,8 @@ def intervals_around(
         aligned([read_listed(X, "X"), read_listed(X_target, "X_target")]), y, options["columns"]
     )
     source, target = observed(listed), observed(wanted, 1) if len(wanted) >= MIN_ROWS else wanted
-    y, predictions = (
-        Outcome.given(y, source, as_classes=False).values,
-        (source.design.from_listed(predictions[0]), predictions[1]),
-    )
+    y = Outcome.given(y, source, as_classes=False).values
+    predictions = (source.design.from_listed(predictions[0]), predictions[1])
     if len(y) < (needed := ceil(1 / alpha - TINY)):
         raise InputError(
             f"alpha={alpha:g} needs at least {needed:,} labelled rows, and there are {len(y):,}. "
@@ -235,11 +231,9 @@ def intervals_around(
             ratio = ratio_at(cast(RatioEstimator, importance.estimator), importance._encoding.encode(wanted))
             weights = importance._row_weights, ratio
         else:
-            importance, found, weights = (
-                None,
-                [],
-                (source.row_weights / source.row_weights.mean(), np.ones(len(wanted))),
-            )
+            importance = None
+            found = []
+            weights = (source.row_weights / source.row_weights.mean(), np.ones(len(wanted)))
             encoding = Encoding.fit(
                 [source, target], columns=options["columns"], exclude=options["exclude"]
             ).check_width()

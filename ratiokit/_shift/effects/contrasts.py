@@ -102,10 +102,8 @@ class Contrasts:
             inside = np.concatenate([rule.holds(each) for each in arms.conformed])
             if self.counts(arm, inside) < _LEAST_ROWS:
                 return None
-            found, share = (
-                self.figures(self.linked(*self.means(arm, inside))),
-                np.average(inside[population], weights=arms.weights[population]),
-            )
+            found = self.figures(self.linked(*self.means(arm, inside)))
+            share = np.average(inside[population], weights=arms.weights[population])
             return Segment(str(rule), found.estimate, found.interval, float(share), name, _rule=rule)
 
         return list(

@@ -202,10 +202,8 @@ def dose_response(
     """
     if is_name(dose) and is_name(outcome) and dose == outcome:
         raise InputError(f"dose and outcome both name {dose!r}.")
-    rng, options = (
-        generator(random_state),
-        {"method": method, "n_components": n_components, "random_state": random_state},
-    )
+    rng = generator(random_state)
+    options = {"method": method, "n_components": n_components, "random_state": random_state}
     build(method, random_state, n_components)  # refuses a bad one, even if no column needs it
     with threads(n_jobs), stages(progress):
         (rows,) = read_study(table, None, groups, columns)

@@ -50,10 +50,8 @@ class Spline:
         )
 
     def __call__(self, dose: Array) -> Array:
-        curves, within = (
-            CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural"),
-            np.clip(dose, *self.knots[[0, -1]]),
-        )
+        curves = CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural")
+        within = np.clip(dose, *self.knots[[0, -1]])
         return curves(within) + curves(within, 1) * (dose - within)[:, None]
 
 

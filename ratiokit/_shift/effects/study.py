@@ -41,10 +41,8 @@ def confounders(
     own_roles, other_roles = (
         {name: role for name, role in each.design.roles.items() if role != STRATA} for each in (tables[0], tables[-1])
     )
-    table, roles = (
-        replace(tables[0], design=replace(tables[0].design, roles=own_roles)),
-        roles | {outcome.name: "outcome"},
-    )
+    table = replace(tables[0], design=replace(tables[0].design, roles=own_roles))
+    roles = roles | {outcome.name: "outcome"}
     response = replace(table, columns={name: table.columns[name] for name in roles})
     own = [name for name in as_names(exclude) if name in table.columns or name not in tables[-1].columns]
     for name in keep:

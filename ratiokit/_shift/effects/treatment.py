@@ -108,10 +108,8 @@ def treatment_effect(
         raise InputError(f"treatment and outcome both name {treatment!r}.")
     check_choice("scale", scale, SCALES)
     whom: Literal["ate", "att", "target"] = estimand if target is None else "target"
-    options, rng = (
-        {"method": method, "n_components": n_components, "random_state": random_state},
-        generator(random_state),
-    )
+    options = {"method": method, "n_components": n_components, "random_state": random_state}
+    rng = generator(random_state)
     if reserved := [name for name in as_names(by) if name in (treatment, outcome)]:
         raise InputError(f"by names {reserved[0]!r}, which is the treatment or the outcome.")
 

@@ -42,10 +42,8 @@ class Evaluator:
             robust = self._by_classes(self._shares())
         else:
             robust = RobustScore.by_inputs(self.metric, self.y, classes, self.inputs, importance, plain=self._is_plain)
-        score, found = (
-            robust.score(self.outputs),
-            [*robust.weighting.diagnostics, *check_meaning(self.metric, self.y, self.outputs)],
-        )
+        score = robust.score(self.outputs)
+        found = [*robust.weighting.diagnostics, *check_meaning(self.metric, self.y, self.outputs)]
         if self._seems_seen(robust.weighting._row_weights):
             found.append(seen_rows("the score is too good"))
         elif (

@@ -108,9 +108,9 @@ class Logged:
         The surrogate's correction needs predictions on the target. Without them, the estimate is the plain
         weighted score.
         """
-        metric, (source, target) = (
-            Metric.of(self.scoring, self.records[0]),
-            read_both({"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"], takes=PARTS),
+        metric = Metric.of(self.scoring, self.records[0])
+        source, target = read_both(
+            {"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"], takes=PARTS
         )
         at = source.design.from_listed(np.arange(source.n_listed))
         with threads(n_jobs), stages(progress):

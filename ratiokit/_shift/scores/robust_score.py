@@ -69,10 +69,8 @@ class RobustScore:
     ) -> None:
         """Without `pseudo_labels` the estimate is S."""
         self._metric, self._inputs, self.weighting, self.pseudo_labels = metric, inputs, weighting, pseudo_labels
-        self._truth, self._weights = (
-            Labels(np.arange(len(y)), y, np.ones(len(y)) * inputs.is_tested),
-            weighting._row_weights * inputs.is_tested,
-        )
+        self._truth = Labels(np.arange(len(y)), y, np.ones(len(y)) * inputs.is_tested)
+        self._weights = weighting._row_weights * inputs.is_tested
         # A model without a mistake is credited with half of one, or the log would have no bound.
         self._least_distance = 0.5 / len(y) if metric.is_share else TINIEST
         is_target = np.arange(len(y) + len(inputs.target)) >= len(y)

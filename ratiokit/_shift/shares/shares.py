@@ -276,10 +276,8 @@ def _fitted_rows(codes: Array, rng: np.random.Generator) -> Array:
 
 def _probabilities(source: WeightedRows, codes: Array, target: Array, rng: np.random.Generator) -> Array:
     """The stack knows its own rows too well, so their copies in the target get the held-out probabilities."""
-    found, same = (
-        expected(source, codes, target, rng, codes.max() + 1),
-        distinct_rows(np.vstack([source.rows, target]))[1],
-    )
+    found = expected(source, codes, target, rng, codes.max() + 1)
+    same = distinct_rows(np.vstack([source.rows, target]))[1]
     own, counts = same[: len(source)], np.bincount(same[: len(source)])
     copies = len(source) + np.flatnonzero(same[len(source) :] < len(counts))
     found[copies] = (group_sums(found[: len(source)], own, len(counts)) / counts[:, None])[same[copies]]

@@ -281,10 +281,8 @@ def _calibration(
             else ("The source lacks the rows to match the target exactly", "Merge rare categories")
         )
         if (name := missed.column.iloc[0]) in wild:
-            cause, remedy = (
-                f"A wild value, {wild[name][0]:g}, was weighted as the nearest other one",
-                "Mend it or make it missing",
-            )
+            cause = f"A wild value, {wild[name][0]:g}, was weighted as the nearest other one"
+            remedy = "Mend it or make it missing"
         message = f"{cause}: {listing(misses, 3)}. {remedy}, or match fewer columns."
         return tilt, [Diagnostic("missed_margin", "warning", name, message)]
     return tilt, []

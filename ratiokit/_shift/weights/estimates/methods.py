@@ -154,10 +154,8 @@ class Estimating(ABC):
             As for `mean`. The values must be numbers.
         q : float in (0, 1), or a list of them
         """
-        levels, weighted = (
-            [check_number("q", each, 0, 1, "()") for each in np.ravel(q).tolist() or [q]],
-            self._weighted(),
-        )
+        levels = [check_number("q", each, 0, 1, "()") for each in np.ravel(q).tolist() or [q]]
+        weighted = self._weighted()
         (column, name), (groups, suffix) = weighted.numbers(values, "values", "A quantile"), weighted.groups(by)
         title = ("Quantiles" if np.ndim(q) else "Median" if q == 0.5 else f"Quantile {q:g}") + f" of {name}{suffix}"
         with threads(weighted.n_jobs):

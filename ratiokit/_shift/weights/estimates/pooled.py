@@ -43,11 +43,9 @@ def pooled_mean(
     """For every group of either table. One that the target lacks gets no figure."""
     rng = np.random.default_rng(0)
     at = source.draw(_ROWS, rng)
-    source, target, values = (
-        source[at],
-        target[target.draw(_ROWS, rng)],
-        replace(values, values=np.asarray(values.values[at])),
-    )
+    source = source[at]
+    target = target[target.draw(_ROWS, rng)]
+    values = replace(values, values=np.asarray(values.values[at]))
     both = Table({}, len(source) + len(target), "both")
     cells, outcomes = cells_of(
         both, values, {name: stacked_column(common_kind(name, [source, target])) for name in names}
@@ -125,10 +123,8 @@ def _terms(rows: Array, encoding: Encoding) -> tuple[Basis, list[int]]:
         scaler, scale=np.where(is_number, scaler.scale, 0.5)
     )  # a rare level's effect is no larger for that
     curved = np.flatnonzero(is_number)[:_MAX_CURVED]
-    ranker, owner = (
-        Ranker.fit(rows[:, curved]),
-        np.repeat(np.arange(len(encoding.positions)), list(map(len, encoding.positions))),
-    )
+    ranker = Ranker.fit(rows[:, curved])
+    owner = np.repeat(np.arange(len(encoding.positions)), list(map(len, encoding.positions)))
     first, second = pairs(np.arange(rows.shape[1]))
     spreads = scaler(rows).std(axis=0)
     priority = (owner[first] != owner[second]) * spreads[first] * spreads[second]

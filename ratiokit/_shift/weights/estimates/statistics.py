@@ -68,10 +68,8 @@ def total_of(
         for each, _, _ in found
     ]
     rows = cell_sums(source, None, outcomes, len(cells), values.values, cells.group)[2]
-    further, pvalue = (
-        {"design_effect": found[0].design_effect, "rows": rows.astype(int)},
-        _heterogeneity(found[0], cells, False),
-    )
+    further = {"design_effect": found[0].design_effect, "rows": rows.astype(int)}
+    pvalue = _heterogeneity(found[0], cells, False)
     intervals = [each.interval(*signs_of(values)) for each in estimates]
     return TargetTotal._of(
         cells.keys,
