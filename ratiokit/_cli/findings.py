@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from cyclopts import Group, Parameter
 
-from ratiokit._core import InputError
+from ratiokit._cli.options import check_needs
 from ratiokit._display import Section
 from ratiokit._shift.weights import ImportanceWeights, Sample
 from .job import Job
@@ -40,26 +40,14 @@ class Asking:
         return not (self.mean or self.total or self.quantile or self.regression)
 
     def check(self) -> None:
-        for flag, is_given, needed, is_met in (
-            (
-                "--by",
-                self.by,
-                "--mean, --total or --quantile, the column to estimate in each group",
-                self.mean or self.total or self.quantile,
-            ),
-            ("--q", self.q, "--quantile, the column to estimate", self.quantile),
-            ("--per", self.per, "--mean, the column to divide", self.mean),
-            ("--regression", self.regression, "--predictors", self.predictors),
-            ("--predictors", self.predictors, "--regression, the outcome", self.regression),
-            (
-                "--difference",
-                self.difference,
-                "two groups of --by, and --mean or --total",
-                len(self.difference) == 2 and self.by and (self.mean or self.total),
-            ),
-        ):
-            if is_given and not is_met:
-                raise InputError(f"{flag} needs {needed}.")
+        is_sum = self.mean or self.total
+        check_needs("--by", self.by, "--mean, --total or --quantile, the column to estimate", is_sum or self.quantile)
+        check_needs("--q", self.q, "--quantile, the column to estimate", self.quantile)
+        check_needs("--per", self.per, "--mean, the column to divide", self.mean)
+        check_needs("--regression", self.regression, "--predictors", self.predictors)
+        check_needs("--predictors", self.predictors, "--regression, the outcome", self.regression)
+        is_pair = len(self.difference) == 2 and self.by
+        check_needs("--difference", self.difference, "two groups of --by, and --mean or --total", is_pair and is_sum)
 
     def spelled(self, job: Job) -> "Asking":
         """With the names as the first file has them."""

@@ -33,13 +33,8 @@ from .summary import described
 from .width import Width
 
 _OUTCOMES = ("--response", "--prediction")
-_IN_EVERY_FILE = (
-    *_OUTCOMES,
-    "--weight",
-    "--count",
-    "--groups",
-    "--strata",
-)  # flags whose columns are used wherever they are found
+# Flags whose columns are used wherever they are found.
+_IN_EVERY_FILE = *_OUTCOMES, "--weight", "--count", "--groups", "--strata"
 _PARTS = {"replicate_weights": "replicates"}  # of a `Sample`, where the flag has another name
 
 

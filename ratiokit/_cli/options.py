@@ -128,3 +128,9 @@ class RatioFitting(Fitting):
     "The ratio estimator: auto, or a lower-case class name such as ulsif."
     n_components: int | Literal["auto"] | None = None
     "Fit the ratio in a subspace of this dimension, or auto to choose it."
+
+
+def check_needs(flag: str, value: object, needed: str, other: object) -> None:
+    """Refuse a flag that is given without the `other` one that it needs."""
+    if value and not other:
+        raise InputError(f"{flag} needs {needed}.")

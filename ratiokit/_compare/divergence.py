@@ -35,7 +35,7 @@ from ratiokit._display import (
     result,
 )
 from ratiokit._display.progress import stages
-from ratiokit._inference import Estimate
+from ratiokit._inference import Estimate, Figures
 from ratiokit._inference.overlap import POOR_OVERLAP, check_groups, check_overlap
 from ratiokit._ratios.base.held_out import MIN_EVIDENCE, HeldOut, held_out_ratio, implied_divergence, plain_log
 from ratiokit._ratios.base.protocol import (
@@ -49,7 +49,7 @@ from ratiokit._ratios.base.protocol import (
 )
 from ratiokit._ratios.lsdd import LSDD
 from ratiokit._ratios.methods import Components, Method, build
-from ratiokit._tables import Design, Encoding, Names, TableLike
+from ratiokit._tables import Design, Encoding, Names, TableLike, stacked_design
 from ratiokit._tables.features import effects_of
 from ratiokit._tables.levels import fitted_between, unfolded
 from ratiokit._tables.sampling import PARTS, read_both
@@ -64,7 +64,6 @@ _FOLDS = 10  # many, so that the refits are nearly the fit
 
 # A term for each row of p and of q. The two means add up to a lower bound on the divergence.
 Terms = tuple[Array, Array]
-Figures = tuple[float, tuple[float, float], float]  # the estimate, its interval and its standard error
 
 
 @result
@@ -183,8 +182,8 @@ def divergence(
     if kind != "l2":
         encoding, tables = fitted_between(encoding, tables)
     drawn = [table[table.draw(getattr(estimator, "max_task_rows", FITTING_ROWS), rng)] for table in tables]
-    samples = [table.design.on(encoding.encode(table)) for table in drawn]
-    design = Design.stacked([table.design for table in drawn], list(map(len, drawn)))
+    samples = [encoding.weighted(table) for table in drawn]
+    design = stacked_design(drawn)
     with threads(n_jobs), stages(progress):
         if isinstance(estimator, LSDD):
             figures = _by_difference(estimator, samples, design, rng)
@@ -194,7 +193,7 @@ def divergence(
             in_sample = [encoding.encode(unfolded(each)) for each in drawn] if has_effects else None
             figures = _by_ratio(estimator, held_out, samples, in_sample, design, kind, mixing)
             overlap = [] if mixing else check_overlap(held_out, samples[0], samples[1], encoding.labels, ("p", "q"))
-            if not overlap and figures[1][1] == np.inf:
+            if not overlap and figures.interval[1] == np.inf:
                 overlap = [Diagnostic(POOR_OVERLAP, "warning", None, "Part of p lies where q has almost no rows.")]
             found += [replace(each, message=f"{each.message} {_UNBOUNDED}") for each in overlap]
     facts = design_facts(
@@ -233,7 +232,7 @@ def _with_interval(estimate: float, own: Estimate, held_out: Estimate, unseen: f
     root = np.sqrt(estimate := max(float(estimate), 0.0))
     low, high = held_out.transformed(root, 1 / (2 * max(root, np.sqrt(held_out.standard_error), TINIEST))).interval(0)
     low, high = low**2, float(max(high**2 + max(own.value - held_out.value, 0) / 2, unseen))
-    return estimate, (low, high), float(held_out.implied_error(low, high))
+    return Figures(estimate, (low, high), float(held_out.implied_error(low, high)))
 
 
 def _by_ratio(
@@ -253,9 +252,8 @@ def _by_ratio(
         top, bottom = (np.maximum(relative(ratio, mixing - mixing_of(estimator)), least) for ratio in ratios)
         if kind == "kl":  # E_p[log r] − E_mix[r] + 1
             return _bound((np.log(top) - mixing * top + 1, -(1 - mixing) * bottom), design)
-        return _bound(
-            (top - mixing * top**2 / 2 - 0.5, -(1 - mixing) * bottom**2 / 2), design
-        )  # E_p[r] − ½ E_mix[r²] − ½
+        # E_p[r] − ½ E_mix[r²] − ½
+        return _bound((top - mixing * top**2 / 2 - 0.5, -(1 - mixing) * bottom**2 / 2), design)
 
     # A small divergence D yields D / (1/n_p + 1/n_q) nats of evidence, and may pass for none up to this.
     unseen = 3 * MIN_EVIDENCE * sum(1 / each.effective_units for each in samples) * (1 - mixing) ** 2
@@ -270,8 +268,7 @@ def _by_ratio(
         ratios = np.split(np.exp(plain_log(np.r_[top.rows, bottom.rows], mixing_of(estimator))), [len(top)])
         plain = [replace(each, rows=ratio) for each, ratio in zip(samples, ratios, strict=True)]
         if is_unbounded(plain[0], plain[1], kind):
-            estimate, low, error = lower_bound(plain[0], plain[1], design, kind)
-            return estimate, (low, np.inf), error
+            return lower_bound(plain[0], plain[1], design, kind)
     estimate = implied_divergence(top, bottom, mixing_of(estimator), kind, mixing)
     if in_sample is not None:  # shrunk effects take the bound as far too high on their own rows as too low on others
         seen = bound(*(held_out.flattened(ratio_at(estimator, rows)) for rows in in_sample))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratiokit._core import Array
 from ratiokit._core.samples import WeightedRows
-from ratiokit._inference import Estimate
+from ratiokit._inference import Estimate, Figures
 from ratiokit._inference.overlap import n_strays, share_beyond
 from ratiokit._tables import Design
 
@@ -30,14 +30,14 @@ def is_unbounded(top: WeightedRows, bottom: WeightedRows, kind: str) -> bool:
     return share_beyond(counted, bottom, n_strays(bottom)) > _UNSUPPORTED[kind]
 
 
-def lower_bound(top: WeightedRows, bottom: WeightedRows, design: Design, kind: str) -> tuple[float, float, float]:
-    """The bound, its interval's lower end and its standard error, at the cap on the ratio that suits that end.
+def lower_bound(top: WeightedRows, bottom: WeightedRows, design: Design, kind: str) -> Figures:
+    """The bound, at the cap on the ratio that gives its interval the highest lower end.
 
     For any positive T, KL ≥ E_p[log T] − log E_q[T] (Donsker and Varadhan), and Pearson's ≥ ½ E_p[T]² / E_q[T²] − ½.
     """
     size, (first, second) = bottom.effective_units, np.split(np.arange(len(top) + len(bottom)), [len(top)])
 
-    def at(cap: float) -> tuple[float, float, float]:
+    def at(cap: float) -> Figures:
         on_p, on_q = (np.minimum(each.rows, cap) for each in (top, bottom))
         power = 1 if kind == "kl" else 2
         gain = Estimate.mean(np.log(on_p) if kind == "kl" else on_p, design, first)
@@ -53,6 +53,6 @@ def lower_bound(top: WeightedRows, bottom: WeightedRows, design: Design, kind: s
             value - bound(gain.value, cost.value + margin),
         )
         low = max(value - float(np.hypot(*falls)), 0.0)
-        return value, low, (value - low) / float(gain.critical_value)
+        return Figures(value, (low, np.inf), (value - low) / float(gain.critical_value))
 
-    return max(map(at, size * _CAPS), key=lambda figures: figures[1])
+    return max(map(at, size * _CAPS), key=lambda figures: figures.interval[0])

@@ -14,7 +14,7 @@ from .types import Array
 # Rows in, features out. `kernels.py` and `ranks.py` have the others.
 Basis: TypeAlias = Callable[[Array], Array]
 
-_POLYNOMIAL_REACH = 5.0  # standard deviations; past this a square would let one wild row steer the fit
+_POLYNOMIAL_BOUND = 5.0  # standard deviations; past this a square would let one wild row steer the fit
 
 
 def products(*factors: Array) -> Array:
@@ -50,7 +50,7 @@ class Quadratic:
     pairs: Array
 
     def __call__(self, rows: Array) -> Array:
-        columns = clip(rows.T.astype(np.float32, order="C"), _POLYNOMIAL_REACH)
+        columns = clip(rows.T.astype(np.float32, order="C"), _POLYNOMIAL_BOUND)
         crossed = columns[self.pairs[0]] * columns[self.pairs[1]]
         return np.vstack([columns, (columns[self.squared] ** 2 - 1) / 2, crossed / 2]).T
 

@@ -17,7 +17,7 @@ _BLOCK_ENTRIES = 2**18
 # exp(−40) is as good as zero, and its square is not yet subnormal, on which processors crawl.
 _LOWEST_EXPONENT = -40.0
 # Single precision errs by about 1e-7 ‖c‖²/σ² in the exponent. Past this ‖c‖²/σ² we use double.
-_SINGLE_REACH = 2e3
+_SINGLE_LIMIT = 2e3
 _MAX_STORED_BYTES = 4e8  # a larger kernel matrix is recomputed for each product
 _ROUNDING = 1e-6  # for each centre: the eigenvalues that single-precision kernel values cannot resolve
 _YARDSTICK_ROWS = 200  # give a median distance to within a few per cent
@@ -69,7 +69,7 @@ class GaussianKernel(Kernel):
         scaled = centers / bandwidth
         squares = np.einsum("ij,ij->i", scaled, scaled)
         self._reach = float(squares.max())
-        self.dtype = np.float64 if double or self._reach > _SINGLE_REACH else np.float32
+        self.dtype = np.float64 if double or self._reach > _SINGLE_LIMIT else np.float32
         # −½‖x − c‖² = [x, −½‖x‖², 1] · [c, 1, −½‖c‖²], so one product gives every exponent.
         self._right = np.vstack([scaled.T, np.ones(len(centers)), -squares / 2]).astype(self.dtype)
 
@@ -104,7 +104,7 @@ class GaussianKernel(Kernel):
         return left, -2 * float(left[:, -2].min())
 
     def _exponents(self, left: Array) -> Array:
-        if self._reach > _SINGLE_REACH**3:  # a wild centre, for which even double precision cancels
+        if self._reach > _SINGLE_LIMIT**3:  # a wild centre, for which even double precision cancels
             return cdist(left[:, :-2], self._right[:-2].T, "sqeuclidean") / -2
         return left @ self._right
 

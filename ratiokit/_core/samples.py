@@ -18,6 +18,7 @@ from .types import Array
 # A value is common if it has so many rows, and either is in two samples or has this share of all rows.
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.02
 _SWEEPS = 20  # take out keys that cross each other to well within sampling error
+_THINNED_ROWS = 2000  # a value that so many rows miss is too rare to matter
 _HASHED_CELLS = 2**16  # at once, which stay in cache
 
 
@@ -33,6 +34,13 @@ def draw(n_rows: int, limit: int, rng: np.random.Generator, weights: Array | Non
         present = np.flatnonzero(weights)
         return present[draw(len(present), limit, rng)]
     return np.arange(n_rows) if n_rows <= limit else np.sort(rng.choice(n_rows, limit, replace=False))
+
+
+def thinned(values: Array, limit: int = _THINNED_ROWS) -> Array:
+    """Rows from all along a column, at steps that no period of its values keeps time with."""
+    if len(values) <= limit:
+        return values
+    return values[(np.arange(limit) * (5**0.5 - 1) / 2 % 1 * len(values)).astype(int)]
 
 
 def draw_others(n_rows: int, taken: Array, limit: int, rng: np.random.Generator) -> Array:

@@ -10,6 +10,7 @@ from .view import (
     column_facts,
     counted,
     design_facts,
+    heterogeneity_facts,
     listing,
     number,
     tone_of,

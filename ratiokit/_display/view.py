@@ -114,6 +114,10 @@ def design_facts(tables: Mapping[str, Table | None]) -> dict[str, str]:
     return {title: ", ".join(texts) for title, texts in facts.items() if texts}
 
 
+def heterogeneity_facts(pvalue: float | None) -> dict[str, str]:
+    return {} if pvalue is None else {"Groups alike": f"p = {number(pvalue)}, by Wald's test"}
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import fdtrc, stdtr
@@ -16,6 +16,24 @@ from .variance import LEAST_SLACK, critical_value, independent_terms, perturbati
 _SINGULAR = 1e-8  # an eigenvalue of a correlation matrix, as of shares that add up to 1
 _STEP = 0.2  # of a perturbation, which keeps every weight positive
 JACKKNIFE_FOLDS = 20  # each costs an evaluation of the statistic
+
+
+class Figures(NamedTuple):
+    """What a result reports of one number."""
+
+    estimate: float
+    interval: tuple[float, float]
+    standard_error: float
+
+    def spanning(self, other: "Figures") -> "Figures":
+        """With an interval that holds the other's too, and a standard error that grows in proportion."""
+        low, high = min(self.interval[0], other.interval[0]), max(self.interval[1], other.interval[1])
+        return Figures(
+            self.estimate, (low, high), self.standard_error * (high - low) / max(np.ptp(self.interval), TINY)
+        )
+
+    def excludes(self, value: float) -> bool:
+        return value < self.interval[0] or value > self.interval[1]
 
 
 @dataclass(frozen=True)
@@ -149,6 +167,14 @@ class Estimate:
         """Student's 95% interval, within the values that are possible."""
         margin = self.critical_value * self.standard_error
         return np.clip(self.value - margin, low, high).tolist(), np.clip(self.value + margin, low, high).tolist()
+
+    def figures(self, low: float = -np.inf, high: float = np.inf) -> Figures:
+        return Figures(float(self.value), self.interval(low, high), float(self.standard_error))
+
+    @property
+    def signal_share(self) -> Any:
+        """c² / (c² + v), for a correction c of variance v: the factor that gives it the least mean squared error."""
+        return self.value**2 / np.maximum(self.value**2 + self.standard_error**2, TINIEST)
 
     def implied_error(self, low: Any, high: Any) -> Any:
         """The standard error that an interval's width implies, where that was formed on another scale."""

@@ -110,7 +110,7 @@ def revealing_columns(
 
 
 def _is_smooth(ranks: Array, units: Array, share: float) -> bool:
-    """Whether the squared steps between neighbours are under `share` of the way from their least to chance's."""
+    """Whether Σ (rᵢ₊₁ − rᵢ)² < least + share · (chance − least), for its values in sorted and in random order."""
     steps = np.diff(ranks)[np.diff(units) != 0]
     least, by_chance = np.sum(np.diff(np.sort(ranks)) ** 2), 2 * len(steps) * ranks.var()
     return bool(len(steps) >= _LEAST_PAIRS and steps @ steps < least + share * (by_chance - least))

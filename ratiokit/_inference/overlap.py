@@ -29,7 +29,7 @@ _EDGE_ROWS = 10  # whose span shows how far a thin tail may go on unseen
 # Shares of the target past a number's range, of which an ordinary shift takes less; and in a level that the source
 # lacks.
 _BEYOND, _LACKING = 0.05, 0.02
-_MISSED_ROWS = 7  # that a like source would have there. Chance leaves it none once in a thousand times
+MISSED_ROWS = 7  # expected in some region of a like table. Chance leaves it none once in a thousand times
 _LEAST_SHARE = 0.05  # of a table's own effective size, that the weights must keep
 _RAREST = 0.2  # of an arm's share of all rows. For equal arms, that is the usual rule of propensities from 0.1 to 0.9
 
@@ -54,7 +54,7 @@ def check_overlap(
     beyond = (
         target.shares @ beyond_range(source.rows, target.rows) * [category not in SUMMARIES for _, category in labels]
     )
-    by_chance = _MISSED_ROWS / min(target.effective_units, source.effective_units)
+    by_chance = MISSED_ROWS / min(target.effective_units, source.effective_units)
     least = np.where(is_constant, max(_LACKING, 0 if has_ratio else by_chance), max(_BEYOND, by_chance))
     if (beyond > least).any():
         at = int(np.argmax(beyond * (beyond > least)))

@@ -10,10 +10,11 @@ import numpy as np
 from ratiokit._core import Array
 from ratiokit._core.bases import Basis, Beside, Chain, taken
 from ratiokit._core.moments import Moments
-from ratiokit._core.samples import group_codes, group_sums, merged
+from ratiokit._core.samples import group_sums, merged
 from ratiokit._core.scaling import Scaler
 from ratiokit._tables import MISSING, Encoding, Table
 from ratiokit._tables.features import NumberFeatures
+from ratiokit._tables.table import shared_groups
 from .balance import Label, Means
 from .variance import Strata
 
@@ -37,15 +38,13 @@ class Units:
     def of(cls, tables: Sequence[Table], width: int) -> list["Units"]:
         """For sums that are `width` wide. A group that is in several of the tables is one unit."""
         limit = max(_LEAST_UNITS, _UNIT_CELLS // width)
-        grouped = [each for each in tables if each.design.groups is not None]
-        shared = group_codes([each.design.groups for each in grouped], list(map(len, grouped)))
-        n_shared = 0 if shared is None else int(shared.max()) + 1
-        has_strata = any(each.design.stratum_codes is not None for each in grouped)
+        shared = shared_groups(tables)
+        n_shared = max((int(groups.max()) + 1 for groups in shared if groups is not None), default=0)
+        has_strata = any(table.design.groups is not None and table.design.stratum_codes is not None for table in tables)
         count, codes = n_shared if has_strata else min(n_shared, limit), []
-        for table in tables:
-            if shared is not None and table.design.groups is not None:
-                own, shared = np.split(shared, [len(table)])
-                codes.append(own if has_strata else merged(own, n_shared, limit))
+        for table, groups in zip(tables, shared, strict=True):
+            if groups is not None:
+                codes.append(groups if has_strata else merged(groups, n_shared, limit))
             elif (strata := table.design.stratum_codes) is not None:
                 codes.append(count + _units_within(strata, limit))
                 count = int(codes[-1].max()) + 1

@@ -20,8 +20,8 @@ from ratiokit._tables.privacy import SHARED_ROWS, hidden_levels
 from ratiokit._tables.text import is_text
 from .rounding import CODES, outward
 
-# The last five move on: their values are expected to be new, so none is kept. Text is sentences. Labels and
-# identifiers are other strings, and of the two only identifiers may all be digits.
+# The values of the last five kinds are expected to be new in each batch, so none is stored. Text is sentences.
+# Labels and identifiers are other strings, and of the two only identifiers may all be digits.
 Kind = Literal["number", "flag", "category", "date", "counter", "text", "label", "identifier"]
 STEADY = ("number", "flag", "category")
 MEASURED = ("number", "text")  # these have normal scores, and a text's are those of its length
@@ -38,7 +38,7 @@ _IN_STEP = 0.95  # of a counter's batches have a median no lower than that of th
 _SINGLE, _APART = 2e-7, 1e-3  # the error of single precision, and its most beside the step between two values
 _SCORE_RANGE, _MOST_BEYOND = 5.0, 3.0  # about the range of the normal scores, and how far they go on past it
 _RANGE_ROWS = 2000  # the range of fewer is often passed by chance, and that counts for less
-_PLURALS = {"number": "numbers", "flag": "flags", "date": "dates", "category": "text"}
+_PLURALS = {"number": "numbers", "flag": "booleans", "date": "dates", "category": "text"}
 
 
 class Figures(NamedTuple):

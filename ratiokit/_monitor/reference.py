@@ -17,7 +17,7 @@ from .rounding import outward
 
 UNLIKE = 1.5  # times more rows, or fewer, than any of the reference's batches has
 _HOURS, _MEAN_ROWS, _MAGNITUDE_DIGITS = 24, 5, 1  # to which times are rounded; behind a mean; of its logarithm
-_FREAKS = 0.02  # of a reference's batches may have been broken themselves, and must not excuse new ones
+_BROKEN_SHARE = 0.02  # of a reference's batches may have been broken themselves, and must not excuse new ones
 
 
 class Summaries(NamedTuple):
@@ -118,7 +118,7 @@ class Reference:
     @cached_property
     def least(self) -> list[Figures]:
         """Of each column, the lowest that each figure is in an ordinary batch."""
-        return self._quantiles(_FREAKS, "lower")
+        return self._quantiles(_BROKEN_SHARE, "lower")
 
     @cached_property
     def typical(self) -> list[Figures]:
@@ -126,14 +126,14 @@ class Reference:
 
     @cached_property
     def most(self) -> list[Figures]:
-        return self._quantiles(1 - _FREAKS, "higher")
+        return self._quantiles(1 - _BROKEN_SHARE, "higher")
 
     @cached_property
     def missing(self) -> Array:
         """Of each column, the share of missing values in all rows, and the highest in an ordinary batch."""
         shares = 1 - self.history.figures.present / self.history.rows[:, None]
         overall = np.average(shares, axis=0, weights=self.history.rows)
-        return np.column_stack([overall, np.quantile(shares, 1 - _FREAKS, axis=0, method="higher")])
+        return np.column_stack([overall, np.quantile(shares, 1 - _BROKEN_SHARE, axis=0, method="higher")])
 
     def _quantiles(self, level: float, interpolation: str) -> list[Figures]:
         figures = self.history.columns
@@ -144,7 +144,9 @@ class Reference:
     def sizes(self) -> tuple[float, float]:
         """The fewest and the most rows of an ordinary batch."""
         rows = self.history.rows
-        return float(np.quantile(rows, _FREAKS, method="lower")), float(np.quantile(rows, 1 - _FREAKS, method="lower"))
+        return float(np.quantile(rows, _BROKEN_SHARE, method="lower")), float(
+            np.quantile(rows, 1 - _BROKEN_SHARE, method="lower")
+        )
 
     def shortfall(self, n_rows: float) -> float:
         """How many times smaller a batch is than the smallest of the reference's, or else 1."""

@@ -83,7 +83,7 @@ class Rules:
     def fault(self) -> Fault | None:
         """The first that applies, which is the one that explains the others."""
         rules = [self._stuck, self._sentinel, self._other_clock, self._other_units]
-        rules += [self._far_value, self._new_category, self._pile, self._repeats, self._stale]
+        rules += [self._far_value, self._new_category, self._point_mass, self._repeats, self._stale]
         found = next(filter(self._counts, (rule() for rule in rules)), None) if self.figures.present else None
         return max((each for each in (found, self._missing()) if each and self._counts(each)), default=None)
 
@@ -243,7 +243,7 @@ class Rules:
             return None
         return Fault(self.figures.new, of_new_values(profile, self.tally))
 
-    def _pile(self) -> Fault | None:
+    def _point_mass(self) -> Fault | None:
         counts = self.tally.counts * (self.tally.elsewhere < RARE * self._profile.n_values)
         ordinary = max(self._most.pile * self._crowding(), RARE)
         if not _is_burst(int(counts.max()), self.figures.present, ordinary):

@@ -147,11 +147,11 @@ class Scorer:
                 "positive": predictions.classes[1] if len(predictions.classes) == 2 else None,
             }
             # Where most labels have come, they settle it.
-            judged = [(predictions.response, "shows", actual[k], sizes[1])]
-            judged += [(predictions.columns[0], "leads one to expect", estimates[k], sizes[0])] * (
+            checked = [(predictions.response, "shows", actual[k], sizes[1])]
+            checked += [(predictions.columns[0], "leads one to expect", estimates[k], sizes[0])] * (
                 2 * sizes[1] < sizes[0]
             )
-            for column, verb, score, size in judged:
+            for column, verb, score, size in checked:
                 if size >= MIN_ROWS and score < self._least(k, size, alpha):
                     drops.setdefault(
                         column,

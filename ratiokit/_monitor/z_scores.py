@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 from ratiokit._core import TINY, Array
 
 _LEAST_BATCHES = 5  # that have a summary, for its spread to be known
-_FREAK_REACH, _STEADY_SHARE = 2.0, 0.95  # no batch adds more to a variance than twice what this share of them do
+_EXCESS_BOUND, _STEADY_SHARE = 2.0, 0.95  # no batch adds more to a variance than twice what this share of them do
 _HEAVIEST = 1.5  # times the median rows that a batch counts for, so that no one sets the usual value, or the limit
 _LEAST_VARIANCE = 0.01  # of normal scores, so that one of 0 has a ratio
 
@@ -88,7 +88,7 @@ class ZScore:
             own_within = np.clip(_of_others(squares) / n_others, *ends)
             excess = seen * (squares - within) / counts
             # A batch that was broken itself must not make its summaries look unsteady.
-            excess = np.minimum(excess, _FREAK_REACH * np.quantile(np.abs(excess), _STEADY_SHARE, axis=0))
+            excess = np.minimum(excess, _EXCESS_BOUND * np.quantile(np.abs(excess), _STEADY_SHARE, axis=0))
             between = np.maximum(excess.sum(axis=0) / n_seen, 0)
             own = deviations / np.sqrt(np.maximum(_of_others(excess) / n_others, 0) + own_within / counts)
             # No batch shows how little larger ones than these would differ.

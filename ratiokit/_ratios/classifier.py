@@ -17,10 +17,9 @@ from ratiokit._core.floats import bounded_exp
 from ratiokit._core.kernels import KernelBasis
 from ratiokit._core.losses import LogisticLoss
 from ratiokit._core.newton import LogLinearFit, newton_path
-from ratiokit._core.samples import Pool, WeightedRows
+from ratiokit._core.samples import Pool, WeightedRows, thinned
 from ratiokit._core.selection import Trial, grid, select, while_improving
 from ratiokit._core.weighted_fit import fit_weighted, takes_weights
-from ratiokit._tables.rounding import thinned
 from .base.protocol import FITTING_ROWS, ratio_score, values_by_label
 from .base.scaled import ScaledRatio
 from .base.tuning import N_CENTERS, KernelTuning, check_centers

@@ -191,6 +191,10 @@ class Encoding:
     def encode(self, data: TableLike, role: str = "X") -> Array:
         return self(self.conform(self.align(data, role)))
 
+    def weighted(self, table: Table) -> WeightedRows:
+        """A table's features, with the weights and groups of its design."""
+        return table.design.on(self.encode(table))
+
     def sample(self, table: Table, limit: int, rng: np.random.Generator) -> WeightedRows:
         """The features and the design of at most `limit` random rows of an aligned table."""
         drawn = table[table.draw(limit, rng)]

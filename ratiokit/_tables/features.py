@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array
+from ratiokit._core.samples import thinned
 from .column import MAX_LEVELS, MIN_COUNT, MISSING, Column, Kind
 from .lsa import COMPONENTS, TextFeatures
 from .privacy import hidden_levels
-from .rounding import Rounding, thinned
+from .rounding import Rounding
 
 OTHER, EFFECT, PROPENSITY = "(other)", "(level effect)", "(level propensity)"
 # Labels of features that are numbers which sum a column up, and of which it may have several.

@@ -17,18 +17,17 @@ import pandas as pd
 from ratiokit._core import Array
 from ratiokit._core.random_effects import RandomEffects
 from ratiokit._core.ranks import normal_scores
-from ratiokit._core.samples import WeightedRows, group_codes, group_sums, merged
+from ratiokit._core.samples import WeightedRows, group_sums, merged
 from ratiokit._core.scaling import CLIP_BOUND, Scaler
 from ratiokit._core.spectrum import ridge_solve
 from .column import Column
 from .encoding import Encoding
 from .features import EFFECT, PROPENSITY, CategoryFeatures, Features, LevelEffects, NumberFeatures
-from .table import Table
+from .table import Table, shared_groups
 from .text import is_text
 
-FALSE_EFFECT = (
-    1e-3  # the probability that any column gets effects by chance, and so all that they add to a test's level
-)
+# The probability that any column gets effects by chance, and so all that they add to a test's level.
+FALSE_EFFECT = 1e-3
 MAX_LABELS = 16  # each costs a feature for each column
 
 _FOLDS = 10  # each row's effect then has nine tenths of the evidence
@@ -45,17 +44,12 @@ def folded(encoding: Encoding, tables: Sequence[Table]) -> list[Table]:
     """The tables with a fold for each row, if any column may get effects. Groups stay whole."""
     if not _candidates(encoding, tables):
         return list(tables)
-    grouped = [each for each in tables if each.design.groups is not None]
-    codes, start, found = group_codes([each.design.groups for each in grouped], list(map(len, grouped))), 0, []
-    for table in tables:
-        if codes is None or table.design.groups is None:
-            folds = table.derive(partial(_own_folds, start), dtype=np.int8)
-        else:
-            own, codes = np.split(codes, [len(table)])
-            folds = _fold_of(own)
+    start, with_folds = 0, []
+    for table, groups in zip(tables, shared_groups(tables), strict=True):
+        folds = table.derive(partial(_own_folds, start), dtype=np.int8) if groups is None else _fold_of(groups)
         start += len(table)
-        found.append(replace(table, design=replace(table.design, folds=folds)))
-    return found
+        with_folds.append(replace(table, design=replace(table.design, folds=folds)))
+    return with_folds
 
 
 def unfolded(table: Table) -> Table:
@@ -96,7 +90,7 @@ def labelled_rows(
 ) -> tuple[WeightedRows, WeightedRows]:
     """The rows of both tables, for a fit to the source's response that predicts at the target's rows."""
     encoding, source = fitted_to(encoding, source, as_response(y, as_classes=as_classes))
-    return source.design.on(encoding.encode(source)), target.design.on(encoding.encode(target))
+    return encoding.weighted(source), encoding.weighted(target)
 
 
 def fitted_between(

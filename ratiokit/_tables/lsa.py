@@ -9,9 +9,9 @@ from scipy.sparse import csr_array, vstack
 from sklearn.utils.extmath import randomized_svd, row_norms
 
 from ratiokit._core import TINY, Array, InputError, blocks
+from ratiokit._core.samples import thinned
 from ratiokit._core.scaling import Scaler
 from .column import MISSING, Column
-from .rounding import thinned
 from .text import terms
 
 LENGTH, COMPONENTS = "(length)", "(components)"

@@ -13,7 +13,7 @@ from ratiokit._core.estimators import class_labels
 from .column import FLAGS, Column, label
 from .screening import check_complete, check_finite, common_kind
 from .spelling import fold
-from .table import SPARSE, Table, TableLike, hint, is_name
+from .table import SPARSE, Table, TableLike, hint
 
 MAX_CLASSES = 100  # each row gets a probability of each
 _LISTED = 4  # values, in a message
@@ -85,8 +85,6 @@ class Outcome:
         as_classes: bool = False,
     ) -> Self:
         """A column of some tables that holds numbers, or else two answers. `role` is the option that names it."""
-        if not is_name(name):
-            raise InputError(f"{role} must be a column's name, not {type(name).__name__}. Put the values in the table.")
         for table in tables:
             complete(table, name, role)
         columns = common_kind(name, tables)

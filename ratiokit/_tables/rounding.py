@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from ratiokit._core import Array
+from ratiokit._core.samples import thinned
 
 _SINGLE, _DOUBLE = 2e-7, 1e-14  # relative errors: of single precision, and of a few sums in double
 _ISOLATED = 1e-3  # the width of a set of such numbers, over its distance from any other
 _MOST_FORMS = 8  # more are a measurement with a large offset
-_PROBED = 2000  # rows of a column. A value that so many miss is too rare for its ties to matter
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,6 @@ class Rounding:
             return values
         at = np.minimum(np.searchsorted(self.forms, values), len(self.forms) - 1)
         return np.where(self.forms[at] == values, self.meant[at], values)
-
-
-def thinned(values: Array, limit: int = _PROBED) -> Array:
-    """Rows from all along a column, at steps that no period of its values keeps time with."""
-    if len(values) <= limit:
-        return values
-    return values[(np.arange(limit) * (5**0.5 - 1) / 2 % 1 * len(values)).astype(int)]
 
 
 def _are_one(forms: Array, distance: float) -> bool:

@@ -149,7 +149,7 @@ def equally_weighted(table: Table) -> Table:
 
 def _at(table: Table, rows: Array, weights: Array | None, counts: Array | None) -> Table:
     """These rows, which remember where they were listed."""
-    found, origin = table[rows], table.design.from_listed(np.arange(table.n_listed))[rows]
+    found, origin = table[rows], table.listed_positions[rows]
     design = replace(found.design, weights=weights, counts=counts, origin=origin, n_listed=table.n_listed)
     return replace(
         found, columns={name: replace(each, origin=origin) for name, each in found.columns.items()}, design=design

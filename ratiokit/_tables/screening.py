@@ -87,8 +87,7 @@ def check_complete(subject: str, column: Column, role: str | None = None) -> Non
         table = f" of {role}" if role else ""
         raise InputError(
             f"{subject} is missing in {missing.sum():,} row(s){table}, first in row "
-            f"{column.row_number(missing.argmax()):,}. "
-            "Remove those rows, or fill them in."
+            f"{column.row_number(missing.argmax()):,}. Remove those rows, or fill them in."
         )
 
 

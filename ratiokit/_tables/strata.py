@@ -53,8 +53,7 @@ def with_population(table: Table) -> Table:
     if len(at := np.flatnonzero(population[codes] != design.population)):
         raise InputError(
             f"population= differs within {'a stratum' if len(population) > 1 else table.role}, as in row "
-            f"{at[0] + 1:,}. "
-            f"It is the number of {noun} in the row's stratum, so name the strata too."
+            f"{at[0] + 1:,}. It is the number of {noun} in the row's stratum, so name the strata too."
         )
     if len(at := np.flatnonzero((population < sampled)[codes])):
         raise InputError(

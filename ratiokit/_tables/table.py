@@ -15,7 +15,7 @@ from sklearn.utils import check_array
 
 from ratiokit._core import Array, InputError, check_weights, note
 from ratiokit._core.lazy import is_lazy
-from ratiokit._core.samples import draw
+from ratiokit._core.samples import draw, group_codes
 from .column import EXACT, Column
 from .design import Design, Sample
 from .spelling import note_respellings, respellings
@@ -83,6 +83,11 @@ class Table:
         return self.n_rows if self.design.origin is None else self.design.n_listed
 
     @property
+    def listed_positions(self) -> Array:
+        """Each row's position among the rows that the user gave."""
+        return self.design.from_listed(np.arange(self.n_listed))
+
+    @property
     def n_whole(self) -> int:
         """The rows of the table from which these were drawn, or else the observed ones."""
         return self.n_observed if self.drawn_from is None else self.drawn_from[1]
@@ -129,6 +134,10 @@ class Table:
 
     def column(self, name: Hashable, option: str) -> Column:
         """The column that the user named in `option`."""
+        if not isinstance(name, Hashable):
+            raise InputError(
+                f"{option} must be a column's name, not {type(name).__name__}. Put the values in the table."
+            )
         name = self.aliases.get(name, name)
         if name not in self.columns:
             raise InputError(f"{option} names {name!r}, which {self.role} lacks.{hint(name, self.columns)}")
@@ -192,12 +201,25 @@ class Table:
         return check_weights(name, column.values, len(self))
 
 
+def stacked_design(tables: Sequence[Table]) -> Design:
+    """The design of some tables, one below another."""
+    return Design.stacked([table.design for table in tables], list(map(len, tables)))
+
+
+def shared_groups(tables: Sequence[Table]) -> list[Array | None]:
+    """For each table that has groups, its rows' codes from 0. A group that several tables have gets one code."""
+    grouped = [table for table in tables if table.design.groups is not None]
+    if (codes := group_codes([table.design.groups for table in grouped], list(map(len, grouped)))) is None:
+        return [None] * len(tables)
+    parts = iter(np.split(codes, np.cumsum(list(map(len, grouped)))))
+    return [None if table.design.groups is None else next(parts) for table in tables]
+
+
 def refuse_parts(parts: Collection[str], role: str) -> None:
     if parts:
         raise InputError(
             f"{role} is a Sample with {' and '.join(f'{part}=' for part in parts)}, which this task cannot "
-            "honour there. "
-            "Give the table without that."
+            "honour there. Give the table without that."
         )
 
 
@@ -316,8 +338,7 @@ def _read_column(name: Hashable, cells: Any, role: str) -> Column:
         note(
             "merged_spellings",
             f"Column {name!r} of {role} has {rare[0][1]!r} and {rare[0][0]!r}, which differ only in case or "
-            "spacing, and count as one. "
-            "To keep them apart, make the column categorical.",
+            "spacing, and count as one. To keep them apart, make the column categorical.",
             name,
         )
     return column.merged(apart)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ratiokit._core import Array
+from ratiokit._core.samples import thinned
 from .column import FEW_VALUES, MAX_LEVELS, MIN_COUNT, Column
-from .rounding import thinned
 
 _UNLISTED = 0.25  # of the answers, which would have no indicator if they were categories
 _SENTENCES, _PROBED = 0.4, 200  # of those answers, which must read as sentences; and how many are read

@@ -7,6 +7,7 @@ from ratiokit._cli.options import Outputs, RatioFitting, Reading, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._core import Array, InputError
 from ratiokit._shift.conformal import intervals_around
+from ratiokit._shift.weights import WeightOptions
 from ratiokit._tables import Table
 from ratiokit._tables.outcome import complete
 
@@ -52,7 +53,8 @@ def intervals(
     job.add_columns(job.files[1], [f"{prefix}low", f"{prefix}high"], "--prefix")
     tables, arguments = job.inputs(fitting)
     X, X_target = job.sampled(tables, sampling)
-    found = intervals_around(predictions, X, y, X_target, alpha, **arguments)
+    n_jobs, progress = arguments.pop("n_jobs"), arguments.pop("progress")
+    found = intervals_around(predictions, X, y, X_target, alpha, WeightOptions(**arguments), n_jobs, progress)
     job.deliver(found, [found.low, found.high])
 
 

@@ -50,7 +50,7 @@ def fit(
     output
         The file to save the monitor in, such as sales.monitor.
     groups
-        The column of the reference's batches, such as its days. Without it, rows are taken as independent.
+        The column of the reference's batches, such as its days. By default, a column of times that the rows follow.
     alpha
         The share of ordinary batches that may fail.
     response

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Fitting, Outputs, Reading, Responses, Sampling
-from ratiokit._core import InputError
+from ratiokit._cli.options import Fitting, Outputs, Reading, Responses, Sampling, check_needs
 from ratiokit._dependence.reduction import MAX_COMPONENTS, reduce_dimension
 
 
@@ -40,8 +39,7 @@ def reduce(
     prefix
         What stands before 1, 2 and so on in the names of the columns that --output adds.
     """
-    if apply and not outputs.output:
-        raise InputError("--apply needs --output, the file to write its projected rows to.")
+    check_needs("--apply", apply, "--output, the file to write its projected rows to", outputs.output)
     job = Job([file], reading, outputs, apply)
     job.add_columns(job.applied, [f"{prefix}{k + 1}" for k in range(MAX_COMPONENTS)], "--prefix")
     y = job.columns("--response", response)

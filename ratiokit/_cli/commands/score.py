@@ -8,6 +8,7 @@ from ratiokit._cli.options import RatioFitting, Reading, Reports, Sampling
 from ratiokit._cli.width import Width
 from ratiokit._display import diagnosed
 from ratiokit._shift.scores import Logged, Shift
+from ratiokit._shift.weights import WeightOptions
 
 
 def score(
@@ -50,7 +51,8 @@ def score(
     logged = Logged.named(tables, response, prediction, scoring, positive, coded=shift == "label")
     tables, arguments = job.inputs(fitting)
     X, X_target = job.sampled(tables, sampling)
-    found = diagnosed(logged.score)(X, X_target, shift=shift, **arguments)
+    n_jobs, progress = arguments.pop("n_jobs"), arguments.pop("progress")
+    found = diagnosed(logged.score)(X, X_target, shift, WeightOptions(**arguments), n_jobs, progress)
     view, on_target = found._view(), len(logged.records) > 1
     if not on_target:
         note = f"{target} has no predictions in {prediction!r}, so this is the plain weighted score."

@@ -7,10 +7,10 @@ import numpy as np
 
 from ratiokit._cli.findings import Asking, Findings
 from ratiokit._cli.job import Job
-from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated, Sampling
+from ratiokit._cli.options import Outputs, RatioFitting, Reading, Repeated, Sampling, check_needs
 from ratiokit._cli.scheduler import connected
 from ratiokit._cli.width import Width
-from ratiokit._core import InputError, check_count
+from ratiokit._core import check_count
 from ratiokit._files.spelling import names
 from ratiokit._shift.weights import Margins, importance_weights, margins_of
 
@@ -84,14 +84,11 @@ def weights(
         The address of a running Dask cluster to do the passes over the rows.
     """
     asking.check()
-    for flag, is_given, needed, is_met in (
-        ("--pooled", pooled, "--mean and --by", asking.mean and asking.by),
-        ("--margins-size", margins_size is not None, "--margins", margins),
-        ("--apply", apply, "--output, the file to write its rows and their weights to", outputs.output),
-        ("--replicates", replicates is not None, "--output, and cannot go with --apply", outputs.output and not apply),
-    ):
-        if is_given and not is_met:
-            raise InputError(f"{flag} needs {needed}.")
+    check_needs("--pooled", pooled, "--mean and --by", asking.mean and asking.by)
+    check_needs("--margins-size", margins_size is not None, "--margins", margins)
+    check_needs("--apply", apply, "--output, the file to write its rows and their weights to", outputs.output)
+    has_rows = outputs.output and not apply
+    check_needs("--replicates", replicates is not None, "--output, and cannot go with --apply", has_rows)
     count = 0 if replicates is None else check_count("--replicates", replicates, 2, _MAX_REPLICATES)
     with connected(scheduler) as place:
         job = Job(

@@ -3,7 +3,7 @@
 A few outliers are too little to fit a ratio in many dimensions. They are enough to tell which summary's
 upper end holds more of the new rows than it should. Each model here says that
 
-    new density / reference density ∝ 1 + height · exp(−t / reach),
+    new density / reference density ∝ 1 + height · exp(−t / decay),
 
 where t is a row's pooled rank from the top of one summary. The ratio is their posterior mean.
 """
@@ -22,10 +22,10 @@ from .summaries import Kinship, Remoteness
 from .surges import Surges
 
 _MAX_NEW = 5000  # more no longer move the posterior
-_KNOTS = 512  # resolve the shortest reach
+_KNOTS = 512  # resolve the shortest decay
 # From a faint, broad excess to a few rows at the very end.
-_HEIGHT, _CLIP_BOUND = np.array(list(product([1.0, 3.0, 10.0, 30.0], [0.02, 0.06, 0.15, 0.4]))).T
-_MEAN_EXCESS = _HEIGHT * _CLIP_BOUND  # about the outliers that a model needs, for each ordinary row
+_HEIGHT, _DECAY = np.array(list(product([1.0, 3.0, 10.0, 30.0], [0.02, 0.06, 0.15, 0.4]))).T
+_MEAN_EXCESS = _HEIGHT * _DECAY  # about the outliers that a model needs, for each ordinary row
 # The prior weight of each summary: `Remoteness`'s two, then `Kinship`'s. Where outliers are few, the
 # latter rank worse than plain distance, so they take over only on strong evidence.
 _PRIOR = np.array([0.65, 0.35, 0.007, 0.007, 0.03, 0.007])
@@ -60,7 +60,7 @@ class SummaryRatio:
             self._kinship = Kinship(reference, new, own[:, 0])
             self._surges = Surges(reference[:, exact], new[:, exact])
             own = np.c_[own, self._kinship.own]
-        own = _piles_last(own)
+        own = _copies_last(own)
         self._ranker, self._top, self._range = Ranker.fit(own, _KNOTS), own.max(axis=0), np.ptp(own, axis=0) + TINY
         prior = _PRIOR[: own.shape[1]].copy()
         prior[1] *= 1 - _BOOLEAN_DISCOUNT * is_boolean.mean()
@@ -75,7 +75,7 @@ class SummaryRatio:
         summaries = self._remoteness(rows)
         if self._kinship:
             summaries = np.c_[summaries, self._kinship(rows, summaries[:, 0])]
-        return self._unscaled(rows, _piles_last(summaries)) / self._scale
+        return self._unscaled(rows, _copies_last(summaries)) / self._scale
 
     def _scaled(self, rows: Array) -> Array:
         """A column that is constant in the reference has no spread to measure by, and any move in it is large."""
@@ -92,14 +92,14 @@ class SummaryRatio:
         return total + self._surges(rows[:, self._exact]) if self._surges else total
 
 
-def _piles_last(summaries: Array) -> Array:
+def _copies_last(summaries: Array) -> Array:
     """A row whose nearest reference rows are all copies of it is as ordinary as can be, by every summary."""
     return summaries * (summaries[:, :1] > 0)
 
 
 def _models(ranks: Array) -> Array:
     """Each model's ratio at these ranks, scaled to average about 1."""
-    return (1 + _HEIGHT * np.exp((ranks[:, None] - 1) / _CLIP_BOUND)) / (1 + _MEAN_EXCESS)
+    return (1 + _HEIGHT * np.exp((ranks[:, None] - 1) / _DECAY)) / (1 + _MEAN_EXCESS)
 
 
 def _posterior(ranks: Array, is_new: Array, prior: Array) -> Array:

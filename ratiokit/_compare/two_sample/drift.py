@@ -165,7 +165,7 @@ def compare_batches(
 ) -> Batches:
     """Test the rows of `new` that share a value of the column `by` against the whole reference."""
     column = new.column(by, "by=")
-    groups = labelled_batches(Column("date", np.floor(column.values)) if column.kind == "date" else column, by)
+    groups = labelled_batches(Column("date", np.floor(column.local_days)) if column.kind == "date" else column, by)
     large = {label: rows for label, rows in groups.items() if new[rows].n_observed >= MIN_ROWS}
     if not large:
         raise InputError(f"No batch of by={by} has the {MIN_ROWS} rows that a test needs. Use a coarser column.")

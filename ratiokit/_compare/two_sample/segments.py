@@ -5,12 +5,12 @@ import numpy as np
 from ratiokit._core import Array
 from ratiokit._inference import Estimate
 from ratiokit._inference.segments import Rule, Segment, confirmed_rules
-from ratiokit._tables import Design, Encoding, Table
+from ratiokit._tables import Encoding, Table, stacked_design
 
 
 def moved_segments(encoding: Encoding, tables: list[Table]) -> list[Segment]:
     """The search is for where the share of b among the rows, with the tables made equally large, is not ½."""
-    design = Design.stacked([each.design for each in tables], list(map(len, tables)))
+    design = stacked_design(tables)
     rows = np.arange(len(weights := np.asarray(design.weights)))
     sides, in_b = np.split(rows, [len(tables[0])]), rows >= len(tables[0])
     shares = weights / np.where(in_b, len(tables[1]), len(tables[0]))

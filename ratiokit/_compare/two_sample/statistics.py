@@ -92,8 +92,8 @@ def effect_size(sums: Sums, *, by_groups: bool = False) -> float:
         permuted = sums.differences[1:] * sums.pooled.weight / b.weight
         noise = permuted.T @ permuted / len(permuted)
     solved = ridge_solve(covariance, np.c_[difference, noise], _EFFECT_PENALTY * np.diag(covariance).mean() + TINY)
-    probability = np.trace(solved[:, 1:]) + 2 * np.sqrt(2 * abs(np.vdot(solved[:, 1:], solved[:, 1:].T)))
-    return float(np.sqrt(np.clip((difference @ solved[:, 0] - probability) / 4, 0, 1)))
+    by_chance = np.trace(solved[:, 1:]) + 2 * np.sqrt(2 * abs(np.vdot(solved[:, 1:], solved[:, 1:].T)))
+    return float(np.sqrt(np.clip((difference @ solved[:, 0] - by_chance) / 4, 0, 1)))
 
 
 def largest_effect(effects: list[float], neg_log_ps: Array) -> float:

@@ -27,7 +27,7 @@ from ratiokit._display.progress import stages
 from ratiokit._inference.segments import Segment, Segmented
 from ratiokit._ratios.base.protocol import RatioEstimator, fit_to, ratio_at, relative
 from ratiokit._ratios.methods import Components, Method, build_unless_default
-from ratiokit._tables import Design, Encoding, Names, Table, TableLike
+from ratiokit._tables import Design, Encoding, Names, Table, TableLike, stacked_design
 from ratiokit._tables.groups import FEW_GROUPS
 from ratiokit._tables.levels import FALSE_EFFECT, fitted_between
 from ratiokit._tables.sampling import equally_weighted, read_both
@@ -205,7 +205,7 @@ def two_sample_test(
     n_resamples, rng = permutation.check_resamples(n_resamples), generator(random_state)
     estimator = build_unless_default(method, random_state, n_components)
     tables = read_both({"a": a, "b": b}, groups, keep=columns, drawn_cells=FEW_CELLS)
-    design = Design.stacked([table.design for table in tables], list(map(len, tables)))
+    design = stacked_design(tables)
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True)
     most = most_resamples(width := len(encoding.check_width().labels))
     check_count(f"n_resamples (for {width:,} features)", n_resamples, 1, most)

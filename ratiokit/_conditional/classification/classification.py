@@ -147,7 +147,7 @@ def classify(
     response = Table.read(pd.Categorical(labels), "y")
     encoding = Encoding.fit([table], columns=columns, exclude=exclude, response=response).check_width()
     encoding, table = fitted_to(encoding, table, response)
-    rows = table.design.on(encoding.encode(table))
+    rows = encoding.weighted(table)
     lspc = LSPC(class_weight=class_weight, random_state=random_state, n_jobs=n_jobs).set_params(
         **kernel_options(labels)
     )

@@ -129,10 +129,10 @@ class ConditionalDensity(Result):
             Section("The density", charts=[Chart(self.plot, (7.5, 4.2))]),
             Section("The blend", table=table[table.weight > 0].sort_values("weight", ascending=False)),
         ]
-        piles = [f"{number(value)} ({share:.0%} of the rows)" for value, share in self.piles.items()]
+        masses = [f"{number(value)} ({share:.0%} of the rows)" for value, share in self.piles.items()]
         facts = (
             {"Rows": f"{self.n_rows:,}"}
-            | ({"Point masses": listing(piles)} if piles else {})
+            | ({"Point masses": listing(masses)} if masses else {})
             | column_facts(self.columns, self.left_out)
         )
         return View(
@@ -167,8 +167,8 @@ def conditional_density(
     then models what is left. That is blended, by held-out likelihood, with LSCDE at the earlier stages and with
     normal and heavy-tailed densities.
 
-    A heap of equal values, such as zero claims, is a point mass whose probability comes from `classify`. Answers are
-    values that the response can take: an amount keeps its sign, a rate stays under 1, and a count stays whole. A
+    A value that many rows share, such as a claim of 0, is a point mass whose probability comes from `classify`. Answers
+    are values that the response can take: an amount keeps its sign, a rate stays under 1, and a count stays whole. A
     skewed amount is fitted through its logarithm.
 
     Parameters

@@ -116,7 +116,7 @@ class BlendedDensity(DensityEstimator):
         if any(len(point_masses_of(each)) for each in response.T) and np.ptp(response, axis=0).all():
             note(
                 "point_mass",
-                "A column of y has a point mass of equal values, which a joint density smooths over. Fit it by itself.",
+                "A column of y has a point mass, which a joint density smooths over. Fit it by itself.",
             )
         return Restricted(self._fit(Training.of(rows, response, self._fitting_rows, rng)), possible)
 

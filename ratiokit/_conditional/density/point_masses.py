@@ -1,4 +1,4 @@
-"""A response with point masses of equal values, such as zero claims: a point mass on each, and a density beside."""
+"""A response with point masses, such as claims of 0: a probability for each, and a density for the other values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -55,7 +55,7 @@ class Training:
 def _least_width(values: Array) -> float:
     """Ties make the likelihood unbounded, so a bump is no narrower than half the step of their rounding.
 
-    A single heavy atom, such as a point mass of zeros, has no step, and sets the floor by its share of the rows.
+    A single point mass, such as one of zeros, has no step, and sets the floor by its share of the rows.
     """
     distinct, counts = np.unique(values, return_counts=True)
     step = np.median(np.diff(distinct)) if len(distinct) > 1 else 1.0

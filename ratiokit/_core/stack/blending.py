@@ -14,7 +14,8 @@ from ratiokit._core.types import Array
 
 _RIDGE = 2.0  # nats; shares the weight among models that do equally well
 _TOLERANCE = 1e-7  # relative; a small part of a nat on any sample
-_LEAST_SLOW_GAIN = 1e-4  # nats a row, which the slow members must add
+# Nats a row that the slow members must add. Early stopping alone gains half as much, on the rows that it stops by.
+_LEAST_SLOW_GAIN = 2.5e-4
 _NEGLIGIBLE = 0.04  # a smaller weight is not worth its model's time in prediction
 
 

@@ -78,9 +78,8 @@ class MemberFitter:
         self.scores = self._scorer(rows, self.ranks)
         # Drawn here once, so that members can be fitted on threads in any order.
         self._unit, y, weights = loss.observed()
-        self.examples = Examples(
-            self._unit, weights=weights, y=y, n_classes=loss.n_classes
-        )  # a row's number stands for it
+        # Each example holds its row's position, in place of the features.
+        self.examples = Examples(self._unit, weights=weights, y=y, n_classes=loss.n_classes)
         self._centers = drawn_centers(
             self.scores, _CENTERS, rng, np.bincount(self._unit, weights) if probabilities is None else probabilities
         )

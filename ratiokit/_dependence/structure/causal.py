@@ -155,7 +155,7 @@ def _without_wild(values: list[Array]) -> list[Array]:
 
 
 def _obstacle(x: Array, y: Array) -> str:
-    """Why the model cannot judge a pair, if it cannot."""
+    """Why the model does not apply to a pair, if it does not."""
     if min(len(np.unique(each)) for each in (x, y)) <= 2:
         return "A variable of two values is no function plus independent noise, so it cannot be judged."
     # Between unrelated variables, a fit to noise would still leave its trace in one direction's residuals.

@@ -32,7 +32,7 @@ def conformal_bounds(
     alpha: float,
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
-    """The low and high end for each target row, and whether it lies beyond the source's reach.
+    """The low and high end for each target row, and whether it lies outside the source's support.
 
     Each pair holds the source's, and then the target's. The ends are values that the response can take.
 

@@ -34,8 +34,8 @@ from ratiokit._inference.leakage import REFITTED, refitted, seems_seen, seen_row
 from ratiokit._ratios.base.protocol import RatioEstimator, ratio_at
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.scores import ASSUMPTION, RawAdapter, shift_view
-from ratiokit._shift.weights import ImportanceWeights, fit_weights
-from ratiokit._tables import MIN_ROWS, Encoding, Names, Outcome, Table, TableLike, aligned
+from ratiokit._shift.weights import ImportanceWeights, WeightOptions, fit_weights
+from ratiokit._tables import MIN_ROWS, Names, Outcome, Table, TableLike, aligned
 from ratiokit._tables.levels import labelled_rows
 from ratiokit._tables.repeats import with_repeats
 from ratiokit._tables.sampling import observed, read_listed
@@ -53,13 +53,13 @@ class PredictionIntervals(Result):
     ----------
     low, high : array
         The ends of each target row's interval. They are values that the response can take, so an amount's are not
-        negative. Beyond the source's reach they are its bounds, or −inf and inf, which are None in JSON.
+        negative. Outside the source's support they are its bounds, or −inf and inf, which are None in JSON.
     predictions : array
         The model's own, each of which lies in its interval, unless it is impossible.
     alpha : float
         The share of the target's responses that the intervals may miss.
     n_infinite : int
-        The number of rows beyond the source's reach.
+        The number of rows outside the source's support.
     verdict : str
         That of `importance_weights` on the two tables. It is also fragile if the model seems to have seen the source,
         and cannot be fitted afresh.
@@ -106,7 +106,7 @@ class PredictionIntervals(Result):
             facts["Length"] = f"median {median}; eight in ten of the finite ones are from {short} to {long}"
         if self.n_infinite:
             headline += f", of which {self.n_infinite:,} {'is' if self.n_infinite == 1 else 'are'} infinite"
-        facts["Infinite"] = f"{counted(self.n_infinite, 'row')} beyond the source's reach"
+        facts["Infinite"] = f"{counted(self.n_infinite, 'row')} outside the source's support"
         text = f"They hold {self._level} of the target's responses on average, and not for each kind of row."
         chart = Section("The intervals", charts=[Chart(self.plot)])
         own = View("Prediction intervals", headline, f"{text} {ASSUMPTION}", facts=facts, sections=[chart])
@@ -134,7 +134,7 @@ def prediction_intervals(
     """Put intervals around a regressor's predictions that hold 1 − `alpha` of a target's responses.
 
     This is conformal prediction with importance weights, so it assumes covariate shift. An interval is wider
-    where the model errs more, and lopsided where it errs to one side. Beyond the source's reach it is infinite.
+    where the model errs more, and lopsided where it errs to one side. Outside the source's support it is infinite.
 
     Parameters
     ----------
@@ -165,12 +165,12 @@ def prediction_intervals(
     source, target = aligned([read_listed(X, "X"), read_listed(X_target, "X_target")])
     adapter = RawAdapter.of(source, target, model)
     predictions = _predictions(model, adapter(X), source), _predictions(model, adapter(X_target), target)
-    options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
+    options = WeightOptions(method, n_components, random_state, columns, exclude)
 
     def retrained(table: Table, values: Array, rng: np.random.Generator) -> tuple[Array, Array] | None:
         rows, inputs = np.arange(len(table)), adapter(X)
         splits = splits_of(assign_folds(len(rows), N_FOLDS, rng, groups=table.design.groups))
-        listed = table.design.from_listed(np.arange(table.n_listed))
+        listed = table.listed_positions
 
         def fit(train: Array, _: Array) -> Basis:
             fitted = clone(model).fit(take(inputs, listed[train]), values[train])
@@ -178,18 +178,7 @@ def prediction_intervals(
 
         return refitted(lambda: (fit(rows, rows)(rows), cross_fit(rows, splits, fit).held_out(rows)), model)
 
-    return intervals_around(
-        predictions,
-        source,
-        y,
-        target,
-        alpha,
-        n_jobs,
-        retrained,
-        **options,
-        random_state=random_state,
-        progress=progress,
-    )
+    return intervals_around(predictions, source, y, target, alpha, options, n_jobs, progress, retrained)
 
 
 @diagnosed
@@ -199,20 +188,17 @@ def intervals_around(
     y: Any,
     X_target: TableLike,
     alpha: float,
+    options: WeightOptions,
     n_jobs: int | None,
+    progress: bool,
     retrained: Callable[[Table, Array, np.random.Generator], tuple[Array, Array] | None] | None = None,
-    *,
-    progress: bool = False,
-    **options: Any,
 ) -> PredictionIntervals:
-    """`prediction_intervals`, from the predictions for both tables' listed rows. `options` go to `fit_weights`.
+    """`prediction_intervals`, from the predictions for both tables' listed rows.
 
     `retrained` gives a clone's predictions for the observed rows, as fitted to them and as cross-fitted.
     """
-    alpha, rng = check_number("alpha", alpha, 0, 1, "()"), generator(options["random_state"])
-    listed, wanted = with_repeats(
-        aligned([read_listed(X, "X"), read_listed(X_target, "X_target")]), y, options["columns"]
-    )
+    alpha, rng = check_number("alpha", alpha, 0, 1, "()"), generator(options.random_state)
+    listed, wanted = with_repeats(aligned([read_listed(X, "X"), read_listed(X_target, "X_target")]), y, options.columns)
     source, target = observed(listed), observed(wanted, 1) if len(wanted) >= MIN_ROWS else wanted
     y = Outcome.given(y, source, as_classes=False).values
     predictions = (source.design.from_listed(predictions[0]), predictions[1])
@@ -225,7 +211,7 @@ def intervals_around(
         raise InputError("X_target has no rows.")
     with threads(n_jobs), stages(progress):
         if len(target) >= MIN_ROWS:
-            importance = fit_weights(source, target, **options)
+            importance = fit_weights(source, target, options)
             encoding, found = importance._targets.encoding, list(importance.diagnostics)
             # The source's weights are tilted to its own sampling noise too, which would only be noise at other rows.
             ratio = ratio_at(cast(RatioEstimator, importance.estimator), importance._encoding.encode(wanted))
@@ -234,9 +220,7 @@ def intervals_around(
             importance = None
             found = []
             weights = (source.row_weights / source.row_weights.mean(), np.ones(len(wanted)))
-            encoding = Encoding.fit(
-                [source, target], columns=options["columns"], exclude=options["exclude"]
-            ).check_width()
+            encoding = options.encoding(source, target).check_width()
             note(
                 "few_rows",
                 f"A target of under {MIN_ROWS} rows shows no shift, so the intervals are those of rows like "

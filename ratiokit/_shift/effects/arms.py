@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from ratiokit._core import Array, Diagnostic
+from ratiokit._core import Array
 from ratiokit._core.samples import WeightedRows, demeaned
 from ratiokit._core.scaling import Scaler, canonical_order, standardized
 from ratiokit._core.spectrum import ridge_solve
 from ratiokit._display import design_facts, listing
 from ratiokit._inference import Estimate
 from ratiokit._inference.leakage import revealing_columns
-from ratiokit._tables import MISSING, Design, Encoding, Outcome, Table
+from ratiokit._tables import MISSING, Design, Encoding, Outcome, Table, stacked_design
 from ratiokit._tables.column import stacked_values
 from ratiokit._tables.features import PROPENSITY, CategoryFeatures, effects_of
 from ratiokit._tables.levels import folded, unfolded, with_effects, with_propensities
@@ -76,7 +76,7 @@ class Arms:
         conformed = [encoding.conform(table) for table in tables]
         features = np.vstack(list(map(encoding, conformed)))
         rows = Scaler.fit(features)(features) if features.size else features
-        order, design = canonical_order(rows), Design.stacked([each.design for each in tables], list(map(len, tables)))
+        order, design = canonical_order(rows), stacked_design(tables)
         named, keys = dict(zip(names, sides, strict=False)), _keys(encoding, observed)
         return cls(named, encoding, features, rows[:, order], order, side, outcome, design, keys, n_arms, conformed)
 
@@ -129,11 +129,9 @@ class Arms:
         answers = zip(subjects, zip((self.arm, self.y), UNEXPLAINED, strict=True), strict=True)
         return revealing_columns(self.observed, self.positions, dict(answers), rng)
 
-    def facts(self, revealing: dict[Hashable, str]) -> dict[str, str]:
-        """What is suspect, or not adjusted for in full."""
+    def facts(self) -> dict[str, str]:
+        """The design, and the columns that could not be adjusted for in full."""
         facts = design_facts(self.tables)
-        if revealing:
-            facts["Suspect"] = listing([f"{name} (reveals {subject})" for name, subject in revealing.items()], 5)
         if incomplete := [str(name) for name, category in self.encoding.labels if category == MISSING]:
             facts["Partly known"] = (
                 f"{listing(incomplete, 5)}. A column cannot be adjusted for in the rows that lack it."
@@ -157,11 +155,3 @@ def _rough_effects(encoding: Encoding, tables: Sequence[Table], arms: Array, y: 
     table = demeaned(np.c_[arms, rows, y], [np.zeros(len(y), int), *_keys(encoding, tables)], np.ones(len(y)))
     products, ridge = table[:, :-1].T @ table, np.r_[np.ones(arms.shape[1]), np.full(rows.shape[1], rows.shape[1])]
     return ridge_solve(products[:, :-1], products[:, -1], ridge)[: arms.shape[1]]
-
-
-def leakage_notes(revealing: dict[Hashable, str], advice: str) -> list[Diagnostic]:
-    """The data cannot tell whether such a column is a cause or a consequence, so it leaves the verdict alone."""
-    return [
-        Diagnostic("revealing_column", "note", name, f"Column {name!r} all but reveals {subject}. {advice}")
-        for name, subject in revealing.items()
-    ]

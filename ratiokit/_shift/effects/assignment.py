@@ -8,7 +8,7 @@ import numpy as np
 
 from ratiokit._core import Array, Diagnostic, InputError
 from ratiokit._display import listing
-from ratiokit._tables import MIN_ROWS, Outcome, Table, is_name
+from ratiokit._tables import MIN_ROWS, Outcome, Table
 from ratiokit._tables.outcome import complete, control_among
 
 MAX_ARMS = 10  # each costs a fit of its own
@@ -33,7 +33,7 @@ class Assignment:
         cls, table: Table, treatment: Hashable, outcome: Hashable, treated: Any, control: Any, positive: Any
     ) -> Self:
         given = _arms(table, treatment, treated, control)
-        is_missing = missing_outcomes(table, outcome)
+        is_missing = table.column(outcome, "outcome").missing
         sizes = np.bincount(given.values[~is_missing], minlength=len(given.names))
         if (is_large := sizes >= MIN_ROWS).sum() < 2 or not is_large[0]:
             at, having = int(is_large.argmin()), " that have an outcome" * bool(is_missing.any())
@@ -72,18 +72,8 @@ class Assignment:
         return found
 
 
-def missing_outcomes(table: Table, outcome: Hashable) -> Array:
-    if not is_name(outcome):
-        raise InputError(f"outcome must be a column's name, not {type(outcome).__name__}. Put the values in the table.")
-    return table.column(outcome, "outcome").missing
-
-
 def _arms(table: Table, treatment: Hashable, treated: Any, control: Any) -> Outcome:
     """With the control for its first class."""
-    if not is_name(treatment):
-        raise InputError(
-            f"treatment must be a column's name, not {type(treatment).__name__}. Put the values in the table."
-        )
     column = complete(table, treatment, "treatment")
     found = Outcome.read([column], treatment, as_classes=True)
     if (count := len(found.names)) <= 2:

@@ -13,13 +13,11 @@ from ratiokit._display import (
     Chart,
     Section,
     View,
-    column_facts,
     counted,
     diagnosed,
     number,
     plots,
     result,
-    tone_of,
     with_interval,
 )
 from ratiokit._display.progress import stages
@@ -27,13 +25,15 @@ from ratiokit._inference.balance import balance_section, mean_difference
 from ratiokit._inference.leakage import outcome_copies
 from ratiokit._inference.segments import Segment, Segmented
 from ratiokit._ratios.methods import Components, Method
+from ratiokit._shift.weights import WeightOptions
 from ratiokit._tables import Encoding, Names, Outcome, TableLike, as_names
 from ratiokit._tables.sampling import PARTS, read_both
-from .arms import CONTROL, TREATED, Arms, leakage_notes
+from .adjusted import adjusted_view, leakage_notes, size_fact
+from .arms import CONTROL, TREATED, Arms
 from .contrasts import Contrasts
 from .outcome_model import OutcomeModel
 from .parts import column_parts
-from .reweighting import Overlap, Reweighted, size_fact
+from .reweighting import Overlap, Reweighted
 from .within import within_correction
 
 _NAMES = "the earlier table", "the later table"
@@ -125,7 +125,7 @@ class ExplainedChange(Segmented):
         return ax
 
     def _find_segments(self) -> list[Segment]:
-        return self._contrasts.segments(TREATED, Overlap.of(self._contrasts.arms, self._weighted, {}).propensities)
+        return self._contrasts.segments(TREATED, Overlap.of(self._contrasts.arms, self._weighted).propensities)
 
     @property
     def _plot_size(self) -> tuple[float, float]:
@@ -133,7 +133,6 @@ class ExplainedChange(Segmented):
 
     def _view(self) -> View:
         headline = f"of {number(self.change)}, the mix of rows accounts for {number(self.composition)}"
-        headline += f", but {self.verdict}" * (self.verdict != "usable")
         explanation = (
             f"T{self._measure[1:]} went from {number(self.before_mean)} to {number(self.after_mean)}. Had only the mix "
             f"of rows changed, it would be {number(self.before_mean + self.composition)}. The remainder is the change "
@@ -145,7 +144,6 @@ class ExplainedChange(Segmented):
             "Remainder": with_interval(self.remainder, self.remainder_interval),
             "Verdict": f"{self.verdict}. {self.reason}",
             **self._facts,
-            **column_facts(self.columns, self.left_out),
         }
         parts = pd.DataFrame({"column": map(str, self.column_parts), "part": self.column_parts.values()})
         title = "Each column's part of the mix (correlated columns share it by a convention)"
@@ -158,8 +156,8 @@ class ExplainedChange(Segmented):
                 detail=True,
             ),
         ]
-        tone = "caution" if self.revealing and self.verdict == "usable" else tone_of(self.diagnostics)
-        return View("Explained change", headline, explanation, tone, facts, sections)
+        view = View("Explained change", headline, explanation, facts=facts, sections=sections)
+        return adjusted_view(view, self.verdict, self.diagnostics, self.revealing, self.columns, self.left_out)
 
 
 @diagnosed
@@ -210,7 +208,7 @@ def explain_change(
     0.3
     """
     rng = generator(random_state)
-    options = {"method": method, "n_components": n_components, "random_state": random_state}
+    options = WeightOptions(method, n_components, random_state)
     with threads(n_jobs), stages(progress):
         tables = read_both({"before": before, "after": after}, groups, keep=columns, takes=PARTS)
         outcome = Outcome.named(tables, values, "values", positive)
@@ -260,5 +258,5 @@ def explain_change(
         _contrasts=contrasts,
         _weighted=weighted,
         _measure=outcome.mean_in_words,
-        _facts={"Before": size_fact(weights), "After": counted(tables[1].n_observed, "row"), **arms.facts(revealing)},
+        _facts={"Before": size_fact(weights), "After": counted(tables[1].n_observed, "row"), **arms.facts()},
     )

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.special import logit
 
 from ratiokit._core import TINIEST, Array, InputError
-from ratiokit._inference import Estimate
+from ratiokit._inference import Estimate, Figures
 from ratiokit._inference.segments import Rule, Segment, confirmed_rules
 from ratiokit._tables import Outcome
 from .arms import CONTROL, Arms
@@ -19,12 +19,6 @@ _PROPENSITIES = 0.02, 0.98  # so that a row's term stays finite
 _LEAST_ROWS = 5  # of each arm, within a segment
 _LOG_RANGE = 700  # keeps a ratio finite
 SCALES = {"difference": "{} − {}", "ratio": "{} / {}", "odds": "odds of {} / odds of {}"}
-
-
-class Figures(NamedTuple):
-    estimate: float
-    interval: tuple[float, float]
-    standard_error: float
 
 
 def check_scale(scale: Scale, outcome: Outcome) -> None:
@@ -76,7 +70,7 @@ class Contrasts:
     def figures(self, linked: Estimate) -> Figures:
         if self.scale == "difference":
             widest = np.ptp(self.arms.outcome.bounds)
-            return Figures(float(linked.value), linked.interval(-widest, widest), float(linked.standard_error))
+            return linked.figures(-widest, widest)
         value, (low, high) = float(np.exp(linked.value)), np.exp(linked.interval(-_LOG_RANGE, _LOG_RANGE)).tolist()
         return Figures(value, (low, high), value * float(linked.standard_error))
 

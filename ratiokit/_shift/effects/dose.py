@@ -27,27 +27,26 @@ from ratiokit._display import (
     Result,
     Section,
     View,
-    column_facts,
     design_facts,
     diagnosed,
     listing,
     number,
     plots,
     result,
-    tone_of,
 )
 from ratiokit._display.progress import stages
 from ratiokit._inference.balance import Measure, balance_section, by_column
 from ratiokit._inference.leakage import revealing_columns
 from ratiokit._inference.overlap import POOR_OVERLAP, check_size
-from ratiokit._ratios.methods import Components, Method, build
-from ratiokit._tables import Design, Encoding, Names, Outcome, Table, TableLike, is_name
+from ratiokit._ratios.methods import Components, Method
+from ratiokit._shift.weights import WeightOptions
+from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, is_name, stacked_design
 from ratiokit._tables.levels import folded, with_effects
 from ratiokit._tables.outcome import complete
-from .arms import UNEXPLAINED, leakage_notes
+from .adjusted import adjusted_view, leakage_notes, no_confounding, size_fact
+from .arms import UNEXPLAINED
 from .assignment import MAX_ARMS
 from .dose_curve import dose_curve, dose_weights, expected_dose
-from .reweighting import size_fact
 from .study import confounders, read_study
 
 _LEAST_VALUES, _LEAST_ROWS = 6, 30  # of a dose, and of the table, for a spline on five knots
@@ -134,22 +133,15 @@ class DoseResponse(Result):
             f"from {number(self.estimate[first])} at {number(self.doses[first])} to {number(self.estimate[last])} "
             f"at {number(self.doses[last])}"
         )
-        headline += f", but {self.verdict}" * (self.verdict != "usable")
-        explanation = (
-            f"This is {measure} had every row got each value of {dose}. That holds only if the columns include every "
-            "confounder of the dose and the outcome, and nothing that the dose changed."
-        )
+        explanation = f"This is {measure} had every row got each value of {dose}. {no_confounding('dose')}"
         table = self._table().rename(columns={"standard_error": "standard error"})
         brief = table.iloc[np.unique(np.linspace(0, len(table) - 1, _SUMMARY_ROWS).astype(int))]
         sections = [Section("The curve", "With 95% intervals.", table, [Chart(self.plot)], brief=brief)]
         if self.columns:
             sections.append(balance_section(self.balance, self.columns, (), _CORRELATION, n_rows=_SUMMARY_ROWS))
-        facts = {
-            "Verdict": f"{self.verdict}. {self.reason}",
-            **self._facts,
-            **column_facts(self.columns, self.left_out),
-        }
-        return View("Dose response", headline, explanation, tone_of(self.diagnostics), facts, sections)
+        facts = {"Verdict": f"{self.verdict}. {self.reason}", **self._facts}
+        view = View("Dose response", headline, explanation, facts=facts, sections=sections)
+        return adjusted_view(view, self.verdict, self.diagnostics, self.revealing, self.columns, self.left_out)
 
 
 @diagnosed
@@ -203,12 +195,12 @@ def dose_response(
     if is_name(dose) and is_name(outcome) and dose == outcome:
         raise InputError(f"dose and outcome both name {dose!r}.")
     rng = generator(random_state)
-    options = {"method": method, "n_components": n_components, "random_state": random_state}
-    build(method, random_state, n_components)  # refuses a bad one, even if no column needs it
+    options = WeightOptions(method, n_components, random_state)
+    options.estimator()  # refuses a bad one, even if no column needs it
     with threads(n_jobs), stages(progress):
         (rows,) = read_study(table, None, groups, columns)
         amounts, measured = _doses(rows, dose), Outcome.named([rows], outcome, "outcome", positive)
-        y, design = np.asarray(measured.values, float), Design.stacked([rows.design], [len(rows)])
+        y, design = np.asarray(measured.values, float), stacked_design([rows])
         encoding = confounders([rows], {dose: "dose"}, measured, columns, exclude)
         (with_folds,) = folded(encoding, [rows])
         encoding = with_effects(encoding, [with_folds], Table.read(np.c_[y, amounts], "y"))
@@ -255,8 +247,6 @@ def dose_response(
 
 
 def _doses(table: Table, name: Hashable) -> Array:
-    if not is_name(name):
-        raise InputError(f"dose must be a column's name, not {type(name).__name__}. Put the values in the table.")
     column = complete(table, name, "dose")
     if (count := len(np.unique(column.values))) < _LEAST_VALUES or column.kind != "number":
         what = f"has only {count} value(s)" if column.kind == "number" else "does not hold amounts"

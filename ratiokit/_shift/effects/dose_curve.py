@@ -4,9 +4,8 @@ With weights w = p(a)p(x) / p(a, x) and an outcome model m, the pseudo-outcome w
 has the curve for its mean at each dose a, if either w or m is right.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -21,7 +20,7 @@ from ratiokit._core.stack.blending import blend
 from ratiokit._core.stack.models import Examples
 from ratiokit._inference import Estimate
 from ratiokit._inference.variance import LEAST_SLACK
-from ratiokit._shift.weights import ImportanceWeights, fit_weights
+from ratiokit._shift.weights import ImportanceWeights, WeightOptions, fit_weights
 from ratiokit._tables import Design, Table
 from .outcome_model import fit_pair, predicted
 
@@ -63,7 +62,7 @@ def expected_dose(rows: WeightedRows, dose: Array, rng: np.random.Generator) -> 
 
 
 def dose_weights(
-    rows: Array, dose: Array, expected: Array, design: Design, options: Mapping[str, Any], rng: np.random.Generator
+    rows: Array, dose: Array, expected: Array, design: Design, options: WeightOptions, rng: np.random.Generator
 ) -> ImportanceWeights:
     """From the rows as they are, toward the same rows with each other's doses.
 
@@ -85,9 +84,8 @@ def dose_weights(
         return replace(Table.read(np.c_[doses, doses - expected, own, own * scaled], "table"), design=twins)
 
     source, cap = table(dose), max(_MAX_WEIGHT * len(dose) ** 0.5, 2) * weights.max() / weights.mean()
-    return fit_weights(
-        source, table(others), cap=cap, columns=list(source.columns), names=("all doses", "the table"), **options
-    )
+    options = options._replace(columns=list(source.columns))
+    return fit_weights(source, table(others), options, cap=cap, names=("all doses", "the table"))
 
 
 def dose_curve(

@@ -1,14 +1,13 @@
 """Weights that give each arm a population's mix, and whether the arms have the rows for that."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ratiokit._core import Array, Diagnostic, Verdict, verdict_of
-from ratiokit._core.samples import effective_size
 from ratiokit._core.scaling import two_valued
 from ratiokit._display import number
 from ratiokit._inference.balance import balance_table, by_column, named, spelled, titled
@@ -16,7 +15,7 @@ from ratiokit._inference.overlap import POOR_OVERLAP, common_support
 from ratiokit._inference.quantities import Quantities
 from ratiokit._ratios.auto import AutoRatio
 from ratiokit._ratios.base.held_out import Reciprocal
-from ratiokit._shift.weights import ImportanceWeights, fit_weights
+from ratiokit._shift.weights import ImportanceWeights, WeightOptions, fit_weights
 from ratiokit._tables import MIN_ROWS, MISSING, Column, Design, Table
 from ratiokit._tables.features import SUMMARIES
 from .arms import TREATED, Arms
@@ -35,10 +34,11 @@ class Reweighted:
     balance: pd.DataFrame
     diagnostics: list[Diagnostic]
     fits: dict[tuple[int, tuple[int, ...]], ImportanceWeights]
+    options: WeightOptions
 
     @classmethod
-    def of(cls, arms: Arms, sides: list[int], options: Mapping[str, Any]) -> Self:
-        """Toward the population that `sides` make up together. `options` go to `fit_weights`.
+    def of(cls, arms: Arms, sides: list[int], options: WeightOptions) -> Self:
+        """Toward the population that `sides` make up together.
 
         An arm already stands for its own part of it. A ratio is thus only ever fitted between separate rows.
         """
@@ -55,7 +55,7 @@ class Reweighted:
         found: dict[str, Diagnostic] = {}
         for each in (each for fit in ranked for each in fit.diagnostics):
             found.setdefault(each.code, replace(each, column=getattr(each.column, "column", None)))
-        return cls(weights, _balance(arms, weights, sides), [*found.values(), *_check_events(arms)], fits)
+        return cls(weights, _balance(arms, weights, sides), [*found.values(), *_check_events(arms)], fits, options)
 
     def verdict(self, diagnostics: list[Diagnostic]) -> tuple[Verdict, str]:
         if self.balance.empty:
@@ -89,18 +89,16 @@ def _as_table(arms: Arms, at: Array, design: Design) -> Table:
     return Table(columns, len(at), "table", design=design)
 
 
-def _reusing(
-    opposite: ImportanceWeights | None, rest: tuple[int, ...], options: Mapping[str, Any]
-) -> Mapping[str, Any]:
+def _reusing(opposite: ImportanceWeights | None, rest: tuple[int, ...], options: WeightOptions) -> WeightOptions:
     """Between two arms, the default ratio one way is the reciprocal of that the other way."""
     if opposite is None or len(rest) > 1 or not isinstance(stack := opposite.estimator, AutoRatio):
         return options
     sizes = len(stack._held_out.denominator), len(stack._held_out.numerator)
     is_whole = sizes == (len(opposite._source), len(opposite._targets.table or ()))
-    return {**options, "method": Reciprocal(stack, stack._held_out)} if is_whole else options
+    return options._replace(method=Reciprocal(stack, stack._held_out)) if is_whole else options
 
 
-def fitted(arms: Arms, arm: int, sides: tuple[int, ...], options: Mapping[str, Any]) -> ImportanceWeights:
+def fitted(arms: Arms, arm: int, sides: tuple[int, ...], options: WeightOptions) -> ImportanceWeights:
     def table(at: Array) -> Table:
         design = arms.design[at]
         weights = design.weights if np.ptp(np.asarray(design.weights)) or design.counts is not None else None
@@ -108,7 +106,9 @@ def fitted(arms: Arms, arm: int, sides: tuple[int, ...], options: Mapping[str, A
 
     names, own = dict(zip([*range(arms.n_arms), arms.target], arms.tables, strict=False)), table(arms.at(arm))
     other = names.get(sides[0], _REST) if len(sides) == 1 else _REST
-    return fit_weights(own, table(arms.at(*sides)), columns=list(own.columns), names=(other, names[arm]), **options)
+    return fit_weights(
+        own, table(arms.at(*sides)), options._replace(columns=list(own.columns)), names=(other, names[arm])
+    )
 
 
 @dataclass(frozen=True)
@@ -123,14 +123,14 @@ class Overlap:
     toward_treated: ImportanceWeights | None
 
     @classmethod
-    def of(cls, arms: Arms, weighted: Reweighted, options: Mapping[str, Any]) -> Self:
+    def of(cls, arms: Arms, weighted: Reweighted) -> Self:
         """By Bayes' rule from the ratio of the other arms' density to an arm's. Of two arms, one fit tells both."""
         at, every = np.flatnonzero(arms.side < arms.target), range(arms.n_arms)
         shares = np.bincount(arms.arm, arms.weights[: len(arms.y)]) / arms.weights[: len(arms.y)].sum()
         odds, fits = np.tile(shares / (1 - shares), (len(at), 1)), []
         for arm in every[: 1 if arms.n_arms == 2 else None] if arms.rows.shape[1] else ():
             rest = tuple(each for each in every if each != arm)
-            fits.append(fit := weighted.fits.get((arm, rest)) or fitted(arms, arm, rest, options))
+            fits.append(fit := weighted.fits.get((arm, rest)) or fitted(arms, arm, rest, weighted.options))
             odds[:, arm] /= fit._fit.rule(_as_table(arms, at, Design(np.full(len(at), fit._source.row_weights.mean()))))
         found = odds / (1 + odds)
         found = np.c_[found[:, 0], 1 - found[:, 0]] if arms.n_arms == 2 else found / found.sum(axis=1, keepdims=True)
@@ -165,12 +165,6 @@ def with_advice(diagnostics: list[Diagnostic], arms: Arms, overlap: Overlap) -> 
         replace(each, message=f"{each.message} {advice}") if at == thin[0] else each
         for at, each in enumerate(diagnostics)
     ]
-
-
-def size_fact(weights: Array) -> str:
-    return f"{len(weights):,} rows" + f", with an effective sample size of {effective_size(weights):,.0f}" * bool(
-        np.ptp(weights)
-    )
 
 
 def _balance(arms: Arms, weights: Array, sides: list[int]) -> pd.DataFrame:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ratiokit._core import Diagnostic, check_limit
 from ratiokit._display import listing
-from ratiokit._inference import Estimate
+from ratiokit._inference import Estimate, Figures
 from ratiokit._shift.weights import Cells, nested
 from ratiokit._tables import MIN_ROWS, Table
 from ratiokit._tables.column import stacked_column
 from ratiokit._tables.screening import common_kind
-from .contrasts import Contrasts, Figures
+from .contrasts import Contrasts
 
 _MAX_GROUPS = 60  # fit in a plot
 NO_FIGURES = Figures(np.nan, (np.nan, np.nan), np.nan)
@@ -58,7 +58,7 @@ class Subgroups:
             Table({}, len(arms.side), "table"), {name: stacked_column(common_kind(name, tables)) for name in names}, {}
         )
         check_limit("by makes", len(cells), "groups", _MAX_GROUPS, "Put a number into bands first.")
-        figures, judged, small = [], dict[tuple[int, int], Estimate](), []
+        figures, tested, small = [], dict[tuple[int, int], Estimate](), []
         for group, key in enumerate(cells.keys.to_numpy()):
             inside, own = cells.group == group, []
             for arm in range(1, arms.n_arms):
@@ -68,7 +68,7 @@ class Subgroups:
                     else None
                 )
                 if linked and count >= MIN_ROWS:
-                    judged[arm, group] = linked
+                    tested[arm, group] = linked
                     own.append(contrasts.figures(linked))
                 else:
                     small.append(repr(", ".join(key)))
@@ -83,7 +83,7 @@ class Subgroups:
             cells.keys,
             figures,
             sizes,
-            _heterogeneity(judged),
+            _heterogeneity(tested),
             [Diagnostic("small_subgroup", "note", names[0], text)] * bool(small),
         )
 
@@ -101,8 +101,8 @@ class Subgroups:
         return nested(self.keys, found)
 
 
-def _heterogeneity(judged: dict[tuple[int, int], Estimate]) -> float | None:
+def _heterogeneity(tested: dict[tuple[int, int], Estimate]) -> float | None:
     """Wald's test that each arm's effect is the same in every group."""
-    keys, each = sorted(judged), np.eye(len(judged))
+    keys, each = sorted(tested), np.eye(len(tested))
     rows = [each[at] - each[at - 1] for at in range(1, len(keys)) if keys[at][0] == keys[at - 1][0]]
-    return Estimate.stacked([judged[key] for key in keys]).contrasted(np.array(rows)).joint_pvalue if rows else None
+    return Estimate.stacked([tested[key] for key in keys]).contrasted(np.array(rows)).joint_pvalue if rows else None

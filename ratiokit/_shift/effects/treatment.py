@@ -12,17 +12,19 @@ from ratiokit._display import (
 )
 from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
+from ratiokit._shift.weights import WeightOptions
 from ratiokit._tables import (
     Names,
     TableLike,
     as_names,
     is_name,
 )
-from .arms import CONTROL, TREATED, Arms, leakage_notes
+from .adjusted import leakage_notes, size_fact
+from .arms import CONTROL, TREATED, Arms
 from .assignment import Assignment
 from .contrasts import SCALES, Contrasts, Scale, check_scale
 from .outcome_model import OutcomeModel
-from .reweighting import Overlap, Reweighted, size_fact, with_advice
+from .reweighting import Overlap, Reweighted, with_advice
 from .study import confounders, read_study
 from .subgroups import Subgroups
 from .treatment_result import TreatmentEffect
@@ -108,7 +110,7 @@ def treatment_effect(
         raise InputError(f"treatment and outcome both name {treatment!r}.")
     check_choice("scale", scale, SCALES)
     whom: Literal["ate", "att", "target"] = estimand if target is None else "target"
-    options = {"method": method, "n_components": n_components, "random_state": random_state}
+    options = WeightOptions(method, n_components, random_state)
     rng = generator(random_state)
     if reserved := [name for name in as_names(by) if name in (treatment, outcome)]:
         raise InputError(f"by names {reserved[0]!r}, which is the treatment or the outcome.")
@@ -126,7 +128,7 @@ def treatment_effect(
         sides = {"ate": list(range(arms.target)), "att": [TREATED, n_arms + TREATED], "target": [arms.target]}[whom]
         revealing = arms.revealing(("the treatment", "the outcome"), rng)
         weighted = Reweighted.of(arms, sides, options)
-        overlap = Overlap.of(arms, weighted, options)
+        overlap = Overlap.of(arms, weighted)
         contrasts, residuals = _contrasts(arms, sides, weighted.weights, scale, whom == "att", rng)
         within = Subgroups.of(contrasts, tables, as_names(by)) if as_names(by) else None
 
@@ -187,8 +189,7 @@ def treatment_effect(
         _in_groups=within.rows(given.names[1:]) if within else [],
         _contrasts=contrasts,
         _propensities=overlap.propensities,
-        _facts=_arm_facts(treatment, given, [weighted.weights[arms.at(arm)] for arm in range(n_arms)])
-        | arms.facts(revealing),
+        _facts=_arm_facts(treatment, given, [weighted.weights[arms.at(arm)] for arm in range(n_arms)]) | arms.facts(),
     )
 
 
@@ -201,7 +202,7 @@ def _contrasts(
     fitted = [each.held_out[: len(arms.y)] for each in models] or [arms.mean(arm).value for arm in every]
     residuals, corrections = arms.y - np.choose(arms.arm, fitted), {}
     keys = arms.keys + ([] if arms.observed.groups is None else [arms.observed.groups])
-    # Of two arms, each one's mean is in doubt only at the population's rows that are in the other.
+    # Of two arms, each one's mean is counterfactual only at the population's rows that are in the other.
     part = 0.0 if arms.n_arms > 2 else 1.0 if is_att else float(arms.observed.shares @ arms.arm)
     for arm in every[1:]:
         if change := within_correction(arms, keys, residuals, weights, arm):

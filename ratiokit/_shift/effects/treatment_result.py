@@ -6,10 +6,22 @@ from typing import Any, Literal
 import pandas as pd
 
 from ratiokit._core import Array, Verdict
-from ratiokit._display import Axes, Chart, Section, View, column_facts, number, plots, result, tone_of, with_interval
+from ratiokit._display import (
+    Axes,
+    Chart,
+    Section,
+    View,
+    heterogeneity_facts,
+    number,
+    plots,
+    result,
+    with_interval,
+)
+from ratiokit._inference import Figures
 from ratiokit._inference.balance import balance_section, mean_difference
 from ratiokit._inference.segments import Segment, Segmented
-from .contrasts import SCALES, Contrasts, Figures, Scale
+from .adjusted import adjusted_view, no_confounding
+from .contrasts import SCALES, Contrasts, Scale
 
 _WHOM = {"ate": "all rows", "att": "the treated", "target": "the target"}
 _WORDS = {"difference": "effect", "ratio": "ratio", "odds": "odds ratio"}
@@ -186,10 +198,7 @@ class TreatmentEffect(Segmented):
                 f"{self.robustness:.1%} of what the columns leave unexplained, in both the treatment and the outcome."
             )
             facts["Plain difference"] = number(self.difference)
-        explanation += (
-            " That holds only if the columns include every confounder of the treatment and the outcome, and nothing "
-            "that the treatment changed."
-        ) * bool(self.columns)
+        explanation += f" {no_confounding('treatment')}" * bool(self.columns)
         sections = [
             Section(
                 "The effect",
@@ -208,19 +217,14 @@ class TreatmentEffect(Segmented):
                 balance_section(worst, self.columns, ("treated", "control"), contrast, n_rows=_SUMMARY_ROWS),
                 Section("Overlap", text, charts=[Chart(self._plot_propensities, (7.5, 2.6))]),
             ]
-        headline += f", but {self.verdict}" * (self.verdict != "usable")
-        tone = "caution" if self.revealing and self.verdict == "usable" else tone_of(self.diagnostics)
-        facts |= self._facts | column_facts(self.columns, self.left_out)
-        return View(f"Effect of {self._treatment}", headline, explanation, tone, facts, sections)
+        facts |= self._facts
+        view = View(f"Effect of {self._treatment}", headline, explanation, facts=facts, sections=sections)
+        return adjusted_view(view, self.verdict, self.diagnostics, self.revealing, self.columns, self.left_out)
 
     def _subgroup_sections(self, word: str) -> list[Section]:
         rows = [(group, arm, each.estimate, *each.interval, size) for group, arm, size, each in self._in_groups]
         table = pd.DataFrame(rows, columns=["group", "arm", word, "low", "high", "rows"]).drop(
             columns=[] if self._has_many_arms else "arm"
         )
-        facts = (
-            {}
-            if self.heterogeneity_pvalue is None
-            else {"Groups alike": f"p = {number(self.heterogeneity_pvalue)}, by Wald's test"}
-        )
+        facts = heterogeneity_facts(self.heterogeneity_pvalue)
         return [Section("Subgroups", "With 95% intervals.", table, summary_rows=len(table), facts=facts)] * bool(rows)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ratiokit._core import TINIEST, TINY, Array
+from ratiokit._core import TINY, Array
 from ratiokit._core.samples import demeaned
 from ratiokit._inference import Estimate
 from ratiokit._tables.groups import FEW_GROUPS
@@ -20,7 +20,7 @@ def within_correction(
     """What a fixed effect for each key adds to an arm's difference from the control, or None if too few hold both.
 
     That is the slope of the outcome's residuals on the arm within keys, less their slope overall. It is made in full
-    where the first is the more precise. Otherwise, as a correction c of variance v, it is scaled by c² / (c² + v).
+    where the first is the more precise. Otherwise it is scaled by its `signal_share`.
     """
     at = arms.at(CONTROL, treated)
     is_treated = 1.0 * (arms.arm[at] == treated)
@@ -41,8 +41,7 @@ def within_correction(
         Estimate.mean(residuals[own], arms.design, own, weights[own]) for own in map(arms.at, (treated, CONTROL))
     )
     change = within - (overall := under - without)
-    clear = change.value**2 / max(change.value**2 + change.standard_error**2, TINIEST)
-    made = 1.0 if within.standard_error <= overall.standard_error else clear
+    made = 1.0 if within.standard_error <= overall.standard_error else float(change.signal_share)
     return change.transformed(made * change.value, made).allowing(withheld_fixed_effects=(1 - made) * change.value)
 
 

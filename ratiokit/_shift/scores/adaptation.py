@@ -14,7 +14,7 @@ from ratiokit._core.weighted_fit import weight_argument
 from ratiokit._display import Axes, Chart, Result, Section, View, diagnosed, number, plots, result
 from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
-from ratiokit._shift.weights import ImportanceWeights
+from ratiokit._shift.weights import ImportanceWeights, WeightOptions
 from ratiokit._tables import Names, TableLike
 from .adapters import Adapter
 from .evaluation import check_meaning
@@ -164,9 +164,9 @@ def adapt(
     metric, grid = Metric.of(scoring, model), grid_points(param_grid or {})
     for params in grid:
         weight_argument(clone(model).set_params(**params))
-    options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
+    options = WeightOptions(method, n_components, random_state, columns, exclude)
     with threads(n_jobs), stages(progress):
-        data = ModelData.of(model, metric, X, y, X_target, positive, options | {"random_state": random_state})
+        data = ModelData.of(model, metric, X, y, X_target, positive, options)
         splits, importance = data.splits(cv, model), cast(ImportanceWeights, data.inputs.importance)
         classes, design = np.arange(2) if data.is_coded else data.classes, data.inputs.source.row_weights
         robust = RobustScore.by_inputs(metric, data.scored, classes, data.inputs_under(splits), importance)

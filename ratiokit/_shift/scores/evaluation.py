@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ratiokit._core import TINY, Array, Diagnostic
+from ratiokit._display import number
+from ratiokit._inference import Figures
 from ratiokit._inference.leakage import seems_seen, seen_rows
 from ratiokit._shift.shares import MIN_CLASS_ROWS, ClassShares, likeliest_shares
 from .inputs import Inputs
-from .robust_score import Outputs, RobustScore, Score
+from .robust_score import Outputs, RobustScore
 from .scoring import Metric, Recorded
 
 _OF_PREDICTED_EVENTS = "f1", "precision", "recall", "jaccard", "matthews_corrcoef"
@@ -35,7 +37,7 @@ class Evaluator:
     output_name: Hashable = None
     retrained: Callable[[], tuple[Recorded, Recorded] | None] | None = None
 
-    def as_assumed(self) -> tuple[RobustScore, Score, list[Diagnostic]]:
+    def as_assumed(self) -> tuple[RobustScore, Figures, list[Diagnostic]]:
         """With the diagnostics of the weights, and of the assumptions."""
         classes, importance = self.outputs.source.classes, self.inputs.importance
         if importance is None:
@@ -54,7 +56,8 @@ class Evaluator:
         ):
             message = (
                 f"A change in the classes' shares alone explains the target as well, and {self.metric.name} "
-                f"would then be {rival}, not {score}. The interval spans both. If each class is as it was, pass "
+                f"would then be {_spelled(rival)}, not {_spelled(score)}. The interval spans both. If each "
+                "class is as it was, pass "
                 "shift=label."
             )
             score, found = score.spanning(rival), [*found, Diagnostic("label_shift", "note", None, message)]
@@ -100,7 +103,7 @@ class Evaluator:
             return self.inputs.shares(codes, names, None)
         return self.inputs.shares(codes, names, (self.outputs.source.features, self.outputs.target.features))
 
-    def _under_label_shift(self, robust: RobustScore, score: Score) -> Score | None:
+    def _under_label_shift(self, robust: RobustScore, score: Figures) -> Figures | None:
         """The score, if it is clearly another and the inputs allow that shift, as they always do covariate shift."""
         counts = np.unique(self.y, return_counts=True)[1]
         if len(counts) < 2 or counts.min() < MIN_CLASS_ROWS or not self._may_differ(robust, score):
@@ -110,7 +113,7 @@ class Evaluator:
         rival = self._by_classes(shares).score(self.outputs)
         return rival if score.excludes(rival.estimate) else None
 
-    def _may_differ(self, robust: RobustScore, score: Score) -> bool:
+    def _may_differ(self, robust: RobustScore, score: Figures) -> bool:
         """A first look, with the surrogate's probabilities, which spares most calls two more fits."""
         if robust.pseudo_labels is None:
             return True
@@ -144,3 +147,7 @@ def check_meaning(metric: Metric, y: Array, outputs: Outputs) -> list[Diagnostic
     else:
         return []
     return [Diagnostic("undefined_score", "warning", None, text)]
+
+
+def _spelled(score: Figures) -> str:
+    return f"{number(score.estimate)} ({' to '.join(map(number, score.interval))})"

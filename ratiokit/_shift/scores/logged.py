@@ -10,6 +10,7 @@ from ratiokit._core import InputError, Seed, check_limit, note, threads
 from ratiokit._display import diagnosed
 from ratiokit._display.progress import stages
 from ratiokit._ratios.methods import Components, Method
+from ratiokit._shift.weights import WeightOptions
 from ratiokit._tables import Column, Names, Outcome, Table, TableLike
 from ratiokit._tables.column import FEW_VALUES
 from ratiokit._tables.outcome import MAX_CLASSES, class_key, complete, lone_class, read_probabilities, response_column
@@ -97,22 +98,21 @@ class Logged:
         self,
         X: TableLike,
         X_target: TableLike,
-        *,
+        shift: Shift,
+        options: WeightOptions,
         n_jobs: int | None,
-        progress: bool = False,
-        shift: Shift = "covariate",
-        **options: Any,
+        progress: bool,
     ) -> TargetScore:
-        """`target_score`, from the tables' inputs. `options` are those of `fit_weights`.
+        """`target_score`, from the tables' inputs.
 
         The surrogate's correction needs predictions on the target. Without them, the estimate is the plain
         weighted score.
         """
         metric = Metric.of(self.scoring, self.records[0])
         source, target = read_both(
-            {"X": X, "X_target": X_target}, response=self.truth.values, keep=options["columns"], takes=PARTS
+            {"X": X, "X_target": X_target}, response=self.truth.values, keep=options.columns, takes=PARTS
         )
-        at = source.design.from_listed(np.arange(source.n_listed))
+        at = source.listed_positions
         with threads(n_jobs), stages(progress):
             inputs = Inputs.of(source, target, shift, self.truth.classes is not None, options)
             # Only a user's own scorer can want the features.
@@ -193,8 +193,8 @@ def logged_score(
     if len(outputs[0].columns) != len(outputs[-1].columns):
         raise InputError("predictions and target_predictions must have the same number of columns.")
     logged = Logged.read(response_column(y, tables[0]), "y", outputs, scoring, positive, coded=shift == "label")
-    options: dict[str, Any] = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
-    return logged.score(*tables, shift=shift, **options, random_state=random_state, n_jobs=n_jobs, progress=progress)
+    options = WeightOptions(method, n_components, random_state, columns, exclude)
+    return logged.score(*tables, shift, options, n_jobs, progress)
 
 
 def _of_probabilities(truth: Outcome, outputs: list[Table]) -> list[Recorded]:

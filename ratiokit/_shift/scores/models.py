@@ -15,6 +15,7 @@ from ratiokit._core.folds import assign_folds
 from ratiokit._core.held_out import Split, cross_fit
 from ratiokit._core.samples import WeightedRows
 from ratiokit._core.weighted_fit import fit_weighted
+from ratiokit._shift.weights import WeightOptions
 from ratiokit._tables import MIN_ROWS, Design, Outcome, Table, TableLike
 from ratiokit._tables.identifiers import IDENTIFIER, TIMES_APART, predicts
 from ratiokit._tables.outcome import MAX_CLASSES
@@ -54,13 +55,12 @@ class ModelData:
         y: Any,
         X_target: TableLike,
         positive: Any,
-        options: Mapping[str, Any],
+        options: WeightOptions,
         *,
         shift: Shift = "covariate",
         prefit: bool = False,
     ) -> Self:
-        """`options` are those of `fit_weights`."""
-        source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=options["columns"], takes=PARTS)
+        source, target = read_both({"X": X, "X_target": X_target}, response=y, keep=options.columns, takes=PARTS)
         outcome = Outcome.given(y, source, as_classes=is_classifier(model), positive=positive)
         classes = _classes(outcome.labels, model if prefit else None) if is_classifier(model) else None
         is_coded = outcome.positive is not None and classes is not None and len(classes) == 2 and not metric.is_custom

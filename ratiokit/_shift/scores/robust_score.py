@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ratiokit._core import TINIEST, TINY, Array
 from ratiokit._core.folds import assign_folds
 from ratiokit._core.samples import effective_size
-from ratiokit._display import number
-from ratiokit._inference import Estimate
+from ratiokit._inference import Estimate, Figures
 from ratiokit._inference.estimate import JACKKNIFE_FOLDS
 from ratiokit._shift.shares import ClassShares
 from ratiokit._shift.weights import ImportanceWeights
@@ -29,24 +28,6 @@ class Outputs:
 
     source: Recorded
     target: Recorded
-
-
-class Score(NamedTuple):
-    """On the scorer's own scale. The standard error is the one that the interval's width implies."""
-
-    estimate: float
-    interval: tuple[float, float]
-    standard_error: float
-
-    def spanning(self, other: "Score") -> "Score":
-        low, high = min(self.interval[0], other.interval[0]), max(self.interval[1], other.interval[1])
-        return Score(self.estimate, (low, high), self.standard_error * (high - low) / max(np.ptp(self.interval), TINY))
-
-    def excludes(self, score: float) -> bool:
-        return score < self.interval[0] or score > self.interval[1]
-
-    def __str__(self) -> str:
-        return f"{number(self.estimate)} ({' to '.join(map(number, self.interval))})"
 
 
 class RobustScore:
@@ -120,7 +101,7 @@ class RobustScore:
     def estimate(self, outputs: Outputs) -> float:
         return self._from_scale(self._combined(outputs, np.ones(len(self._folds[0]))))
 
-    def score(self, outputs: Outputs) -> Score:
+    def score(self, outputs: Outputs) -> Figures:
         found, weighted = self._on_scale(outputs), self.weighted_score(outputs)
         if self.pseudo_labels is not None:  # half the distance to the weighted score, for the bias that neither can see
             found = found.allowing(estimator_disagreement=(self._to_scale(weighted) - found.value) / 2)
@@ -131,7 +112,7 @@ class RobustScore:
             # The jackknife sees no spread where there are no mistakes. n such rows allow a rate of 3/n.
             low = max(min(low, 1 - 3 / effective_size(self._weights)), 0.0)
             high = 1.0 if 1 - weighted < self._least_distance else high
-        return Score(self._from_scale(found.value), (low, high), float(found.implied_error(low, high)))
+        return Figures(self._from_scale(found.value), (low, high), float(found.implied_error(low, high)))
 
     def standard_gain(self, outputs: Outputs, rival: Outputs) -> float:
         """By how many standard errors one model's estimate beats another's."""
@@ -142,7 +123,7 @@ class RobustScore:
         """The estimate of a model that was chosen among some `rivals`, which include it, less the choice's optimism.
 
         The estimates' errors e are drawn anew. Then estimate + e and estimate − e are as if from two halves of the
-        rows, and one judges what the other chooses.
+        rows, and one validates the other's choice.
         """
         if len(rivals) == 1:
             return self.estimate(chosen)
@@ -151,8 +132,8 @@ class RobustScore:
         errors = (
             self._inputs.generator().normal(size=(_DRAWS, influence.shape[1])) @ (influence - influence.mean(axis=0)).T
         )
-        judged = np.take_along_axis(values - errors, (values + errors).argmax(axis=1)[:, None], axis=1).mean()
-        return min(self.estimate(chosen), self._from_scale(judged))
+        validated = np.take_along_axis(values - errors, (values + errors).argmax(axis=1)[:, None], axis=1).mean()
+        return min(self.estimate(chosen), self._from_scale(validated))
 
     def _on_scale(self, outputs: Outputs) -> Estimate:
         """By the jackknife, which needs nothing of a scorer but its values."""

@@ -28,7 +28,7 @@ from ratiokit._display.progress import stages
 from ratiokit._inference.leakage import REFITTED, SEEN_ROWS, refitted
 from ratiokit._ratios.methods import Components, Method
 from ratiokit._shift.shares import ClassShares
-from ratiokit._shift.weights import ImportanceWeights
+from ratiokit._shift.weights import ImportanceWeights, WeightOptions
 from ratiokit._tables import Names, TableLike
 from .evaluation import Evaluator
 from .inputs import Shift
@@ -36,13 +36,8 @@ from .models import ModelData
 from .scoring import Metric, Recorded, Scoring
 
 ASSUMPTION = "This assumes that the response depends on the inputs in the same way in both populations."
-_OF_THE_MODEL = (
-    "seen_rows",
-    "refitted_model",
-    "undefined_score",
-    "label_shift",
-    "infinite_intervals",
-)  # diagnostics that a summary spells out
+# The diagnostics that a summary spells out.
+_OF_THE_MODEL = SEEN_ROWS, REFITTED.code, "undefined_score", "label_shift", "infinite_intervals"
 _LABEL_ASSUMPTION = "This assumes that only the shares of the classes have changed, and each class has not."
 
 
@@ -205,9 +200,8 @@ def target_score(
     metric, prefit = Metric.of(scoring, model), isinstance(cv, str) and cv == "prefit"
     if prefit:
         check_is_fitted(model, msg="cv='prefit' needs a fitted model, and this %(name)s is not.")
-    options = {"method": method, "n_components": n_components, "columns": columns, "exclude": exclude}
+    options = WeightOptions(method, n_components, random_state, columns, exclude)
     with threads(n_jobs), stages(progress):
-        options |= {"random_state": random_state}
         data = ModelData.of(model, metric, X, y, X_target, positive, options, shift=shift, prefit=prefit)
         names = data.outcome.names if data.is_coded else None
         evaluator = partial(Evaluator, metric, data.scored, names=names)

@@ -30,7 +30,7 @@ from ratiokit._inference.regression import expected
 from ratiokit._ratios.base.protocol import FITTING_ROWS, RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._shift.near_copies import has_near_copies
-from ratiokit._tables import Design, Encoding, Names, Outcome, Table, TableLike
+from ratiokit._tables import Encoding, Names, Outcome, Table, TableLike, stacked_design
 from ratiokit._tables.levels import as_response, fitted_to
 from ratiokit._tables.outcome import MAX_CLASSES, read_probabilities
 from ratiokit._tables.sampling import PARTS, read_both
@@ -215,7 +215,7 @@ def shares_in(
         rows = [np.c_[rows[0], outputs[0][at]], np.c_[rows[1], outputs[1]]]
         names += ["model output"] * outputs[0].shape[1]
     own, other = (table.design.on(each) for table, each in zip(tables, rows, strict=True))
-    design = Design.stacked([each.design for each in tables], list(map(len, tables)))
+    design = stacked_design(tables)
     probabilities = _probabilities(own, codes[at], other.rows, rng)
     mixture = Mixture.of(codes[at], probabilities, design)
     shares, prior = mixture.shares.value, np.bincount(codes, source.row_weights) / source.row_weights.sum()

@@ -2,7 +2,7 @@
 
 from .applied import AppliedWeights
 from .estimates import Cells, Difference, Regression, TargetMean, TargetQuantile, TargetTotal, nested
-from .importance import fit_weights, importance_weights
+from .importance import WeightOptions, fit_weights, importance_weights
 from .margins import Margins, margins_of
 from .result import ImportanceWeights
 from .sample import Sample

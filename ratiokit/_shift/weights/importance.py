@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import compress
 from operator import add
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ratiokit._core import InputError, Seed, check_number, generator, threads
 from ratiokit._display import diagnosed
 from ratiokit._display.progress import stages
 from ratiokit._inference.balance import by_column
+from ratiokit._ratios.base.protocol import RatioEstimator
 from ratiokit._ratios.methods import Components, Method, build
 from ratiokit._tables import Encoding, Names, Table, TableLike, aligned, as_names
 from ratiokit._tables.design import STRATA
@@ -24,6 +25,22 @@ from .result import ImportanceWeights
 from .targets import Targets
 from .verdict import verdict_on
 from .weighting import fit_to_margins, fit_to_rows, weighted_size
+
+
+class WeightOptions(NamedTuple):
+    """The options that a task hands on to its importance weights, as `importance_weights` describes them."""
+
+    method: Method
+    n_components: Components
+    random_state: Seed
+    columns: Names | None = None
+    exclude: Names | None = None
+
+    def estimator(self) -> RatioEstimator:
+        return build(self.method, self.random_state, self.n_components)
+
+    def encoding(self, source: Table, target: Table) -> Encoding:
+        return Encoding.fit([source, target], columns=self.columns, exclude=self.exclude)
 
 
 @diagnosed
@@ -118,12 +135,6 @@ def importance_weights(
             target, n_target, cells = as_cells(listed, target, names, generator(random_state))
             listed, target = with_repeats([listed, target], keep=[*as_names(columns), *calibrated])
             target = observed(target)
-        options: dict[str, Any] = {
-            "method": method,
-            "n_components": n_components,
-            "columns": columns,
-            "exclude": exclude,
-        }
         rows = observed(listed)
         # The weights average 1 over the listed rows, of which those of no design weight are left out.
         kept = (
@@ -133,9 +144,8 @@ def importance_weights(
         )
         if cap * kept < 1:
             raise InputError(f"max_weight must be at least {1 / kept:.4g} here, since some rows have a weight of 0.")
-        found = fit_weights(
-            rows, target, calibrated, power, cap * kept, begin=begin, **options, random_state=random_state
-        )
+        options = WeightOptions(method, n_components, random_state, columns, exclude)
+        found = fit_weights(rows, target, options, calibrated, power, cap * kept, begin=begin)
     notes = ({"Target": cells} if cells else {}) | found.notes
     return replace(
         found,
@@ -150,26 +160,22 @@ def importance_weights(
 def fit_weights(
     source: Table,
     target: Table | Margins,
+    options: WeightOptions,
     calibrate: Sequence[Hashable] = (),
     power: float = 1.0,
     cap: float = np.inf,
     *,
-    method: Method,
-    n_components: Components,
-    columns: Names | None,
-    exclude: Names | None = None,
-    random_state: Seed,
     names: tuple[str, str] = ("the target", "the source"),
     begin: Callable[[str], object] = str,
 ) -> ImportanceWeights:
     """`importance_weights` for aligned tables, which messages call by `names`. It does not warn of its verdict."""
-    rng = generator(random_state)
+    rng, columns, exclude = generator(options.random_state), options.columns, options.exclude
     if isinstance(target, Margins):
         estimator, targets = None, Targets.of_margins(source, target, columns, exclude)
         begin("Raking")
         fit = fit_to_margins(source, targets.calibrated, targets.encoding, cap, rng)
     else:
-        estimator = build(method, random_state, n_components)
+        estimator = options.estimator()
         targets = Targets.of_table(source, target, list(calibrate), columns, exclude)
         fit = fit_to_rows(
             *cast(tuple[Encoding, list[Table]], targets.for_ratio),

@@ -113,9 +113,8 @@ class ImportanceWeights(Result, Estimating):
     def weights_for(self, new_source: TableLike, *, source_weight: Any = None) -> Array:
         """The `weights` of `apply`, on the scale of the source's. It warns if the rows stay far from the target."""
         found = self._applied(new_source, source_weight, 0)
-        issue(
-            [each for each in found.diagnostics if found.effective_size >= MIN_ROWS]
-        )  # a few rows have no balance to show
+        if found.effective_size >= MIN_ROWS:  # a few rows have no balance to show
+            issue(found.diagnostics)
         return found.weights
 
     def plot(self, ax: Axes | None = None) -> Axes:

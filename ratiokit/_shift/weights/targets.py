@@ -12,6 +12,7 @@ import pandas as pd
 
 from ratiokit._core import Diagnostic, InputError, check_limit, note
 from ratiokit._display import counted, design_facts, listing
+from ratiokit._inference.overlap import MISSED_ROWS
 from ratiokit._inference.quantities import Quantities
 from ratiokit._tables import MISSING, Encoding, Names, Table, as_names
 from ratiokit._tables.design import GROUPS, STRATA
@@ -31,7 +32,6 @@ from .weighting import MAX_CALIBRATED
 _LEVEL_ROWS = 2  # expected in the smaller table. With fewer, chance alone would leave many levels without any
 _NOTABLE_BIAS = 0.05  # standard deviations that a mean may stay off: half of what is usually called balanced
 _SHRUNK = 0.2  # the target's share of missing values over the source's, below which those rows all but vanish
-_MISSED_ROWS = 7  # that a like target would have. Chance leaves it none once in a thousand times
 _NOTABLE = 0.02  # of the source's rows
 
 
@@ -134,7 +134,7 @@ class Targets:
 def _note_absent_levels(balance: pd.DataFrame, size: float) -> None:
     """Of levels that the target lacks, though it has the rows to show them."""
     is_level = balance.fitted & ~balance.category.isin(["", MISSING, *SUMMARIES])
-    absent = balance[is_level & (balance.target == 0) & (balance.before * size > _MISSED_ROWS)]
+    absent = balance[is_level & (balance.target == 0) & (balance.before * size > MISSED_ROWS)]
     for name, rows in absent.groupby("column", sort=False):
         note(
             "absent_level",

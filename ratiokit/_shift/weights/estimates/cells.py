@@ -14,17 +14,8 @@ from ratiokit._tables import MISSING, Column, Table
 from .survey import Outcomes
 
 _MAX_ESTIMATES = 1000  # each has a column in every block
-_FIGURES = (
-    "answer",
-    "q",
-    "estimate",
-    "low",
-    "high",
-    "standard_error",
-    "design_effect",
-    "unweighted",
-    "rows",
-)  # the other columns of a table of them
+# The other columns of a table of estimates.
+_FIGURES = "answer", "q", "estimate", "low", "high", "standard_error", "design_effect", "unweighted", "rows"
 
 
 @dataclass(frozen=True)

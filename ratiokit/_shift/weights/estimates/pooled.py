@@ -119,9 +119,8 @@ def pooled_mean(
 def _terms(rows: Array, encoding: Encoding) -> tuple[Basis, list[int]]:
     """A function that gives the main effects, the numbers' curves and the products of two columns; and their counts."""
     is_number, scaler = ~two_valued(rows), Scaler.fit(rows)
-    scaler = replace(
-        scaler, scale=np.where(is_number, scaler.scale, 0.5)
-    )  # a rare level's effect is no larger for that
+    # Indicators share one scale, since a level's rarity says nothing of the size of its effect.
+    scaler = replace(scaler, scale=np.where(is_number, scaler.scale, 0.5))
     curved = np.flatnonzero(is_number)[:_MAX_CURVED]
     ranker = Ranker.fit(rows[:, curved])
     owner = np.repeat(np.arange(len(encoding.positions)), list(map(len, encoding.positions)))

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from ratiokit._core import TINY, Array
-from ratiokit._display import number
+from ratiokit._display import heterogeneity_facts, number
 from ratiokit._inference import Estimate
 from ratiokit._inference.quantities import quotient
 from ratiokit._tables import Column, Table
@@ -13,9 +13,8 @@ from .cells import Cells
 from .results import TargetMean, TargetQuantile, TargetTotal
 from .survey import Figures, Outcomes, Survey, cell_sums
 
-_LEAST_ROWS = (
-    5  # effective ones, of a group in the test of heterogeneity. With less, its variance may be next to 0 by chance
-)
+# The effective sample size that a group needs in the test of heterogeneity, or its variance may be near 0 by chance.
+_LEAST_ROWS = 5
 
 
 def mean_of(
@@ -49,7 +48,7 @@ def mean_of(
         estimate.standard_error,
         intervals,
         further,
-        _facts(pvalue),
+        heterogeneity_facts(pvalue),
         heterogeneity_pvalue=pvalue,
         _estimates=[each.estimate for each in found],
     )
@@ -78,7 +77,7 @@ def total_of(
         estimates[0].standard_error,
         intervals,
         further,
-        {"Population": number(float(population.value))} | _facts(pvalue),
+        {"Population": number(float(population.value))} | heterogeneity_facts(pvalue),
         heterogeneity_pvalue=pvalue,
         _estimates=estimates,
     )
@@ -147,10 +146,6 @@ def _heterogeneity(figures: Figures, cells: Cells, is_share: bool) -> float | No
     each = np.eye(cells.n_groups)[groups]
     answers = np.eye(width)[is_share and width > 1 :]  # the shares of all answers add up to 1
     return estimate.contrasted(np.kron(each[1:] - each[0], answers)).joint_pvalue
-
-
-def _facts(pvalue: float | None) -> dict[str, str]:
-    return {} if pvalue is None else {"Groups alike": f"p = {number(pvalue)}, by Wald's test"}
 
 
 def _inverse_cdf(ordered: Array, weights: Array, shares: Array) -> Array:

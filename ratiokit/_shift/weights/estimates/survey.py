@@ -168,7 +168,7 @@ class Survey:
         else:
             leverage = share + np.sum(whitened**2, axis=1, keepdims=True) / np.maximum(share, TINIEST)
             influence = units[0].terms(residuals / np.maximum(1 - leverage * is_centred, LEAST_SLACK))
-        allowances = {"item_nonresponse": self._unmended @ slopes}
+        allowances = {"item_nonresponse": self._nonresponse_bias @ slopes}
         if target is None:
             spectrum = Spectrum.of(self._moments.covariance / self._size)
             allowances["sampled_margins"] = (spectrum.vectors * np.sqrt(spectrum.values)).T @ slopes
@@ -245,8 +245,8 @@ class Survey:
         return Neighbours.of(self._features, self.source, self.shares)
 
     @cached_property
-    def _unmended(self) -> Array:
-        """The bias that stays in each feature if the rows that skipped its question are like those that answered."""
+    def _nonresponse_bias(self) -> Array:
+        """Of each feature's weighted mean, if its values are missing completely at random."""
         features, table = self._features, self.source
         if not features.skipped.any():
             return np.zeros(len(features.labels))
