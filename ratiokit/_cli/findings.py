@@ -67,7 +67,7 @@ class Findings:
             "means": means,
             "totals": totals,
             "mean_differences": {
-                name: each.difference(*asking.difference) for name, each in means.items() if asking.difference
+                name: mean.difference(*asking.difference) for name, mean in means.items() if asking.difference
             },
             "total_differences": {
                 name: each.difference(*asking.difference) for name, each in totals.items() if asking.difference
@@ -83,11 +83,11 @@ class Findings:
 
     @property
     def sections(self) -> list[Section]:
-        return [each._section() for each in self.results]
+        return [result._section() for result in self.results]
 
     @property
     def table(self) -> pd.DataFrame:
         """All of them in one, with what tells the rows apart first."""
-        found = pd.concat([each.table.assign(statistic=each._title) for each in self.results], ignore_index=True)
-        keys = dict.fromkeys(name for each in self.results for name in each._keys)
+        found = pd.concat([result.table.assign(statistic=result._title) for result in self.results], ignore_index=True)
+        keys = dict.fromkeys(name for result in self.results for name in result._keys)
         return found[list(dict.fromkeys(["statistic", *keys, *found]))]

@@ -161,7 +161,7 @@ class Job:
         if both := [name for name in wanted if name in held]:
             raise InputError(f"--columns names {both[0]!r}, but a response or a prediction is never an input.")
         tables = [
-            replace(table, columns={name: each for name, each in table.columns.items() if name not in held})
+            replace(table, columns={name: column for name, column in table.columns.items() if name not in held})
             for table in tables
         ]
         self._inputs = {
@@ -177,11 +177,11 @@ class Job:
 
     def _is_used(self, name: Hashable, shared: bool) -> bool:
         """Tasks leave out what some table lacks, and a column of one text throughout, such as a download's date."""
-        own = [file.table.columns[name] for file in self.files if name in file.table.columns]
-        if shared and len(own) < len(self.files):
+        columns = [file.table.columns[name] for file in self.files if name in file.table.columns]
+        if shared and len(columns) < len(self.files):
             return False
         is_repeated = any(name in file.parser.repeated for file in self.files)
-        return is_repeated or any(each.kind != "category" for each in own) or not is_constant(own)
+        return is_repeated or any(column.kind != "category" for column in columns) or not is_constant(columns)
 
     def add_columns(self, file: File, added: Iterable[str], flag: str) -> None:
         """Say that --output gets this file's rows with further columns, which `flag` renames."""

@@ -25,6 +25,6 @@ def named_model(name: ModelName, classifies: bool, n_rows: int, seed: int) -> tu
         centers = min(_CENTERS, n_rows // 2)
         steps.append(("basis", kernel_approximation.Nystroem(n_components=centers, random_state=seed)))
     if classifies:
-        grid = {"logistic__C": [1 / each for each in _PENALTIES]}
+        grid = {"logistic__C": [1 / penalty for penalty in _PENALTIES]}
         return Pipeline([*steps, ("logistic", linear_model.LogisticRegression(max_iter=1000))]), grid
     return Pipeline([*steps, ("ridge", linear_model.Ridge())]), {"ridge__alpha": _PENALTIES}

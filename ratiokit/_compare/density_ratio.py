@@ -143,7 +143,7 @@ def density_ratio(
         encoding, tables = fitted_between(encoding, tables)
         if isinstance(estimator, AutoRatio) or any(table.design.groups is not None for table in tables):
             samples = [
-                growing_rows(each, each.draw(estimator.max_task_rows, rng), encoding.encode, rng) for each in tables
+                growing_rows(table, table.draw(estimator.max_task_rows, rng), encoding.encode, rng) for table in tables
             ]
             shown = held_out_ratio(estimator, *samples)
         else:  # least squares sees every row
@@ -156,7 +156,7 @@ def density_ratio(
         for each in ([] if mixing else check_overlap(shown, samples[0], samples[1], encoding.labels, names))
         if each.severity == "severe"  # a ratio is of use wherever there is overlap, so only its lack is worth a word
     ]
-    found += [each for table, name in zip(tables, names, strict=True) for each in check_groups(table, name)]
+    found += [diagnostic for table, name in zip(tables, names, strict=True) for diagnostic in check_groups(table, name)]
     sizes, facts = (tables[0].n_observed, tables[1].n_observed), design_facts(dict(zip(names, tables, strict=True)))
     return DensityRatio(
         mixing, *sizes, encoding.kinds, encoding.left_out, estimator, encoding, shown, facts, n_jobs, diagnostics=found

@@ -175,7 +175,7 @@ def divergence(
         raise InputError("kind='l2' fits a difference, not a ratio, so it takes no mixing, method or n_components.")
     tables = read_both({"p": p, "q": q}, keep=columns, takes=PARTS, drawn_cells=FEW_CELLS)
     encoding = Encoding.fit(tables, columns=columns, exclude=exclude, may_be_constant=True).check_width()
-    found = [each for table in tables for each in check_groups(table, table.role)]
+    diagnostics = [diagnostic for table in tables for diagnostic in check_groups(table, table.role)]
     if kind == "l2" and (other := [name for name, label in encoding.labels if label or encoding.kinds[name] == "flag"]):
         raise InputError(f"kind='l2' needs numbers with none missing, which column {other[0]!r} is not. Exclude it.")
     estimator = LSDD(random_state=random_state) if kind == "l2" else build(method, random_state, n_components, mixing)
@@ -190,12 +190,12 @@ def divergence(
         else:
             held_out = held_out_ratio(estimator, *samples)
             has_effects = any(map(effects_of, encoding.features))
-            in_sample = [encoding.encode(unfolded(each)) for each in drawn] if has_effects else None
+            in_sample = [encoding.encode(unfolded(table)) for table in drawn] if has_effects else None
             figures = _by_ratio(estimator, held_out, samples, in_sample, design, kind, mixing)
             overlap = [] if mixing else check_overlap(held_out, samples[0], samples[1], encoding.labels, ("p", "q"))
             if not overlap and figures.interval[1] == np.inf:
                 overlap = [Diagnostic(POOR_OVERLAP, "warning", None, "Part of p lies where q has almost no rows.")]
-            found += [replace(each, message=f"{each.message} {_UNBOUNDED}") for each in overlap]
+            diagnostics += [replace(diagnostic, message=f"{diagnostic.message} {_UNBOUNDED}") for diagnostic in overlap]
     facts = design_facts(
         {
             table.role: replace(part, drawn_from=table.drawn_from) if table.drawn_from else table
@@ -214,7 +214,7 @@ def divergence(
         encoding.left_out,
         estimator,
         facts,
-        diagnostics=found,
+        diagnostics=diagnostics,
     )
 
 
@@ -256,17 +256,17 @@ def _by_ratio(
         return _bound((top - mixing * top**2 / 2 - 0.5, -(1 - mixing) * bottom**2 / 2), design)
 
     # A small divergence D yields D / (1/n_p + 1/n_q) nats of evidence, and may pass for none up to this.
-    unseen = 3 * MIN_EVIDENCE * sum(1 / each.effective_units for each in samples) * (1 - mixing) ** 2
+    unseen = 3 * MIN_EVIDENCE * sum(1 / sample.effective_units for sample in samples) * (1 - mixing) ** 2
     own = bound(*(held_out.flattened(ratio_at(estimator, sample.rows)) for sample in samples))
     top, bottom = (
-        replace(each, rows=ratio)
-        for each, ratio in zip(samples, (held_out.numerator, held_out.denominator), strict=True)
+        replace(sample, rows=ratio)
+        for sample, ratio in zip(samples, (held_out.numerator, held_out.denominator), strict=True)
     )
     if as_published(estimator):  # the papers' figure is the bound on the fit's own rows
         return _with_interval(own.value, own, bound(top.rows, bottom.rows), unseen)
     if not mixing and held_out.evidence >= MIN_EVIDENCE:
         ratios = np.split(np.exp(plain_log(np.r_[top.rows, bottom.rows], mixing_of(estimator))), [len(top)])
-        plain = [replace(each, rows=ratio) for each, ratio in zip(samples, ratios, strict=True)]
+        plain = [replace(sample, rows=ratio) for sample, ratio in zip(samples, ratios, strict=True)]
         if is_unbounded(plain[0], plain[1], kind):
             return lower_bound(plain[0], plain[1], design, kind)
     estimate = implied_divergence(top, bottom, mixing_of(estimator), kind, mixing)
@@ -287,8 +287,8 @@ def _by_difference(estimator: LSDD, samples: list[WeightedRows], design: Design,
         return lambda rows: np.outer(model.predict(rows), [2, -2]) - model.squared_norm_ / 2
 
     refitted = cross_fitted(pool, pool.folds(_FOLDS, rng), lambda part: values(fit_to(clone(fixed), *part.samples())))
-    own, held_out = (
+    estimate, held_out = (
         _bound((each[pool.units[0], 0], each[pool.units[1], 1]), design)
         for each in (values(estimator)(pool.rows), refitted)
     )
-    return _with_interval((own.value + held_out.value) / 2, own, held_out)
+    return _with_interval((estimate.value + held_out.value) / 2, estimate, held_out)

@@ -38,7 +38,7 @@ def lower_bound(top: WeightedRows, bottom: WeightedRows, design: Design, kind: s
     size, (first, second) = bottom.effective_units, np.split(np.arange(len(top) + len(bottom)), [len(top)])
 
     def at(cap: float) -> Figures:
-        on_p, on_q = (np.minimum(each.rows, cap) for each in (top, bottom))
+        on_p, on_q = (np.minimum(sample.rows, cap) for sample in (top, bottom))
         power = 1 if kind == "kl" else 2
         gain = Estimate.mean(np.log(on_p) if kind == "kl" else on_p, design, first)
         cost, row = Estimate.mean(on_q**power, design, second), cap**power / size

@@ -71,10 +71,10 @@ def issue(diagnostics: Iterable[Diagnostic], verdict: Verdict | None = None) -> 
     """The one place that warns: once of each note, and once of the `verdict` that the others make."""
     diagnostics = list(dict.fromkeys(diagnostics))
     if (notes := _collector.get()) is not None:
-        notes += [replace(each, severity="note") for each in diagnostics]
+        notes += [replace(diagnostic, severity="note") for diagnostic in diagnostics]
         return
-    diagnostics = [each for each in diagnostics if each.code != REPEATED_ROWS]
-    messages = [each.message for each in diagnostics if verdict is None or each.severity == "note"]
+    diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic.code != REPEATED_ROWS]
+    messages = [diagnostic.message for diagnostic in diagnostics if verdict is None or diagnostic.severity == "note"]
     if len(messages) < len(diagnostics):
         grounds = (each.message for severity in _SERIOUS for each in diagnostics if each.severity == severity)
         messages.append(f"Verdict: {verdict}. {' '.join(grounds)}")
@@ -88,7 +88,7 @@ def issue(diagnostics: Iterable[Diagnostic], verdict: Verdict | None = None) -> 
 def verdict_of(diagnostics: Sequence[Diagnostic], reason: str, sound: Verdict = "usable") -> tuple[Verdict, str]:
     """The worst severity as a verdict, with the messages of that severity. Where all is `sound`, `reason` says why."""
     for severity in _SERIOUS:
-        if worst := [each for each in diagnostics if each.severity == severity]:
+        if worst := [diagnostic for diagnostic in diagnostics if diagnostic.severity == severity]:
             verdict = _SEVERE_VERDICTS[worst[0].code] if severity == "severe" else "fragile"
-            return verdict, " ".join(dict.fromkeys(each.message for each in worst))
+            return verdict, " ".join(dict.fromkeys(diagnostic.message for diagnostic in worst))
     return sound, reason

@@ -111,11 +111,11 @@ def newton_path(
     for penalty in penalties:
         ridge = np.r_[0, np.full(len(theta) - 1, penalty)]
         model.start(ridge)
-        found, local = damped_newton(model.evaluate, theta, ridge, tolerance, model.propose, local)
-        theta = found.point
-        if found.n_iter:
+        solution, local = damped_newton(model.evaluate, theta, ridge, tolerance, model.propose, local)
+        theta = solution.point
+        if solution.n_iter:
             model.renew_hessian(ridge)
-        yield LogLinearFit(float(theta[0]), theta[1:], model.held_out(groups), found.n_iter, found.converged)
+        yield LogLinearFit(float(theta[0]), theta[1:], model.held_out(groups), solution.n_iter, solution.converged)
 
 
 def tuned_fit(

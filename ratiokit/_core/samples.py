@@ -231,7 +231,7 @@ class Pool:
 
         units = np.split(unit, ends)
         mass = [np.bincount(at, sample.shares, len(leaders)) for at, sample in zip(units, drawn, strict=True)]
-        groups = group_codes([each.groups for each in drawn], list(map(len, drawn)))
+        groups = group_codes([sample.groups for sample in drawn], list(map(len, drawn)))
         return cls(rows[leaders], np.array(mass), members, units, None if groups is None else groups[leaders])
 
     def __len__(self) -> int:

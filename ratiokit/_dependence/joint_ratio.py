@@ -40,7 +40,7 @@ class JointRatio:
         _refuse_groups(groups)
         if not (x.width and y.width):
             return cls([np.ones((1, 2, 2))], 0)
-        left, right = (each.leading.astype(float) for each in (x, y))
+        left, right = (variable.leading.astype(float) for variable in (x, y))
 
         def held_out(fold: Array) -> Array:
             fitted = _fitted(estimator, left, right, rng.permutation(np.flatnonzero(~fold)), _REPAIRINGS)[0]
@@ -72,7 +72,7 @@ def published_information(
     _refuse_groups(groups)
     if not (x.width and y.width):
         return 0.0
-    left, right = (each.leading.astype(float) for each in (x, y))
+    left, right = (variable.leading.astype(float) for variable in (x, y))
     fitted, *samples = _fitted(estimator, left, right, rng.permutation(len(left)), len(left))
     ratios = np.exp(plain_log(ratio_at(fitted, np.vstack(samples)), mixing_of(estimator), TINY))
     joint, product = np.split(ratios, [len(samples[0])])

@@ -33,7 +33,7 @@ class Scatter:
         """The pair of columns, one from each table, with the largest cross-moments beyond chance."""
         ax = plots.axes(ax)
         left, right = (
-            {name: Variable.of(each).features for name, each in table.columns.items()} for table in (self.x, self.y)
+            {name: Variable.of(column).features for name, column in table.columns.items()} for table in (self.x, self.y)
         )
 
         def strength(pair: tuple[Hashable, Hashable]) -> float:

@@ -99,7 +99,7 @@ class Variable:
         present = [part for part in parts if part.width]
         if len(present) < 2:
             return (present or parts)[0]
-        order = canonical_order(np.column_stack([each.features[:, 0] for each in present]))
+        order = canonical_order(np.column_stack([variable.features[:, 0] for variable in present]))
         present = [present[at] for at in order]
         leads = [part.leading[:, :_LEADS] for part in present]
         couples = [(a, b) for k, a in enumerate(leads) for b in leads[:k]]
@@ -109,7 +109,7 @@ class Variable:
         own, n_paired = np.concatenate([part.orders for part in present]), sum(each.shape[1] for each in paired)
         orders = np.r_[own, np.full(n_paired, 2), 3 + np.arange(kernel.shape[1]) // ORDERS]
         is_own, extras = np.arange(len(orders)) < len(own), [*paired, kernel]
-        apart = block_diag(*(part.bands for part in present), *(np.ones((1, each.shape[1])) for each in extras))
+        apart = block_diag(*(part.bands for part in present), *(np.ones((1, extra.shape[1])) for extra in extras))
         bands = np.vstack([apart, is_own & (orders == 1), is_own & (orders == 2), orders <= 2], dtype=np.float32)
         alone = np.concatenate([_ALONE / len(present) * part.priors for part in present])
         priors = np.r_[alone, np.full(len(paired), _PRODUCTS / len(paired)), _KERNEL, _TOGETHER]
@@ -119,8 +119,8 @@ class Variable:
     def with_effects(self, effects: Array) -> "Variable":
         """With a column's level effects in the lead, and the square of the first."""
         raw = np.c_[effects, effects[:, :1] ** 2, self.features]
-        found = self._orthonormal(raw, np.r_[np.ones(effects.shape[1], int), 2, self.orders])
-        return replace(found, has_effects=True)
+        variable = self._orthonormal(raw, np.r_[np.ones(effects.shape[1], int), 2, self.orders])
+        return replace(variable, has_effects=True)
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return replace(self, features=self.features[rows])

@@ -113,10 +113,10 @@ def _common_codes(columns: list[Column]) -> tuple[list[Array], list[str]]:
     cells = [
         pd.Categorical.from_codes(each.values, each.levels).add_categories(MISSING).fillna(MISSING) for each in columns
     ]
-    shares = pd.concat([pd.Series(each).value_counts(normalize=True) for each in cells], axis=1).sum(axis=1)
+    shares = pd.concat([pd.Series(cell).value_counts(normalize=True) for cell in cells], axis=1).sum(axis=1)
     levels = sorted(shares[shares > 0].nlargest(_PLOTTED_LEVELS).index)
     shown = shown_levels(*columns)
-    return [each.set_categories(levels).codes.astype(int) for each in cells], [shown.get(each, each) for each in levels]
+    return [cell.set_categories(levels).codes.astype(int) for cell in cells], [shown.get(each, each) for each in levels]
 
 
 def overlay(ax: Axes, samples: Mapping[str, tuple[Array, Array | None]], levels: list[str] | None = None) -> None:

@@ -45,7 +45,7 @@ class Result(ABC):
 
     def _noted(self, view: View) -> View:
         """With the groups that were found in the rows."""
-        messages = [each.message for each in self.diagnostics if each.code == REPEATED_ROWS]
+        messages = [diagnostic.message for diagnostic in self.diagnostics if diagnostic.code == REPEATED_ROWS]
         return replace(view, facts={**view.facts, "Repeated rows": " ".join(messages)}) if messages else view
 
     def __repr__(self) -> str:
@@ -65,7 +65,7 @@ def diagnosed(task: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
         with collected() as notes:
             found = task(*arguments, **options)
         # A task within this one issues its own again, as notes.
-        notes = [each for each in notes if all(each.message != own.message for own in found.diagnostics)]
+        notes = [each for each in notes if all(each.message != diagnostic.message for diagnostic in found.diagnostics)]
         found = replace(found, diagnostics=list(dict.fromkeys([*found.diagnostics, *notes])))
         issue(found.diagnostics, getattr(found, "verdict", None))
         return found

@@ -84,7 +84,7 @@ def with_interval(value: float, interval: tuple[float, float]) -> str:
 
 
 def tone_of(diagnostics: Sequence[Diagnostic]) -> Tone:
-    severities = {each.severity for each in diagnostics}
+    severities = {diagnostic.severity for diagnostic in diagnostics}
     return "bad" if "severe" in severities else "caution" if "warning" in severities else "good"
 
 
@@ -102,14 +102,14 @@ def column_facts(kinds: Mapping[Hashable, str], left_out: Mapping[Hashable, str]
 def design_facts(tables: Mapping[str, Table | None]) -> dict[str, str]:
     """The groups, strata, replicates and drawn rows of some tables, under the names that the summary gives those."""
     facts: dict[str, list[str]] = {"Groups": [], "Strata": [], "Replicates": []}
-    for name, design in ((name, each.design) for name, each in tables.items() if each is not None):
+    for name, design in ((name, table.design) for name, table in tables.items() if table is not None):
         counts = [0 if keys is None else len(np.unique(keys)) for keys in (design.groups, design.strata)]
         for texts, count in zip(facts.values(), [*counts, design.n_replicates], strict=True):
             texts += [f"{count:,} in {name}"] * bool(count)
     facts["Rows used"] = [
-        f"{len(each):,} drawn from the {each.n_whole:,} of {name}"
-        for name, each in tables.items()
-        if each is not None and each.drawn_from and len(each) < each.n_whole
+        f"{len(table):,} drawn from the {table.n_whole:,} of {name}"
+        for name, table in tables.items()
+        if table is not None and table.drawn_from and len(table) < table.n_whole
     ]
     return {title: ", ".join(texts) for title, texts in facts.items() if texts}
 

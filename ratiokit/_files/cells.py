@@ -183,14 +183,14 @@ def decimal_marks(columns: Sequence[Cells], layout: Layout | None, given: str | 
 
     It is None for a column that the file leaves open.
     """
-    numeric = [each for each in columns if each.is_numeric]
-    lead = sum(each.lean for each in numeric)
-    if given and (not lead or any(given in each.marked for each in numeric)):
+    numeric = [cells for cells in columns if cells.is_numeric]
+    lead = sum(cells.lean for cells in numeric)
+    if given and (not lead or any(given in cells.marked for cells in numeric)):
         return [given] * len(columns)
-    if layout and layout.sheet and not given and any("." in each.marked for each in numeric):
+    if layout and layout.sheet and not given and any("." in cells.marked for cells in numeric):
         lead = min(lead, 0)  # a workbook's stored numbers have a point, whatever was typed beside them
     if lead:
         return ["," if lead > 0 else "."] * len(columns)
     # A file separated by commas all but surely means a decimal point by "1.234".
     doubtful = {",", "."} if layout and layout.separator == ";" else {","}
-    return [None if each.is_numeric and each.lean >= 0 and doubtful & set(each.marked) else "." for each in columns]
+    return [None if cells.is_numeric and cells.lean >= 0 and doubtful & set(cells.marked) else "." for cells in columns]

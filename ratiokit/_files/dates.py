@@ -91,7 +91,7 @@ def looks_timed(cell: str) -> bool:
 
 def _formats(probes: list[str]) -> list[str]:
     """Those that might fit some of these cells."""
-    timed = [each for each in probes if _CLOCK.search(each)]
+    timed = [probe for probe in probes if _CLOCK.search(probe)]
     formats = ["ISO8601"] * any(map(ISO_DATE.fullmatch, probes))
     if formats and fits_format(probes, "ISO8601"):
         return formats

@@ -10,7 +10,7 @@ from .notes import Notes
 def spelled(texts: Iterable[str], known: Iterable[Hashable]) -> list[str]:
     """Each text as `known` spells it, if it has it."""
     found = respellings(texts := list(texts), list(map(str, known)))
-    return [found.get(each, each) for each in texts]
+    return [found.get(text, text) for text in texts]
 
 
 def names(typed: Iterable[str], known: Sequence[Hashable]) -> list[str]:
@@ -32,7 +32,7 @@ def without(na_values: Sequence[str], column: Column) -> Column:
     if not na_values:
         return column
     folded = set(map(fold, na_values))
-    return Column.of_labels(column.values, ["" if fold(each) in folded else each for each in column.levels])
+    return Column.of_labels(column.values, ["" if fold(level) in folded else level for level in column.levels])
 
 
 def respelled(column: Column, known: Sequence[str], notes: Notes, *, merge: bool) -> Column:

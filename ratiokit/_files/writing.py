@@ -27,7 +27,7 @@ Part = list[pa.Array]  # some rows of each column
 def write(path: Path, file: File, added: Mapping[str, Array], *, beside_rows: bool) -> None:
     """Write the `added` columns in the style of `file`: after its own, or else alone."""
     arrays = (pa.array(values, from_pandas=True) for values in added.values())
-    new = [each.combine_chunks() if isinstance(each, pa.ChunkedArray) else each for each in arrays]
+    new = [array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array for array in arrays]
     header = [*(file.sheet.header.values() if beside_rows else ()), *added]
     types = _stored_types(file) if beside_rows and file.sheet.layout and is_parquet(path) else {}
     parts = _beside(file, types, new) if beside_rows else [new]
@@ -66,10 +66,10 @@ def _stored_types(file: File) -> dict[str, pa.DataType]:
     kinds = [column.kind for column in file.table.columns.values()]
 
     def traits(part: Table) -> list[tuple[Any, ...]]:
-        seen = [(each, np.abs(each.values[~each.missing])) for each in part.columns.values()]
+        seen = [(column, np.abs(column.values[~column.missing])) for column in part.columns.values()]
         return [
-            (each.kind == kind or not len(size), (size < EXACT).all(), (size == np.round(size)).all())
-            for (each, size), kind in zip(seen, kinds, strict=True)
+            (column.kind == kind or not len(size), (size < EXACT).all(), (size == np.round(size)).all())
+            for (column, size), kind in zip(seen, kinds, strict=True)
         ]
 
     types, everywhere = {}, np.all(file.table.map(traits), axis=0)

@@ -93,8 +93,8 @@ class Estimate:
     @classmethod
     def stacked(cls, parts: Sequence["Estimate"]) -> Self:
         """Numbers from the same rows as one vector. Their allowances count as independent."""
-        sizes = [np.sqrt(sum(np.square(size) for size in each.allowances.values())) for each in parts]
-        influence = np.column_stack([each.influence for each in parts])
+        sizes = [np.sqrt(sum(np.square(size) for size in estimate.allowances.values())) for estimate in parts]
+        influence = np.column_stack([estimate.influence for estimate in parts])
         return cls(np.array([each.value for each in parts]), influence, parts[0].design, {"each": np.diag(sizes)})
 
     def __add__(self, other: "Estimate") -> "Estimate":

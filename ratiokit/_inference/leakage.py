@@ -63,7 +63,7 @@ def seems_seen(
     A milder case shows if the model can be `retrained`: fitted to the source, and cross-fitted. It is then far nearer
     to the first than the second is.
     """
-    own, other = (draw(len(each), _ROWS, rng) for each in rows)
+    own, other = (draw(len(sample), _ROWS, rng) for sample in rows)
     y, model, source, target = y[own], np.r_[predictions[0][own], predictions[1][other]], rows[0][own], rows[1][other]
     stack = expected(source, y, target.rows, rng)
     own_error, stack_error = (np.sum((y - each[: len(y)]) ** 2) for each in (model, stack))
@@ -121,11 +121,11 @@ def outcome_copies(tables: Sequence[Table], y: Array, keep: Collection[Hashable]
 
     Such a column rises or falls with the outcome in every row that has it. A lone column is not left out.
     """
-    names = [name for name in tables[0].columns if name not in keep and all(name in each.columns for each in tables)]
+    names = [name for name in tables[0].columns if name not in keep and all(name in table.columns for table in tables)]
     found: dict[Hashable, str] = {}
-    for name in (name for name in names if len({each.columns[name].kind for each in tables}) == 1):
-        known = ~np.concatenate([each.columns[name].missing for each in tables])
-        values, own = stacked_values([each.columns[name] for each in tables])[known], y[known]
+    for name in (name for name in names if len({table.columns[name].kind for table in tables}) == 1):
+        known = ~np.concatenate([table.columns[name].missing for table in tables])
+        values, own = stacked_values([table.columns[name] for table in tables])[known], y[known]
         sizes = [len(np.unique(each)) for each in (values, own)]
         # An outcome of a few values may be a threshold of a true cause, and then has fewer values than that.
         if known.mean() > 0.5 and (sizes[0] == sizes[1] > 1 or min(sizes) >= FEW_VALUES):

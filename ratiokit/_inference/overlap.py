@@ -72,14 +72,14 @@ def check_overlap(
 
 def check_size(table: Table, weighted_size: float, name: str) -> list[Diagnostic]:
     """Whether a table keeps enough effective rows under some weights, and has enough groups."""
-    found = check_groups(table, name)
+    diagnostics = check_groups(table, name)
     if weighted_size < max(LEAST_ROWS, _LEAST_SHARE * table.effective_size):
         text = (
             f"The {len(table):,} rows of {name} have an effective sample size of {weighted_size:,.0f}, so "
             "estimates are rough."
         )
-        found.append(Diagnostic("few_effective_rows", "warning", None, text))
-    return found
+        diagnostics.append(Diagnostic("few_effective_rows", "warning", None, text))
+    return diagnostics
 
 
 def check_groups(table: Table, name: str) -> list[Diagnostic]:
@@ -133,9 +133,9 @@ def _unsupported_share(held_out: HeldOut, target: WeightedRows, source: Weighted
         return share_beyond(replace(target, rows=top), replace(source, rows=bottom), n_strays(source))
 
     by_ratio = beyond(held_out.numerator, held_out.denominator)
-    thinned = [each.rows[:: -(-len(each) // _SCALING_ROWS)] for each in (target, source)]
+    thinned = [sample.rows[:: -(-len(sample) // _SCALING_ROWS)] for sample in (target, source)]
     scaler = Scaler(np.median(thinned[1], axis=0), Scaler.fit(np.vstack(thinned)).scale)
-    top, bottom = (np.abs(scaler(each.rows)) for each in (target, source))
+    top, bottom = (np.abs(scaler(sample.rows)) for sample in (target, source))
     column = (target.shares @ (top > _COLUMN_MARGIN * bottom.max(axis=0))).argmax()
     by_distance = max(
         beyond(np.linalg.norm(top, axis=1), _MARGIN * np.linalg.norm(bottom, axis=1)),
@@ -148,6 +148,6 @@ def _mean_differences(first: WeightedRows, second: WeightedRows) -> Array:
     """Each feature's absolute standardized mean difference."""
     origin = second.rows[0]  # from which a constant feature is exactly 0
     (a, a_square), (b, b_square) = (
-        (each.shares @ (moved := each.rows - origin), each.shares @ moved**2) for each in (first, second)
+        (sample.shares @ (moved := sample.rows - origin), sample.shares @ moved**2) for sample in (first, second)
     )
     return np.abs(a - b) / pooled_spread(a - b, a_square - a**2, b_square - b**2)

@@ -100,12 +100,12 @@ class Quantities:
         """An encoding's own features."""
         width = len(encoding.labels)
         marks, blank, skipped = np.full(width, -1), np.zeros(width), np.zeros(width, bool)
-        for each, at in zip(encoding.features, encoding.positions, strict=False):
-            is_number = isinstance(each, NumberFeatures)
-            if isinstance(each, NumberFeatures):
-                blank[at[0]] = each.fill
-            if MISSING in each.labels and (is_number or each.name in unanswered):
-                marks[at], blank[at[-1]], skipped[at] = at[-1], 1, each.name in unanswered
+        for features, at in zip(encoding.features, encoding.positions, strict=False):
+            is_number = isinstance(features, NumberFeatures)
+            if isinstance(features, NumberFeatures):
+                blank[at[0]] = features.fill
+            if MISSING in features.labels and (is_number or features.name in unanswered):
+                marks[at], blank[at[-1]], skipped[at] = at[-1], 1, features.name in unanswered
         return cls(encoding, encoding.labels, marks, blank, skipped)
 
     @property
@@ -165,7 +165,7 @@ class Quantities:
 
         def sums(values: Array, *pieces: Array | None) -> Array:
             values -= origin
-            weights = np.array([np.ones(len(values)) if each is None else each for each in pieces])
+            weights = np.array([np.ones(len(values)) if piece is None else piece for piece in pieces])
             totals = np.repeat(weights.sum(axis=1, keepdims=True), values.shape[1], axis=1)
             totals[:, marked] = weights @ (1 - values[:, self.marks[marked]])
             return np.array([totals, weights @ values, weights @ values**2])

@@ -37,7 +37,7 @@ def check_separation(
     """
     if min(target.effective_units, source.effective_units) < LEAST_ROWS:
         return []
-    at = [draw(len(each), _ROWS, rng, each.weights) for each in (target, source)]
+    at = [draw(len(sample), _ROWS, rng, sample.weights) for sample in (target, source)]
     target, source, ratios = target[at[0]], source[at[1]], (held_out.numerator[at[0]], held_out.denominator[at[1]])
     shares, in_target = np.r_[target.shares, source.shares], np.arange(len(target) + len(source)) < len(target)
     design = Design(weights=shares, groups=group_codes([target.groups, source.groups], [len(target), len(source)]))
@@ -72,7 +72,7 @@ def _product_score(rows: Array, contrast: Array, folds: list[Array]) -> tuple[Ar
     terms = features * contrast.astype(np.float32)[:, None]
     # For each fold, the weighted sums of the products, and those sums' variances.
     moments = np.array([[terms[at].T @ features[at], terms[at].T ** 2 @ features[at] ** 2] for at in folds])
-    others = (_shrunk(*(moments.sum(axis=0) - own)) for own in moments)
+    others = (_shrunk(*(moments.sum(axis=0) - moment)) for moment in moments)
     score = in_row_order(
         folds, (np.sum(features[at] @ each * features[at], axis=1) for at, each in zip(folds, others, strict=True))
     )

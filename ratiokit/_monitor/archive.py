@@ -107,8 +107,8 @@ def _excess(sizes: Mapping[str, int]) -> str | None:
         "bytes": (sum(sizes.values()), MAX_BYTES),
         "bytes of JSON": (sizes.get(_DOCUMENT, 0), _MAX_DOCUMENT_BYTES),
     }
-    found = (f"{size:,} {what}, and the limit is {most:,}" for what, (size, most) in limits.items() if size > most)
-    return next(found, None)
+    rng = (f"{size:,} {what}, and the limit is {most:,}" for what, (size, most) in limits.items() if size > most)
+    return next(rng, None)
 
 
 def _digest(members: Mapping[str, bytes]) -> bytes:

@@ -40,8 +40,8 @@ class Calibration:
         tests, drawn = np.array_split(np.arange(len(y)), _STRETCHES), draw(len(y), _FITTED_ROWS, rng)
 
         def fitted(at: Array, *count: int) -> "Calibration":
-            found = cls._curves(outputs[at], y[at], has_classes)
-            return replace(found, trees=Trees.fit(rows[at], found._residuals(outputs[at], y[at]), *count))
+            calibration = cls._curves(outputs[at], y[at], has_classes)
+            return replace(calibration, trees=Trees.fit(rows[at], calibration._residuals(outputs[at], y[at]), *count))
 
         fits = [fitted(np.setdiff1d(drawn, test)) for test in tests]
         losses = 0

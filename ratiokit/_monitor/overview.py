@@ -31,7 +31,7 @@ class Overview(Result):
         """`distances` are those of the reference's own batches."""
         reference, scorer = state.reference, state.scorer
         kinds: dict[Hashable, str] = {
-            each.name: each.kind for each in reference.profiles if each.name not in state.left_out
+            profile.name: profile.kind for profile in reference.profiles if profile.name not in state.left_out
         }
         scoring, score = (scorer.scoring[0], float(scorer.overall[0])) if scorer else (None, None)
         sizes = reference.n_rows, reference.n_batches or None

@@ -45,7 +45,7 @@ def choose_pairs(profiles: Sequence[Profile], columns: Sequence[Column], batches
     for rows in batches:
         rows = rows[:: -(-len(rows) * len(batches) // _ROWS)]
         values = np.ma.masked_invalid(
-            [each.of(profiles[each.column], columns[each.column][rows]) for each in variables]
+            [variable.of(profiles[variable.column], columns[variable.column][rows]) for variable in variables]
         )
         centred = (values - values.mean(axis=1, keepdims=True)).filled(0)
         products += centred @ centred.T

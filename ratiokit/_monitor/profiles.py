@@ -123,13 +123,13 @@ class Profile:
         levels, places = tuple(compress(self.levels, kept)), np.cumsum(kept) - 1
         known = np.arange(len(levels), dtype=float) if self.kind == "category" else self.known[kept]
         common = tuple(int(places[at]) for at in self.common if kept[at])
-        found = replace(self, least=least, levels=levels, known=known, counts=self.counts[kept], common=common)
+        profile = replace(self, least=least, levels=levels, known=known, counts=self.counts[kept], common=common)
         if self.kind == "category" and not levels:
             return replace(
-                found,
+                profile,
                 kind="identifier" if np.isfinite(pd.to_numeric(list(self.levels), errors="coerce")).any() else "label",
             ), kept
-        return found._with_round_knots() if self.kind in MEASURED else found, kept
+        return profile._with_round_knots() if self.kind in MEASURED else profile, kept
 
     @property
     def middle(self) -> float:
@@ -221,18 +221,18 @@ class Profile:
         if not (present := int(tally.counts.sum())):
             return Figures()
         shares = tally.counts / present
-        found = Figures(present, shares.max(), shares[tally.elsewhere < RARE * self.n_values].max(initial=0))
+        figures = Figures(present, shares.max(), shares[tally.elsewhere < RARE * self.n_values].max(initial=0))
         if self.kind in STEADY:
-            found = found._replace(new=tally.counts[tally.elsewhere == 0].sum() / present)
+            figures = figures._replace(new=tally.counts[tally.elsewhere == 0].sum() / present)
         if self.holds_text and self.kind != "text":
-            return found
+            return figures
         values = self._measures(tally.values, tally.levels)
-        found = found._replace(low=values.min(), high=values.max())
+        figures = figures._replace(low=values.min(), high=values.max())
         if self.kind not in MEASURED:
-            return found
+            return figures
         scores, sized = np.interp(values, self.knots, self.scores), values != 0
         level = np.sum(shares * scores)
-        return found._replace(
+        return figures._replace(
             mean=np.sum(shares * values),
             magnitude=np.average(np.log(np.abs(values[sized])), weights=shares[sized]) if sized.any() else np.nan,
             level=level,
@@ -299,7 +299,7 @@ def _is_ever_new(places: Sequence[Array], own_counts: Sequence[Array], counts: A
     later, weights = np.concatenate(places[half:]), np.concatenate(own_counts[half:])
     is_new = ~np.isin(later, np.concatenate(places[:half]))
     moves_on = weights[is_new].sum() > _MOSTLY_NEW * weights.sum() and len(np.unique(later[is_new])) >= _LEAST_NEW
-    return bool(moves_on or unshared > _MOSTLY_NEW * sum(own.sum() for own in own_counts))
+    return bool(moves_on or unshared > _MOSTLY_NEW * sum(own_count.sum() for own_count in own_counts))
 
 
 def _counts_on(name: Hashable, column: Column, batches: Sequence[Array] | None) -> bool:

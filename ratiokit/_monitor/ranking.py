@@ -50,14 +50,14 @@ class Ranking:
         """`tolerances` has the least change that counts in each column."""
         self.tolerances = tolerances
         self._reference, history = reference, reference.history
-        texts = [at for at, each in enumerate(reference.profiles) if each.kind == "text"]
+        texts = [at for at, profile in enumerate(reference.profiles) if profile.kind == "text"]
         # The column, or the two, that each summary is about, where there is not one summary a column.
         self._owners: dict[Aspect, Array] = {
             "share": np.array([at for at, _ in reference.common], int),
             "wording": np.repeat(np.array(texts, int), MIX_BINS),
-            "correlation": np.array([[each.column for each in pair] for pair in reference.pairs], int),
+            "correlation": np.array([[variable.column for variable in pair] for pair in reference.pairs], int),
         }
-        self._is_spread = np.array([each.top < _POINT_MASS for each in reference.typical])
+        self._is_spread = np.array([figures.top < _POINT_MASS for figures in reference.typical])
         drawn = None if reference.n_batches else history.rows[0] / reference.n_rows
         self._z_scores = {aspect: ZScore.fit(_SCALES[aspect], own, drawn) for aspect, own in self._series(history)}
 
@@ -72,7 +72,7 @@ class Ranking:
         self._limits = np.exp(self._centres + self._scatters * (self._statistics[-rivals] + TINY))
         # Drawn batches share the reference's own error, and are too short to show a rare value's lumps. So they may set
         # no limit below Bonferroni's.
-        varying = sum(np.count_nonzero(np.ptp(each.own, axis=0)) for each in self._z_scores.values())
+        varying = sum(np.count_nonzero(np.ptp(z_score.own, axis=0)) for z_score in self._z_scores.values())
         self._discounts = (
             np.minimum(self._limits / -ndtri(alpha / 2 / max(varying, 1)), 1) if drawn else np.ones(len(self._limits))
         )
@@ -83,18 +83,18 @@ class Ranking:
         reference, n_rows = self._reference, batch.rows[0]
         shortfall = reference.shortfall(n_rows) if reference.n_batches else 1
         findings, logs = [], []
-        for (aspect, own), limit, discount in zip(self._series(batch), self._limits, self._discounts, strict=True):
+        for (aspect, series), limit, discount in zip(self._series(batch), self._limits, self._discounts, strict=True):
             z_score = self._z_scores[aspect]
             deviations = (
-                discount * z_score(own, shortfall) * self._is_material(aspect, own.values, z_score.usual.values)
+                discount * z_score(series, shortfall) * self._is_material(aspect, series.values, z_score.usual.values)
             )
             if aspect in _SECOND_MOMENTS and reference.is_exceeded_by(n_rows):
                 deviations = 0 * deviations
             elif aspect in _SECOND_MOMENTS and n_rows < reference.history.rows.min():
-                deviations = deviations * (own.counts >= _SECOND_MOMENT_ROWS)
+                deviations = deviations * (series.counts >= _SECOND_MOMENT_ROWS)
             logs.append(_log_widest(aspect, deviations)[0])
             distances = _counted(aspect, deviations[0]) / limit
-            figures = zip(distances.tolist(), own.values[0].tolist(), z_score.usual.values.tolist(), strict=True)
+            figures = zip(distances.tolist(), series.values[0].tolist(), z_score.usual.values.tolist(), strict=True)
             findings += [Finding(far, aspect, at, value, usual) for at, (far, value, usual) in enumerate(figures)]
         statistic = ((np.array(logs) - self._centres) / self._scatters).max()
         pvalue = (1 + np.count_nonzero(self._statistics + TINY >= statistic)) / (1 + len(self._statistics))

@@ -34,8 +34,8 @@ class Summaries(NamedTuple):
         cls, profiles: Sequence[Profile], pairs: Sequence[Pair], columns: Sequence[Column], tallies: Sequence[Tally]
     ) -> Self:
         """Of one batch, whose columns conform."""
-        used = {each for pair in pairs for each in pair}
-        values = {each: each.of(profiles[each.column], columns[each.column]) for each in used}
+        used = {variable for pair in pairs for variable in pair}
+        values = {variable: variable.of(profiles[variable.column], columns[variable.column]) for variable in used}
         return cls(
             np.array([len(columns[0].values)], float),
             np.array([list(map(Profile.figures, profiles, tallies))], float),
@@ -80,7 +80,7 @@ class Reference:
 
     def private(self) -> Self:
         """One of format version 1, as `fit` would now keep it. The values that it no longer knows count as new."""
-        profiles, kept = zip(*(each.private() for each in self.profiles), strict=True)
+        profiles, kept = zip(*(profile.private() for profile in self.profiles), strict=True)
         history, columns = self.history, self.history.columns.copy()
         for at, (old, own) in enumerate(zip(self.profiles, kept, strict=True)):
             new = Figures._fields.index("new")

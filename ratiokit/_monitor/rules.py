@@ -51,7 +51,7 @@ def infinite(tally: Tally) -> Fault | None:
 
 
 def odd_size(reference: Reference, n_rows: int, drawn_share: float) -> str | None:
-    fewest, most = (each / drawn_share for each in reference.sizes)
+    fewest, most = (size / drawn_share for size in reference.sizes)
     if not reference.n_batches or fewest / _OTHER_SIZE <= n_rows <= most * _OTHER_SIZE:
         return None
     return (
@@ -84,8 +84,8 @@ class Rules:
         """The first that applies, which is the one that explains the others."""
         rules = [self._stuck, self._sentinel, self._other_clock, self._other_units]
         rules += [self._far_value, self._new_category, self._point_mass, self._repeats, self._stale]
-        found = next(filter(self._counts, (rule() for rule in rules)), None) if self.figures.present else None
-        return max((each for each in (found, self._missing()) if each and self._counts(each)), default=None)
+        fault = next(filter(self._counts, (rule() for rule in rules)), None) if self.figures.present else None
+        return max((each for each in (fault, self._missing()) if each and self._counts(each)), default=None)
 
     def _counts(self, fault: Fault | None) -> bool:
         return fault is not None and (fault.extent > self.tolerance or fault.extent >= 1)

@@ -95,11 +95,11 @@ class Scorer:
         if not np.isfinite(overall).all():
             raise InputError(f"scoring={scorers[np.isfinite(overall).argmin()]} has no value on the reference.")
         parts = [
-            own for each in batches if len(own := np.flatnonzero(np.isin(at, each))) >= max(MIN_ROWS, len(each) / 2)
+            own for batch in batches if len(own := np.flatnonzero(np.isin(at, batch))) >= max(MIN_ROWS, len(batch) / 2)
         ]
         parts = [parts[each] for each in draw(len(parts), _SCORED_BATCHES, rng)]
-        actual = np.reshape([found._scores(outputs[each], y[each]) for each in parts], (-1, len(scorers)))
-        estimated = np.reshape([found._estimates(outputs[each], expected[each]) for each in parts], actual.shape)
+        actual = np.reshape([found._scores(outputs[part], y[part]) for part in parts], (-1, len(scorers)))
+        estimated = np.reshape([found._estimates(outputs[part], expected[part]) for part in parts], actual.shape)
         return replace(
             found,
             overall=overall,
@@ -136,7 +136,7 @@ class Scorer:
                 POOR_OVERLAP, text := f"The estimated score is rough, as the reference has {few} rows like the batch's."
             )
             notes.append(text)
-        elif any(each.kind in STEADY and each.name not in sound for each in profiles):
+        elif any(profile.kind in STEADY and profile.name not in sound for profile in profiles):
             notes.append("The score is estimated without the broken columns.")
         figures, drops = dict[str, Any](), dict[Hashable, str]()
         for k, name in enumerate(self.scoring):
@@ -222,8 +222,8 @@ class Scorer:
 
 def inputs_of(profiles: Sequence[Profile]) -> list[Variable]:
     """The calibration's features. Numbers come first, and then the indicators of common values."""
-    steady = [(at, each) for at, each in enumerate(profiles) if each.kind in STEADY]
-    numbers = [Variable(at, None) for at, each in steady if each.kind == "number"]
+    steady = [(at, profile) for at, profile in enumerate(profiles) if profile.kind in STEADY]
+    numbers = [Variable(at, None) for at, profile in steady if profile.kind == "number"]
     return [*numbers, *(Variable(at, value) for at, each in steady if each.kind != "number" for value in each.common)][
         :_MOST_FEATURES
     ]
@@ -232,9 +232,9 @@ def inputs_of(profiles: Sequence[Profile]) -> list[Variable]:
 def features(profiles: Sequence[Profile], columns: Mapping[Hashable, Column], n_rows: int) -> Array:
     """A missing value counts as the middle one. The last feature is constant, so that there is always one."""
     found = np.zeros((n_rows, len(variables := inputs_of(profiles)) + 1), np.float32)
-    for at, each in enumerate(variables):
-        if (name := profiles[each.column].name) in columns:
-            found[:, at] = np.rint(np.nan_to_num(each.of(profiles[each.column], columns[name])) * _GRID)
+    for at, variable in enumerate(variables):
+        if (name := profiles[variable.column].name) in columns:
+            found[:, at] = np.rint(np.nan_to_num(variable.of(profiles[variable.column], columns[name])) * _GRID)
     return found
 
 

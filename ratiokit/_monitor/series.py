@@ -42,7 +42,7 @@ class CheckSeries(Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each batch's widest distance from the usual, beside the limit."""
         widest = [
-            np.inf if each.broken else max(each.distances.values(), default=np.nan) for each in self.checks.values()
+            np.inf if check.broken else max(check.distances.values(), default=np.nan) for check in self.checks.values()
         ]
         ax, shown = plots.axes(ax), np.minimum(widest, FARTHEST)
         ax.plot(shown, color=plots.GREY, linewidth=1)

@@ -61,7 +61,7 @@ class State:
             )
         names = names_in(groups, table) if is_given(groups) else []
         keys = [table.per_row(each, "groups") for each in names or [groups] * is_given(groups)]
-        if period is not None and all(each.kind != "date" for each in keys):
+        if period is not None and all(column.kind != "date" for column in keys):
             raise InputError("period= needs a column of times that makes enough batches. Name it in groups=.")
         batches, n_batches = reference_batches(table, groups, period or 1, alpha, rng)
         roles = dict.fromkeys(names, "groups") | ({model["response"]: "response"} if model else {})

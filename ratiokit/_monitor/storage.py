@@ -163,14 +163,14 @@ def _require(condition: object, key: str) -> None:
 def _state(document: _Entry) -> State:
     alpha, layout = document.get("alpha", float), document.items("layout", *_NAME)
     profiles = list(map(_profile, document.entries("columns")))
-    names = [each.name for each in profiles]
+    names = [profile.name for profile in profiles]
     _require(0 < len(names) <= MAX_COLUMNS and len(set(names).intersection(layout)) == len(names), "columns")
-    pairs = [_pair(each, profiles) for each in document.entries("pairs")]
+    pairs = [_pair(entry, profiles) for entry in document.entries("pairs")]
     history, n_rows = _summaries(document.entry("batches"), profiles, len(pairs)), document.count("n_rows", 1)
     _require(LEAST_ALPHA <= alpha < 1 and len(history.rows) >= batches_needed(alpha), "alpha")
     _require(history.rows.max() < n_rows, "n_rows")
     reference = Reference(profiles, pairs, history, n_rows, document.count("n_batches", 0))
-    left_out = {each.get("name", *_NAME): each.get("reason", str) for each in document.entries("left_out")}
+    left_out = {entry.get("name", *_NAME): entry.get("reason", str) for entry in document.entries("left_out")}
     has_model = document.get("model", dict, _NONE) is not None
     head = reference, alpha, layout, document.get("named", bool), left_out
     if document.get("version", int) == 1:
@@ -197,8 +197,8 @@ def _summaries(entry: _Entry, profiles: list[Profile], n_pairs: int) -> Summarie
     return Summaries(
         rows,
         np.stack(figures, axis=-1),
-        each_batch("shares", sum(len(each.common) for each in profiles), _SHARE),
-        each_batch("mixes", MIX_BINS * sum(each.kind == "text" for each in profiles), _SCORE),
+        each_batch("shares", sum(len(profile.common) for profile in profiles), _SHARE),
+        each_batch("mixes", MIX_BINS * sum(profile.kind == "text" for profile in profiles), _SCORE),
         np.stack([each_batch("pair_rows", n_pairs, _COUNT), each_batch("correlations", n_pairs, (-1, 1))], axis=-1),
     )
 
@@ -232,7 +232,7 @@ def _scorer(entry: _Entry, profiles: list[Profile]) -> Scorer:
     _require(kind in get_args(PredictionKind) and (kind == "numbers") == (not classes) and count != 1, "kind")
     is_lone = len(columns) == 1 and (count <= 2 or kind == "labels")
     _require(is_lone or (kind == "probabilities" and len(columns) == count), "prediction")
-    _require(set(columns) <= {each.name for each in profiles}, "prediction")
+    _require(set(columns) <= {profile.name for profile in profiles}, "prediction")
     _require(scoring and all(each in get_scorer_names() for each in scoring), "scoring")
     knots, values = (entry.array(key, (max(count, 1), BINS), _MOMENT) for key in ("knots", "values"))
     _require((np.diff(knots) >= 0).all() if classes else (knots > 0).all(), "knots")
@@ -263,7 +263,7 @@ def _scorer_of_sample(entry: _Entry, reference: Reference) -> Scorer:
     """
     columns = {each.get("name", *_NAME): _sampled(each) for each in entry.entries("sample")}
     response, prediction = entry.get("response", *_NAME), entry.get("prediction", *_NAME)
-    sizes, watched = {len(each.values) for each in columns.values()}, [each.name for each in reference.profiles]
+    sizes, watched = {len(column.values) for column in columns.values()}, [each.name for each in reference.profiles]
     _require(len(sizes) == 1 and prediction in columns and columns.keys() - watched == {response}, "sample")
     scores = entry.array("scores", (1 + len(reference.history.rows),), _MOMENT, may_be_missing=True)[:, None]
     _require(np.isfinite(scores[0]), "scores")
@@ -275,7 +275,7 @@ def _scorer_of_sample(entry: _Entry, reference: Reference) -> Scorer:
             label(classes.tolist()[1]) if len(classes) == 2 and not Metric.given(scoring).is_for_numbers else None
         )
         with warnings.catch_warnings(action="ignore"), collected():
-            found = Scorer.fit(
+            scorer = Scorer.fit(
                 sample,
                 reference.profiles,
                 [],
@@ -289,7 +289,7 @@ def _scorer_of_sample(entry: _Entry, reference: Reference) -> Scorer:
     except (ValueError, TypeError) as error:
         raise Damage(f"its model cannot be scored ({error})") from error
     size = int(np.median(reference.history.rows))
-    return replace(found, overall=scores[0], actual=scores[1:], estimated=0 * scores[1:] + scores[0], n_rows=size)
+    return replace(scorer, overall=scores[0], actual=scores[1:], estimated=0 * scores[1:] + scores[0], n_rows=size)
 
 
 def _sampled(entry: _Entry) -> Column:

@@ -26,7 +26,7 @@ class Trees:
     def fit(cls, rows: Array, targets: Array, count: int = MOST_TREES) -> Self:
         from sklearn.tree import DecisionTreeRegressor  # a slow import
 
-        found = cls(
+        trees = cls(
             np.zeros((count, NODES), int), np.zeros((count, NODES)), np.zeros((count, LEAVES, targets.shape[1]))
         )
         learner = DecisionTreeRegressor(
@@ -36,12 +36,12 @@ class Trees:
             tree, nodes = learner.fit(rows, targets).tree_, np.zeros(1, int)
             for depth in range(DEPTH):  # a leaf that comes early stands for both of its children
                 is_leaf, level = tree.children_left[nodes] < 0, slice(2**depth - 1, 2 ** (depth + 1) - 1)
-                found.features[at, level] = np.maximum(tree.feature[nodes], 0)
-                found.thresholds[at, level] = tree.threshold[nodes]
+                trees.features[at, level] = np.maximum(tree.feature[nodes], 0)
+                trees.thresholds[at, level] = tree.threshold[nodes]
                 nodes = np.where(is_leaf, nodes, [tree.children_left[nodes], tree.children_right[nodes]]).T.ravel()
-            found.leaves[at] = _RATE * tree.value[nodes, :, 0]
+            trees.leaves[at] = _RATE * tree.value[nodes, :, 0]
             targets = targets - _RATE * learner.predict(rows).reshape(targets.shape)
-        return found
+        return trees
 
     def staged(self, rows: Array) -> Iterator[Array]:
         """The sum of no tree, of the first, of the first two, and so on."""

@@ -105,9 +105,9 @@ class ZScore:
         A batch that falls short of the reference's by some factor may be one of so many independent parts of one.
         """
         seen = np.isfinite(batch.values) & (batch.counts > 0) & self.is_known
-        own = Series(np.where(seen, batch.values, self.usual.values), np.where(seen, batch.counts, 1))
-        variances = self.between * shortfall + self.within / np.minimum(own.counts, self.most)
-        return self.scale.deviation(own, self.usual) / np.sqrt(variances)
+        series = Series(np.where(seen, batch.values, self.usual.values), np.where(seen, batch.counts, 1))
+        variances = self.between * shortfall + self.within / np.minimum(series.counts, self.most)
+        return self.scale.deviation(series, self.usual) / np.sqrt(variances)
 
 
 def _of_others(values: Array) -> Array:

@@ -65,7 +65,7 @@ class BregmanRatio(KernelOptions, ScaledRatio):
             kernel = GaussianKernel(centers, bandwidth, double=True)
 
             def fit(part: Pool) -> Callable[[Array], Array]:
-                alphas = np.column_stack([each.point for each in self._path(part, kernel, penalties)])
+                alphas = np.column_stack([solution.point for solution in self._path(part, kernel, penalties)])
                 return lambda rows: _FLOOR + kernel(rows) @ alphas
 
             return [loss(ratio) for ratio in cross_fitted(pool, folds, fit).T]
@@ -79,9 +79,9 @@ class BregmanRatio(KernelOptions, ScaledRatio):
         design, loss = kernel(pool.rows), self._loss_on(pool)
         alpha = np.full(len(kernel), 1 / max(pool.denominator @ design.sum(axis=1), 1))
         for penalty in penalties:
-            found = nonnegative_fit(design, loss, penalty, alpha, _FLOOR)
-            alpha = found.point
-            yield found
+            solution = nonnegative_fit(design, loss, penalty, alpha, _FLOOR)
+            alpha = solution.point
+            yield solution
 
     def _loss_on(self, pool: Pool) -> Loss:
         if callable(self.loss):

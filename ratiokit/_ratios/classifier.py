@@ -130,7 +130,7 @@ class ClassifierRatio(KernelTuning, ScaledRatio):
         penalties = grid("regularization", self.regularization, _PENALTIES)
         # With two labels, one model against the rest says it all.
         owners = counts[:1] if len(counts) == 2 else counts
-        losses = [LogisticLoss.between(own, counts.sum(axis=0) - own) for own in owners]
+        losses = [LogisticLoss.between(owner, counts.sum(axis=0) - owner) for owner in owners]
 
         def path(bandwidth: float) -> Iterator[Trial[tuple[KernelBasis, list[LogLinearFit]]]]:
             basis = KernelBasis.on(centers, bandwidth)

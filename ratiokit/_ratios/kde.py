@@ -50,7 +50,7 @@ class KDERatio(ScaledRatio):
         self._pool([numerator, denominator], TUNING_ROWS, rng)
         self._samples = [self._scaled(numerator), self._scaled(denominator)]
         # A column that is constant throughout would multiply the ratio by that of the bandwidths.
-        self._varying = np.ptp(np.vstack([each.rows for each in self._samples]), axis=0) > 0
+        self._varying = np.ptp(np.vstack([sample.rows for sample in self._samples]), axis=0) > 0
         self.bandwidth_ = np.array([self._choose(Pool.draw([each], _TUNING_ROWS, rng), rng) for each in self._samples])
 
     def _choose(self, pool: Pool, rng: np.random.Generator) -> float:

@@ -109,9 +109,9 @@ class KLRatio(RepresenterRatio):
             return penalty * alpha @ spread / 2 - shares @ np.log(slack), gram @ (shares / slack + penalty * alpha)
 
         # This multiple of the shares cancels `offset` at every row, which puts w at −1 or below.
-        found = self._descend(objective, -shares * ((offset + 1 - self._far) / (gram @ shares)).max(), solver)
-        self._ratio = 1 / (self._far - gram @ found.point - offset)
-        return found
+        solution = self._descend(objective, -shares * ((offset + 1 - self._far) / (gram @ shares)).max(), solver)
+        self._ratio = 1 / (self._far - gram @ solution.point - offset)
+        return solution
 
     def _dual(self, gram: KernelMatrix, offset: Array, solver: str) -> Solution:
         """Newton's method on the optimality condition r = −1/w, where α = −shares · r / λ."""

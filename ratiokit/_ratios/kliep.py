@@ -118,8 +118,8 @@ class KLIEP(KernelTuning, ScaledRatio):
             return kernel, _fit_weights(kernel(top.rows), top.shares, seen.denominator @ kernel(seen.rows), credit)
 
         def log_ratio(bandwidth: float, part: Pool) -> Callable[[Array], Array]:
-            kernel, found = fit(bandwidth, part)
-            return lambda rows: np.log(kernel(rows) @ found.point)
+            kernel, solution = fit(bandwidth, part)
+            return lambda rows: np.log(kernel(rows) @ solution.point)
 
         def losses(bandwidth: float) -> list[float]:
             held_out = cross_fitted(pool, folds, partial(log_ratio, bandwidth))
@@ -157,17 +157,17 @@ class KLIEP(KernelTuning, ScaledRatio):
 
         def path(start: Array, part: Pool, up_to: float) -> list[Solution]:
             # From the weakest penalty up: a strong one merges the bumps, and they never part again.
-            found = [Solution(start, 0, True)]
+            solutions = [Solution(start, 0, True)]
             for penalty in penalties[penalties <= up_to][::-1]:
-                found.append(mixture.fit(found[-1].point, part, penalty))
-            return found[:0:-1]
+                solutions.append(mixture.fit(solutions[-1].point, part, penalty))
+            return solutions[:0:-1]
 
         def trial(count: int) -> Trial[Array]:
             start = mixture.start(_cluster_means(pool, count, rng), rng)
 
             def fit(part: Pool) -> Callable[[Array], Array]:
                 fits = path(start, part, np.inf)
-                return lambda rows: np.column_stack([mixture.log_ratio(each.point, rows) for each in fits])
+                return lambda rows: np.column_stack([mixture.log_ratio(solution.point, rows) for solution in fits])
 
             held_out = zip(penalties.tolist(), cross_fitted(pool, folds, fit).T, strict=True)
             return best_of(Trial(np.nan, penalty, _misfit(pool, logs), start) for penalty, logs in held_out)
@@ -189,9 +189,9 @@ def _fit_weights(values: Array, shares: Array, means: Array, credit: float) -> S
     cost = means + credit
     design = np.vstack([values / cost, np.ones(len(cost))])  # the last row is E_de[r]
     loss = PowerLoss(np.r_[shares, 0], np.r_[np.zeros(len(shares)), 1], 0)
-    found = nonnegative_fit(design, loss, 0, np.full(len(cost), 1 / len(cost)), _LEAST_RATIO)
-    alpha = found.point / cost
-    return Solution(alpha / max(float(means @ alpha), _LEAST_MEAN), found.n_iter, found.converged)
+    solution = nonnegative_fit(design, loss, 0, np.full(len(cost), 1 / len(cost)), _LEAST_RATIO)
+    alpha = solution.point / cost
+    return Solution(alpha / max(float(means @ alpha), _LEAST_MEAN), solution.n_iter, solution.converged)
 
 
 def _cluster_means(pool: Pool, count: int, rng: np.random.Generator) -> Array:

@@ -76,12 +76,12 @@ class KMM(ScaledRatio):
 
         rows, shares = denominator.rows, denominator.shares
         target = GaussianKernel(numerator.rows, self.bandwidth_).dot(rows, numerator.shares)
-        found = _match(KernelMatrix(rows, self.bandwidth_), target, shares, cap, slack)
-        self.weights_, self.n_iter_ = np.zeros(len(present)), found.n_iter
-        self.weights_[present] = found.checked(self, "Try a smaller max_weight.")
+        solution = _match(KernelMatrix(rows, self.bandwidth_), target, shares, cap, slack)
+        self.weights_, self.n_iter_ = np.zeros(len(present)), solution.n_iter
+        self.weights_[present] = solution.checked(self, "Try a smaller max_weight.")
         # Regressing β on the kernel is uLSIF with the weighted denominator in the numerator's place.
         smoother.set_params(bandwidth=self.bandwidth_, regularization=self.regularization_)
-        self._smoother = fit_to(smoother, WeightedRows(rows, shares * (found.point + TINY)), denominator)
+        self._smoother = fit_to(smoother, WeightedRows(rows, shares * (solution.point + TINY)), denominator)
 
     def _evaluate(self, rows: Array) -> Array:
         return np.minimum(self._smoother.predict(rows), self.max_weight)

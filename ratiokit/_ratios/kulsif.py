@@ -66,8 +66,8 @@ class KuLSIF(RepresenterRatio):
         if check_flag("reduced", self.reduced):
             # Equation 11, in α / √shares so that it stays symmetric under weights.
             root = np.sqrt(shares)
-            found = self._solve_reduced(gram, root, -root * offset, solver, self.tol)
-            return Solution(root * found.point, found.n_iter, found.converged)
+            solution = self._solve_reduced(gram, root, -root * offset, solver, self.tol)
+            return Solution(root * solution.point, solution.n_iter, solution.converged)
         right = -(gram @ (shares * offset))  # equation 9
         if solver == "direct":
             return Solution(np.linalg.lstsq(self._hessian(gram.dense()), right)[0], 1, True)

@@ -63,7 +63,7 @@ class LSDD(KernelOptions, ScaledEstimator):
         self._tune(centers, penalties, losses)
         basis, overlaps = KernelBasis.plain(centers, self.bandwidth_), kernel_overlaps(centers, self.bandwidth_)
         top, bottom = (
-            kernel_moments(basis, self._scaler, each, second=False).mean for each in (numerator, denominator)
+            kernel_moments(basis, self._scaler, sample, second=False).mean for sample in (numerator, denominator)
         )
         theta = ridge_solve(overlaps, top - bottom, self.regularization_)
         # Dividing by the columns' scales returns to the data's own units.

@@ -67,7 +67,7 @@ class LSIF(KernelOptions, ScaledRatio):
         def losses(bandwidth: float) -> Array:
             def fit(part: Pool) -> Callable[[Array], Array]:
                 basis = KernelBasis.plain(centers(part), bandwidth)
-                top, bottom = (Moments.of(basis.kernel(each.rows), each.weights) for each in part.samples())
+                top, bottom = (Moments.of(basis.kernel(sample.rows), sample.weights) for sample in part.samples())
                 alphas = self._along(follow_path(top, bottom, penalties[-1], jitter), penalties, bottom)
                 return lambda rows: basis.kernel(rows) @ alphas
 

@@ -134,7 +134,7 @@ class ULSIF(KernelOptions, ScaledRatio):
                 return leave_pair_out_losses(numerator, denominator, penalties)
 
             def fit(part: Pool) -> Callable[[Array], Array]:
-                sums = [Moments.of(each.rows, each.weights) for each in part.samples()]
+                sums = [Moments.of(sample.rows, sample.weights) for sample in part.samples()]
                 return projected(_clipped_coefficients(sums[0], self._mixed(*sums), penalties))
 
             base = mixing * pool.numerator + (1 - mixing) * pool.denominator
@@ -197,7 +197,7 @@ class RuLSIF(ULSIF):
 def _clipped_coefficients(numerator: Moments, base: Moments, penalties: Array) -> Array:
     """max(0, (H + λI)⁻¹h), in a column for each λ."""
     spectrum = Spectrum.of(base.second / base.weight)
-    return np.maximum([spectrum.solve(numerator.mean, each) for each in penalties], 0).T
+    return np.maximum([spectrum.solve(numerator.mean, penalty) for penalty in penalties], 0).T
 
 
 def leave_pair_out_losses(numerator: WeightedRows, denominator: WeightedRows, penalties: Array) -> Array:

@@ -106,9 +106,9 @@ class Column:
 
     def _unless_numbers(self, *, is_text: bool) -> "Column":
         """Numbers, if that is all that these levels are. Text may be how a user marks codes, and those stay."""
-        if not all(_NUMBER.fullmatch(each) or each.lower() in _WRITTEN_NA_VALUES for each in self.levels):
+        if not all(_NUMBER.fullmatch(level) or level.lower() in _WRITTEN_NA_VALUES for level in self.levels):
             return self
-        written = [each for each in self.levels if each.lower() not in _WRITTEN_NA_VALUES]
+        written = [level for level in self.levels if level.lower() not in _WRITTEN_NA_VALUES]
         are_whole, lengths = all(each.lstrip("+-").isdigit() for each in written), set(map(len, written))
         are_fixed = len(lengths) == 1 and min(lengths) >= _CODE_DIGITS and len(written) <= self.counts.sum() / 2
         if is_text and all(float(each).is_integer() for each in written) and (len(written) <= FEW_VALUES or are_fixed):
@@ -170,20 +170,20 @@ class Column:
             cleaned = self.of_labels(
                 self.values, [each * bool(own) for each, own in zip(self.levels, fits, strict=True)]
             )
-            found = cleaned._unless_numbers(is_text=True) if kind == "number" else cleaned.as_kind(kind)
+            column = cleaned._unless_numbers(is_text=True) if kind == "number" else cleaned.as_kind(kind)
             if (
-                found
-                and found.kind != "category"
+                column
+                and column.kind != "category"
                 and (coded <= max(_SLIPS * counts.sum(), 1) or 2 * fits.sum() > counts.sum())
             ):
-                return found, next(iter(strays), None)
+                return column, next(iter(strays), None)
         return None
 
     @property
     def _marks(self) -> Array:
         """Which levels mark a missing value, if the others are numbers or dates."""
         return np.array(
-            [each.lower() in _WRITTEN_NA_VALUES or each.lower() in NUMBER_NA_VALUES for each in self.levels], bool
+            [level.lower() in _WRITTEN_NA_VALUES or level.lower() in NUMBER_NA_VALUES for level in self.levels], bool
         )
 
     def __getitem__(self, rows: slice | Array) -> "Column":
@@ -305,9 +305,9 @@ def _days(moments: pd.Series) -> Array:
 
 def zone_of(text: str) -> tzinfo | None:
     """The offset from UTC with which a time ends, if it has one."""
-    if not (found := _OFFSET.search(text)):
+    if not (match := _OFFSET.search(text)):
         return None
-    return timezone(int(f"{found[1]}1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)))
+    return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3] or 0)))
 
 
 def _iso_days(text: str) -> float:
@@ -322,11 +322,11 @@ def _iso_days(text: str) -> float:
 def stacked_values(columns: Sequence[Column]) -> Array:
     """One column of several tables, one below another, with equal numbers for equal cells."""
     levels = sorted(set().union(*(column.levels for column in columns)))
-    return np.concatenate([each.codes_in(levels) if levels else each.values for each in columns])
+    return np.concatenate([column.codes_in(levels) if levels else column.values for column in columns])
 
 
 def stacked_column(columns: Sequence[Column]) -> Column:
     """The same, as a column."""
     return Column(
-        columns[0].kind, stacked_values(columns), tuple(sorted(set().union(*(each.levels for each in columns))))
+        columns[0].kind, stacked_values(columns), tuple(sorted(set().union(*(column.levels for column in columns))))
     )

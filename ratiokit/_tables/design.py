@@ -97,30 +97,30 @@ class Design:
         """
 
         def joined(arrays: list[Array | None], fill: Any) -> Array | None:
-            if all(each is None for each in arrays):
+            if all(array is None for array in arrays):
                 return None
             pairs = zip(arrays, sizes, strict=True)
             return np.concatenate([np.full((n, *np.shape(fill)), fill) if own is None else own for own, n in pairs])
 
-        starts, width = np.cumsum([0, *sizes]), max(each.n_replicates for each in designs)
+        starts, width = np.cumsum([0, *sizes]), max(design.n_replicates for design in designs)
         strata = [
             None if (own := each.stratum_codes) is None else at + own for each, at in zip(designs, starts, strict=False)
         ]
         contrasts = [
-            None if (own := each.contrasts) is None else np.pad(own, [(0, 0), (0, width - own.shape[1])])
-            for each in designs
+            None if (own := design.contrasts) is None else np.pad(own, [(0, 0), (0, width - own.shape[1])])
+            for design in designs
         ]
         replicates = joined(contrasts, np.full(width, np.nan))
         weights = [
-            np.ones(n) if each.weights is None else each.weights / each.weights.mean()
-            for each, n in zip(designs, sizes, strict=True)
+            np.ones(n) if design.weights is None else design.weights / design.weights.mean()
+            for design, n in zip(designs, sizes, strict=True)
         ]
         return cls(
             np.concatenate(weights),
-            joined([each.counts for each in designs], 1.0),
-            group_codes([each.groups for each in designs], sizes),
+            joined([design.counts for design in designs], 1.0),
+            group_codes([design.groups for design in designs], sizes),
             strata=joined(strata, -1),
-            population=joined([each.population for each in designs], np.inf),
+            population=joined([design.population for design in designs], np.inf),
             replicates=None if replicates is None else 1 + replicates,
         )
 

@@ -78,8 +78,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         # These name the user's own columns, and are no report.
         named = [
-            replace(each, aliases={}) if isinstance(each, CategoryFeatures) else each
-            for each in self._encoding.features
+            replace(features, aliases={}) if isinstance(features, CategoryFeatures) else features
+            for features in self._encoding.features
         ]
         encoding = self._encoding.with_features(named)
         if input_features is not None:

@@ -113,29 +113,29 @@ class Encoding:
     @property
     def labels(self) -> list[tuple[Hashable, str]]:
         """Each feature's column, and its category ("" for a number's own value)."""
-        return [(each.name, label) for each in self.features for label in each.labels]
+        return [(features.name, label) for features in self.features for label in features.labels]
 
     @property
     def positions(self) -> list[Array]:
         """Where each column's features stand."""
-        widths = [len(each.labels) for each in self.features]
+        widths = [len(features.labels) for features in self.features]
         return np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])[: len(self.features)]
 
     @property
     def feature_names(self) -> list[str]:
         return [
-            f"{each.name}=({label.strip('()s')} {at})"
+            f"{features.name}=({label.strip('()s')} {at})"
             if label in SUMMARIES
-            else f"{each.name}={label}"
+            else f"{features.name}={label}"
             if label
-            else str(each.name)
-            for each in self.features
-            for at, label in enumerate(each.labels)
+            else str(features.name)
+            for features in self.features
+            for at, label in enumerate(features.labels)
         ]
 
     @property
     def kinds(self) -> dict[Hashable, str]:
-        return {each.name: each.kind for each in self.features}
+        return {features.name: features.kind for features in self.features}
 
     def check_width(self, limit: int = MAX_FEATURES) -> Self:
         """Refuse more features than a method whose cost is cubic in them can take."""
@@ -154,10 +154,10 @@ class Encoding:
         if not (table.named and self.named):
             table = table.named_like(self.layout, "the fitted table")
         table = table.spelled_like(self.layout, "the fitted table")
-        for each in self.features:
-            if isinstance(each, CategoryFeatures) and each.name in table.columns:
-                found = respellings(table.columns[each.name].used_levels, each.spellings)
-                note_respellings(each.name, found, ("the fitted table", role))
+        for features in self.features:
+            if isinstance(features, CategoryFeatures) and features.name in table.columns:
+                found = respellings(table.columns[features.name].used_levels, features.spellings)
+                note_respellings(features.name, found, ("the fitted table", role))
         return table
 
     def conform(self, table: Table, *, checked: bool = False) -> Table:
@@ -181,7 +181,7 @@ class Encoding:
 
     def __call__(self, table: Table) -> Array:
         """The (n_rows, n_features) matrix of a conforming table."""
-        widths = [len(each.labels) for each in self.features]
+        widths = [len(features.labels) for features in self.features]
         out = np.empty((sum(widths), len(table)))
         for each, end, width in zip(self.features, np.cumsum(widths, dtype=int), widths, strict=True):
             folds = {"folds": table.design.folds} if effects_of(each) else {}

@@ -57,11 +57,11 @@ class _WithEffects:
 
     @property
     def _effect_labels(self) -> list[str]:
-        return [each.label for each in self.effects for _ in each.values]
+        return [effects.label for effects in self.effects for _ in effects.values]
 
     def _write_effects(self, column: Column, folds: Array | None, out: Array) -> None:
         if self.effects:
-            values = np.vstack([each(column, folds) for each in self.effects])
+            values = np.vstack([effects(column, folds) for effects in self.effects])
             out[: len(values)] = values
 
 
@@ -104,7 +104,7 @@ class CategoryFeatures(_WithEffects):
 
     @cached_property
     def labels(self) -> list[str]:
-        return [self.aliases.get(each, each) for each in self._levels]
+        return [self.aliases.get(level, level) for level in self._levels]
 
     @cached_property
     def _levels(self) -> list[str]:
@@ -116,7 +116,7 @@ class CategoryFeatures(_WithEffects):
 
     @cached_property
     def spellings(self) -> list[str]:
-        return [*self.indicators, *(key for each in self.effects for key in each.keys)]
+        return [*self.indicators, *(key for effects in self.effects for key in effects.keys)]
 
     def trimmed(self) -> Self:
         """With the indicators that are worth having beside level effects."""
@@ -139,7 +139,7 @@ class CategoryFeatures(_WithEffects):
     @property
     def _own(self) -> list[str]:
         """Beside effects, an indicator that every level sets would say nothing."""
-        own = [each for each in self.indicators if each != MISSING]
+        own = [indicator for indicator in self.indicators if indicator != MISSING]
         return [] if self.effects and own == [OTHER] else own
 
 

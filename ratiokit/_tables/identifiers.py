@@ -118,7 +118,7 @@ def _is_identifier(name: str, columns: Sequence[Column]) -> bool:
 
 def _numbers_rows(columns: Sequence[Column]) -> bool:
     """Whether distinct whole numbers fill their ranges, and start at 0 or 1 or else go on in the other table."""
-    ranges = [(np.nanmin(each.values), np.nanmax(each.values), len(each.values)) for each in columns]
+    ranges = [(np.nanmin(column.values), np.nanmax(column.values), len(column.values)) for column in columns]
     if any(high - low >= _DENSE * size for low, high, size in ranges):
         return False
     if len(columns) == 1:  # in another order they are a ranking, or else harmless
@@ -130,5 +130,5 @@ def _apart(first: Column, second: Column) -> bool:
     """Whether two ranges do not meet, beyond the few rows of a shared boundary day."""
     if first.missing.all() or second.missing.all():
         return False
-    (low, high), (start, end) = (np.nanquantile(each.values, [0.05, 0.95]) for each in (first, second))
+    (low, high), (start, end) = (np.nanquantile(column.values, [0.05, 0.95]) for column in (first, second))
     return bool(high <= start or end <= low) and (low, high) != (start, end)

@@ -60,7 +60,7 @@ def unfolded(table: Table) -> Table:
 def with_effects(encoding: Encoding, tables: Sequence[Table], response: Table, level: float = FALSE_EFFECT) -> Encoding:
     """With each level's effects on a response to the rows of some `folded` tables, one below another."""
     if tables[0].design.folds is None or not (
-        labels := [_labels(each) for each in response.columns.values() if not is_text(each)]
+        labels := [_labels(column) for column in response.columns.values() if not is_text(column)]
     ):
         return encoding
     parts = np.split(np.hstack(labels)[:, :MAX_LABELS], np.cumsum(list(map(len, tables)))[:-1])
@@ -159,19 +159,19 @@ def _candidates(encoding: Encoding, tables: Sequence[Table]) -> list[CategoryFea
 def _learnt(encoding: Encoding, tables: Sequence[Table], labels: list[Labels], label: str, level: float) -> Encoding:
     """The encoding with the effects that differ at the significance `level`, corrected for their number."""
     encoding = encoding.with_features(
-        [each.trimmed() if isinstance(each, CategoryFeatures) else each for each in encoding.features]
+        [features.trimmed() if isinstance(features, CategoryFeatures) else features for features in encoding.features]
     )
     candidates = _candidates(encoding, tables)
-    keys = {each.name: own for each in candidates if len(own := _keys(encoding, each, tables))}
+    keys = {features.name: own for features in candidates if len(own := _keys(encoding, features, tables))}
     if not (keys and labels[0].shape[-1]):
         return encoding
-    sizes = np.array([each.effective_size for each in tables])
+    sizes = np.array([table.effective_size for table in tables])
     sizes = np.minimum(sizes, _LARGEST_SIDE * sizes.min())
     predict, means = _regression(encoding, tables, labels, sizes)
     are_events = [np.isin(each, (0, 1)).all() for each in np.vstack(labels).T]
     sums = [_sums(encoding, keys, *each, predict) for each in zip(tables, labels, strict=True)]
-    found, least = {each.name: each for each in encoding.features}, level / len(keys) / len(means)
-    for each, *own in zip((each for each in candidates if each.name in keys), *sums, strict=True):
+    found, least = {features.name: features for features in encoding.features}, level / len(keys) / len(means)
+    for each, *own in zip((features for features in candidates if features.name in keys), *sums, strict=True):
         is_number, masses = isinstance(each, NumberFeatures), np.array([part[0].sum(axis=0) for part in own])
         if is_number and (masses @ (masses > 0).all(axis=0) < _SHARED_VALUES * masses.sum(axis=1)).any():
             continue
@@ -205,14 +205,14 @@ def _regression(
     """The labels' ridge regression on the features so far, and their means."""
     drawn = [table.draw(_REGRESSED_ROWS, np.random.default_rng(0)) for table in tables]
     parts = [table[at] for table, at in zip(tables, drawn, strict=True)]
-    rows = np.vstack([encoding(encoding.conform(each)) for each in parts])
+    rows = np.vstack([encoding(encoding.conform(table)) for table in parts])
     y = np.vstack(
         [each[at] if each.ndim > 1 else np.tile(each, (len(at), 1)) for each, at in zip(labels, drawn, strict=True)]
     )
     shares = np.concatenate(
         [
-            size * each.row_weights / each.row_weights.sum()
-            for size, each in zip(sizes / sizes.sum(), parts, strict=True)
+            size * table.row_weights / table.row_weights.sum()
+            for size, table in zip(sizes / sizes.sum(), parts, strict=True)
         ]
     )
     # Level effects on other labels are no rivals of these.

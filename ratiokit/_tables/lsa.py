@@ -37,11 +37,11 @@ class TextFeatures:
 
     @classmethod
     def fit(cls, name: Hashable, columns: Sequence[Column]) -> Self:
-        answers = [each.values[~each.missing] for each in columns]
+        answers = [column.values[~column.missing] for column in columns]
         share = _FITTING_ROWS / sum(map(len, answers))
         parts = [
-            terms(each, thinned(np.sort(own), round(share * len(own))))
-            for each, own in zip(columns, answers, strict=True)
+            terms(column, thinned(np.sort(own), round(share * len(own))))
+            for column, own in zip(columns, answers, strict=True)
         ]
         for part in parts:
             _check_width(part, parts[0].shape[1])
@@ -55,7 +55,7 @@ class TextFeatures:
             # The rows' order must not choose among the random projections, so those are drawn for the terms.
             found = randomized_svd(_weighted(counts, rarity)[:, seen], axes.shape[1], transpose=False, random_state=0)
             axes[seen] = found[2].T * np.sign(found[2] ** 3 @ np.ones(len(seen)))
-        has_missing, is_sparse = any(each.missing.any() for each in columns), columns[0].kind == "sparse"
+        has_missing, is_sparse = any(column.missing.any() for column in columns), columns[0].kind == "sparse"
         unscaled = cls(name, rarity, axes, Scaler(np.zeros(1), np.full(1, _SPREAD)), has_missing, is_sparse)
         return replace(unscaled, scaler=Scaler.fit(unscaled._reduced(counts)))
 

@@ -46,32 +46,32 @@ class Outcome:
     ) -> Self:
         """From a complete column of each of some tables, in turn. `option` is what the user calls `positive`."""
         if not as_classes:
-            numbers = [each.as_kind("number") for each in columns]
-            if any(each is None for each in numbers):
+            numbers = [column.as_kind("number") for column in columns]
+            if any(column is None for column in numbers):
                 raise InputError(
                     f"{name} must hold numbers here, not {columns[0].kind} values. Use a classifier for classes."
                 )
             if positive is not None:
                 raise InputError(f"{option}= needs two classes, and {name!r} is read as a number.")
-            return cls(name, np.concatenate([each.values for each in numbers if each is not None], dtype=float))
-        merged = [each.merged() if each.written else each for each in columns]  # "yes" and "Yes" are one answer
-        columns = merged if any(len(each.used_levels) > 1 for each in merged) else columns
-        classes, codes = np.unique(np.concatenate([labels(each) for each in columns]), return_inverse=True)
-        found = cls(name, codes, classes)
+            return cls(name, np.concatenate([column.values for column in numbers if column is not None], dtype=float))
+        merged = [column.merged() if column.written else column for column in columns]  # "yes" and "Yes" are one answer
+        columns = merged if any(len(column.used_levels) > 1 for column in merged) else columns
+        classes, codes = np.unique(np.concatenate([labels(column) for column in columns]), return_inverse=True)
+        outcome = cls(name, codes, classes)
         if len(classes) == 2 and positive is None:
-            return found.with_event(classes[_event(found.names, columns[0])])
-        return found if positive is None else found.with_event(positive, option)
+            return outcome.with_event(classes[_event(outcome.names, columns[0])])
+        return outcome if positive is None else outcome.with_event(positive, option)
 
     @classmethod
     def given(cls, y: Any, table: Table, *, as_classes: bool, positive: Any = None) -> Self:
         """From one value for each listed row of a table. Classes keep the type in which the user holds them."""
         column = response_column(y, table)
-        found = cls.read([column], "y", as_classes=as_classes, positive=positive)
-        if found.classes is None:
-            return found
+        outcome = cls.read([column], "y", as_classes=as_classes, positive=positive)
+        if outcome.classes is None:
+            return outcome
         own = table.design.from_listed(np.asarray(y.to_numpy() if hasattr(y, "to_numpy") else y).ravel())
-        is_respelled = column.kind == "category" and len(pd.unique(own)) != len(found.classes)
-        return replace(found, classes=class_labels(found.classes if is_respelled else own[found.examples]))
+        is_respelled = column.kind == "category" and len(pd.unique(own)) != len(outcome.classes)
+        return replace(outcome, classes=class_labels(outcome.classes if is_respelled else own[outcome.examples]))
 
     @classmethod
     def named(
@@ -88,7 +88,7 @@ class Outcome:
         for table in tables:
             complete(table, name, role)
         columns = common_kind(name, tables)
-        is_binary = all(np.isin(each.values, (0, 1)).all() for each in columns)
+        is_binary = all(np.isin(column.values, (0, 1)).all() for column in columns)
         as_classes |= columns[0].kind != "number" or is_binary or positive is not None
         found = cls.read(columns, name, as_classes=as_classes)
         if found.classes is None and not np.ptp(found.values):
@@ -175,7 +175,7 @@ def _event(names: list[str], column: Column) -> int:
     if set(names) <= set(column.order):
         return int(column.order.index(names[1]) > column.order.index(names[0]))
     negates = [any(own == prefix + other for prefix in _PREFIXES) for own, other in (keys, keys[::-1])]
-    for is_absent in (negates, [_NEGATION.search(each) for each in names], [_CONTROL.match(each) for each in names]):
+    for is_absent in (negates, [_NEGATION.search(name) for name in names], [_CONTROL.match(name) for name in names]):
         if bool(is_absent[0]) != bool(is_absent[1]):
             return int(bool(is_absent[0]))
     return int(keys[1] >= keys[0])
@@ -188,7 +188,7 @@ def control_among(classes: Outcome, column: Column) -> int:
         return 0
     if set(names) <= set(column.order):
         return min(range(len(names)), key=lambda at: column.order.index(names[at]))
-    is_named = [bool(_CONTROL.match(each) or _NEGATION.search(each)) for each in names]
+    is_named = [bool(_CONTROL.match(name) or _NEGATION.search(name)) for name in names]
     return int(np.lexsort([-np.bincount(classes.values), np.logical_not(is_named)])[0])
 
 
@@ -221,7 +221,7 @@ def read_probabilities(data: TableLike, classes: Sequence[Any], role: str) -> tu
         raise InputError(f"{role} must hold probabilities, and has values that are not numbers.")
     if len(table.columns) != len(names) and (len(table.columns), len(names)) != (1, 2):
         raise InputError(f"{role} has {len(table.columns)} column(s), and needs one for each of {len(names)} classes.")
-    values, own = np.column_stack([each.values for each in table.columns.values()]), _classes_of(table, names)
+    values, own = np.column_stack([column.values for column in table.columns.values()]), _classes_of(table, names)
     found = np.tile(1.0 - values[:, :1], len(names))
     found[:, own] = values
     is_sound = (found >= 0).all(axis=1) & (np.abs(found.sum(axis=1) - 1) <= _ROUNDING * len(names))

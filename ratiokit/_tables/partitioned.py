@@ -116,8 +116,8 @@ class Distributed(Partitioned):
 def read_any(data: TableLike, role: str, min_rows: int = MIN_ROWS) -> Table:
     """`Table.read`, which also takes a Dask data frame or array, and leaves its rows where they are."""
     if is_lazy(data):
-        found = Parts.steady(data, role)
-        data = Distributed.of(found.parts, found.sizes, role)
+        parts = Parts.steady(data, role)
+        data = Distributed.of(parts.parts, parts.sizes, role)
     return Table.read(data, role, min_rows)
 
 
@@ -160,12 +160,12 @@ def _joined(parts: Sequence[Table]) -> Table:
     columns: dict[Hashable, Column] = {}
     for name in parts[0].columns:
         pieces = [part.columns[name] for part in parts]
-        kinds: set[Kind] = {each.kind for each in pieces if not each.missing.all()} or {"number"}
+        kinds: set[Kind] = {column.kind for column in pieces if not column.missing.all()} or {"number"}
         # One part's numbers may be so few that their text passed for codes.
-        fitting = (kind for kind in kinds - {"category"} if all(each.as_kind(kind) for each in pieces))
+        fitting = (kind for kind in kinds - {"category"} if all(column.as_kind(kind) for column in pieces))
         kind: Kind = next(fitting, "category")
-        pieces = [convert(name, each, kind, parts[0].role) for each in pieces]
-        levels = tuple(sorted(set().union(*(each.used_levels for each in pieces))))
-        values = [each.codes_in(levels) if kind == "category" else each.values for each in pieces]
+        pieces = [convert(name, column, kind, parts[0].role) for column in pieces]
+        levels = tuple(sorted(set().union(*(column.used_levels for column in pieces))))
+        values = [column.codes_in(levels) if kind == "category" else column.values for column in pieces]
         columns[name] = Column(kind, np.concatenate(values), levels, order=pieces[0].order, zone=pieces[0].zone)
     return Table(columns, sum(map(len, parts)), parts[0].role, parts[0].named)

@@ -97,7 +97,7 @@ def _copies(columns: list[Column], n_rows: int) -> Array | None:
     if len(first) < FEW_VALUES:
         return None
     # Of columns that tell the same, such as a code and its name, one will do.
-    informative = {own[first].tobytes(): own for own in codes if own.any()}
+    informative = {code[first].tobytes(): code for code in codes if code.any()}
     plain = [own for own in informative.values() if own.max() < _ALL_DISTINCT * len(first)]
     fine = [
         (column, own)
@@ -129,8 +129,8 @@ def _is_drawn(measurement: Array, codes: list[Array], first: Array, sizes: Array
     So it is for a lone column. Beside a few arms or classes, it is so if values also recur in rows that differ, or if
     only a few values repeat, as a top code does.
     """
-    others = [own for own in codes if own is not measurement]
-    agreement = np.prod([np.sum((np.bincount(own) / len(own)) ** 2) for own in others])
+    others = [code for code in codes if code is not measurement]
+    agreement = np.prod([np.sum((np.bincount(other) / len(other)) ** 2) for other in others])
     n_shared, n_repeated = np.sum(np.bincount(measurement[first]) > 1), np.sum(sizes > 1)
     is_doubtful = n_repeated < FEW_GROUPS or n_shared > max(1, _LEAST_SHARE * n_repeated)
     return not others or bool(agreement > _UNTELLING and is_doubtful)

@@ -152,7 +152,7 @@ def _at(table: Table, rows: Array, weights: Array | None, counts: Array | None) 
     found, origin = table[rows], table.listed_positions[rows]
     design = replace(found.design, weights=weights, counts=counts, origin=origin, n_listed=table.n_listed)
     return replace(
-        found, columns={name: replace(each, origin=origin) for name, each in found.columns.items()}, design=design
+        found, columns={name: replace(column, origin=origin) for name, column in found.columns.items()}, design=design
     )
 
 
@@ -172,8 +172,8 @@ def read_both(
     if is_given(groups) and not (is_name(groups) or (isinstance(groups, list | tuple) and all(map(is_name, groups)))):
         raise InputError("groups must name columns of both tables. For one value a row, give each table as a Sample.")
     tables = aligned([read_listed(each, role, takes=takes, may_be_lazy=drawn_cells > 0) for role, each in data.items()])
-    tables = [read_listed(each, each.role, takes=takes, groups=("groups", groups)) for each in tables]
-    return list(map(observed, with_repeats([in_memory(each, drawn_cells) for each in tables], response, keep)))
+    tables = [read_listed(table, table.role, takes=takes, groups=("groups", groups)) for table in tables]
+    return list(map(observed, with_repeats([in_memory(table, drawn_cells) for table in tables], response, keep)))
 
 
 def read_pair(
@@ -197,5 +197,5 @@ def read_pair(
         at = np.sort(np.unique(np.asarray(first.design.groups), return_index=True)[1])
         first = _at(replace(first, design=replace(first.design, groups=None)), at, first.design[at].weights, None)
     first = equally_weighted(first)
-    columns = {name: each for name, each in first.columns.items() if name not in first.design.roles}
+    columns = {name: column for name, column in first.columns.items() if name not in first.design.roles}
     return replace(first, columns=columns), first.beside(y, roles[1])

@@ -107,10 +107,10 @@ def note_stray_text(name: Hashable, column: Column, role: str) -> None:
 
 def is_constant(columns: Sequence[Column]) -> bool:
     if columns[0].kind == "category":
-        levels = set().union(*(each.used_levels for each in columns))
-        return len(levels) + any(each.missing.any() for each in columns) == 1
+        levels = set().union(*(column.used_levels for column in columns))
+        return len(levels) + any(column.missing.any() for column in columns) == 1
     if columns[0].kind == "sparse":
-        return not any(each.matrix.nnz for each in columns if each.matrix is not None)
+        return not any(column.matrix.nnz for column in columns if column.matrix is not None)
     heads = np.concatenate([column.values[:_HEAD_ROWS] for column in columns], dtype=float)
     rounding = Rounding.of(heads)
     if len(first := np.unique(rounding(heads))) > 1:

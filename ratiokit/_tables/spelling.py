@@ -26,7 +26,7 @@ def fold(text: object) -> str:
 def respellings(texts: Collection[Hashable], known: Collection[Hashable]) -> dict[Any, Any]:
     """For those of `texts` that `known` lacks but has in another spelling, that spelling."""
     known, texts = dict.fromkeys(known), dict.fromkeys(texts)
-    unmatched = [each for each in texts if each not in known]
+    unmatched = [text for text in texts if text not in known]
     if not unmatched or max(len(unmatched), len(known)) > MAX_FOLDED:
         return {}
     folded = {fold(each): each for each in reversed(known)}

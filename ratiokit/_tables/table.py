@@ -74,7 +74,7 @@ class Table:
 
     def __getitem__(self, rows: slice | Array) -> "Table":
         size = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
-        columns = {name: each[rows] for name, each in self.columns.items()}
+        columns = {name: column[rows] for name, column in self.columns.items()}
         return replace(self, columns=columns, n_rows=size, design=self.design[rows])
 
     @property
@@ -121,7 +121,7 @@ class Table:
             )
         if (origin := self.design.origin) is None:
             return other
-        columns = {name: replace(each[origin], origin=origin) for name, each in other.columns.items()}
+        columns = {name: replace(column[origin], origin=origin) for name, column in other.columns.items()}
         return replace(other, columns=columns, n_rows=len(origin))
 
     def map(self, work: Callable[..., Answer], *per_row: Any) -> list[Answer]:
@@ -151,7 +151,7 @@ class Table:
         wanted = set(self.columns if columns is None else as_names(columns)) - set(as_names(exclude))
         if not wanted:
             raise InputError(f"No column of {self.role} is left to use.")
-        return replace(self, columns={name: each for name, each in self.columns.items() if name in wanted})
+        return replace(self, columns={name: column for name, column in self.columns.items() if name in wanted})
 
     def named_like(self, names: Sequence[Hashable], other: str) -> "Table":
         """The table with its columns matched to `names` by position."""
@@ -174,7 +174,7 @@ class Table:
         return replace(self._renamed(found), aliases=found)
 
     def _renamed(self, names: Mapping[Hashable, Hashable]) -> "Table":
-        columns = {names.get(name, name): each for name, each in self.columns.items()}
+        columns = {names.get(name, name): column for name, column in self.columns.items()}
         roles = {names.get(name, name): role for name, role in self.design.roles.items()}
         return replace(self, columns=columns, design=replace(self.design, roles=roles))
 
@@ -182,13 +182,13 @@ class Table:
         """An option that is a column's name, or one value for each row."""
         if is_name(values):
             return self.column(values, option)
-        found = Table.read(values, option, min_rows=0)
-        if len(found.columns) != 1 or SPARSE in found.columns or len(found) != self.n_listed:
+        table = Table.read(values, option, min_rows=0)
+        if len(table.columns) != 1 or SPARSE in table.columns or len(table) != self.n_listed:
             raise InputError(
                 f"{option} must be a column's name, or one value for each of the {self.n_listed:,} rows of "
-                f"{self.role}. It has {len(found):,} row(s) and {len(found.columns)} column(s)."
+                f"{self.role}. It has {len(table):,} row(s) and {len(table.columns)} column(s)."
             )
-        return next(iter(self.beside(found, option).columns.values()))
+        return next(iter(self.beside(table, option).columns.values()))
 
     def weights(self, values: Any, option: str) -> Array | None:
         """Checked sampling weights, from an option as for `per_row`."""
@@ -293,7 +293,7 @@ def _cells(data: TableLike, role: str) -> tuple[list[tuple[Hashable, Any]], bool
     if isinstance(frame, nw.LazyFrame):
         raise InputError(f"{role} is a lazy table. Collect it first.")
     if isinstance(frame, nw.DataFrame):
-        return [(each.name, _from_narwhals(each)) for each in frame.iter_columns()], True
+        return [(series.name, _from_narwhals(series)) for series in frame.iter_columns()], True
     if isinstance(frame, nw.Series):
         return [(frame.name or 0, _from_narwhals(frame))], False
     # Lists go through objects, or one text cell would turn every number into text.

@@ -21,7 +21,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, for Fib
 
 def is_text(*columns: Column) -> bool:
     """Whether in any table the column is a sparse matrix, or holds sentences too varied to be categories."""
-    return any(each.kind == "sparse" or (each.kind == "category" and _has_sentences(each)) for each in columns)
+    return any(column.kind == "sparse" or (column.kind == "category" and _has_sentences(column)) for column in columns)
 
 
 def _has_sentences(column: Column) -> bool:
@@ -36,7 +36,7 @@ def _has_sentences(column: Column) -> bool:
 
 def _is_sentence(text: str) -> bool:
     """Names and addresses have a few words, all with capitals. Codes have digits in theirs."""
-    words = [found[1] for found in map(_WORD.fullmatch, text.split()) if found]
+    words = [match[1] for match in map(_WORD.fullmatch, text.split()) if match]
     plain = sum(word == word.lower() for word in words)
     return len(words) >= (3 if plain >= 2 else 6) or len(_UNSPACED.findall(text)) >= 10
 

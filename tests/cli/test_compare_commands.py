@@ -82,7 +82,15 @@ def test_each_day_is_compared_and_the_gate_is_corrected_for_their_number(capsys)
     assert "<img" in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_named_batches_keep_the_file_s_order_and_gaps_are_a_batch(capsys):
+def test_a_day_is_that_of_the_column_s_own_zone(capsys):
+    evenings = pd.date_range("2024-03-01 12:00", periods=100, freq="7min", tz="America/Chicago")
+    SAME.assign(at=evenings).to_parquet("zoned.parquet")
+    assert run("compare a.csv zoned.parquet --by at --json") == 0
+    batches = json.loads(capsys.readouterr().out)["batches"]
+    assert [(batch["batch"], batch["rows"]) for batch in batches] == [("2024-03-01", 100)]
+
+
+def test_named_batches_keep_the_file_s_order_and_missing_names_are_a_batch(capsys):
     SAME.assign(lot=np.repeat(["z", None, "b", "b"], 25)).to_csv("lots.csv", index=False)
     assert run("compare a.csv lots.csv --by lot --json --fail-below 0.01") == 0
     found = json.loads(capsys.readouterr().out)

@@ -109,7 +109,7 @@ def test_a_clock_in_other_units_fails(factor):
         ("price", lambda x: x > 10, "held numbers, and now holds booleans"),
         ("region", lambda x: x.factorize()[0], "held text, and now holds numbers"),
         ("time", lambda x: x.astype("int64"), "held dates, and now holds numbers"),
-        ("member", lambda x: x + 1, "held flags, and now holds numbers"),
+        ("member", lambda x: x + 1, "held booleans, and now holds numbers"),
         ("heat", lambda x: every(x, 200, -999), "is -999 in 0.9"),
         ("balance", lambda x: every(x, 20, -999), "is -999 in 5."),  # within the column's range
         ("weight", lambda x: every(x, 10, 0), "is 0 in 1"),

@@ -59,18 +59,18 @@ def adapt(
     truth = scored_outcome(complete(labelled, response, "response"), response, scoring, positive)
     if probabilities and not (outputs.output and truth.names):
         raise InputError("--probabilities needs --output, and a response of classes.")
-    probability_names = [f"{prediction_name}_{each}" for each in truth.names if probabilities]
+    probability_names = [f"{prediction_name}_{name}" for name in truth.names if probabilities]
     job.add_columns(job.files[1], [prediction_name, *probability_names], "--prediction-name")
 
     tables, arguments = job.inputs(fitting)
     X, X_target = job.sampled(tables, sampling)
     estimator, grid = named_model(model, truth.classes is not None, len(X), fitting.random_state)
-    found = adapt_model(estimator, X, truth.values, X_target, param_grid=grid, scoring=scoring, cv=cv, **arguments)
-    found = replace(found, positive=truth.positive)
-    rows = [found.predict(X_target)] if outputs.output else []
+    result = adapt_model(estimator, X, truth.values, X_target, param_grid=grid, scoring=scoring, cv=cv, **arguments)
+    result = replace(result, positive=truth.positive)
+    rows = [result.predict(X_target)] if outputs.output else []
     if rows and truth.classes is not None:
         rows[0] = truth.classes[rows[0]]
     if probabilities:
-        rows += list(found.predict_proba(X_target).T)
+        rows += list(result.predict_proba(X_target).T)
     facts = {"Response": truth.describe(), "Model": model}
-    job.deliver(found, rows, facts=facts, keys={"model": model, "classes": truth.names or None})
+    job.deliver(result, rows, facts=facts, keys={"model": model, "classes": truth.names or None})

@@ -39,5 +39,5 @@ def canonical(
     job.add_columns(job.files[0], [f"{prefix}{side}{k + 1}" for side in "xy" for k in pairs], "--prefix")
     first, second = job.sides(x, y, sampling)
     columns = [*first.columns, *second.columns]
-    found = canonical_dependency(first, second, n_components=n_components, columns=columns, **running.arguments)
-    job.deliver(found, np.hstack(found.transform(first, second)).T)
+    result = canonical_dependency(first, second, n_components=n_components, columns=columns, **running.arguments)
+    job.deliver(result, np.hstack(result.transform(first, second)).T)

@@ -45,10 +45,10 @@ def changes(
     job.add_columns(job.files[0], [prefix + each for each in ("score", "segment")], "--prefix")
     (table,), arguments = job.inputs(fitting)
     arguments |= {"time": time and job.name("--time", time), "period": _periods(period)}
-    found = detect_changes(table, window=window, alpha=alpha, **arguments)
+    result = detect_changes(table, window=window, alpha=alpha, **arguments)
     if not time:
-        job.columns("--time", [str(name) for name, reason in found.left_out.items() if reason == "time"])
-    job.deliver(found, [found.scores, found.segment])
+        job.columns("--time", [str(name) for name, reason in result.left_out.items() if reason == "time"])
+    job.deliver(result, [result.scores, result.segment])
 
 
 def _periods(typed: tuple[str, ...]) -> Periods:

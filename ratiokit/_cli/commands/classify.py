@@ -49,19 +49,19 @@ def classify(
     job.add_columns(wanted, added, "--prefix")
     (X, X_new), arguments = job.inputs(fitting)
     (X,) = job.sampled([X], sampling)
-    found = fit_classifier(
+    result = fit_classifier(
         X,
         y,
         sample_weight=sample_weight and job.name("--sample-weight", sample_weight),
         class_weight=class_weight,
         **arguments,
     )
-    probabilities = found.predict_proba(X_new)
-    predictions, facts = found.classes[probabilities.argmax(axis=1)], {}
+    probabilities = result.predict_proba(X_new)
+    predictions, facts = result.classes[probabilities.argmax(axis=1)], {}
     accuracy, truth = None, wanted.table.columns.get(y.name)
     if truth is not None and (known := ~truth.missing).any():
         # Compared as text, since a stray label can make one file's numbers the other's categories.
         accuracy = np.mean(labels(truth[known]).astype(str) == predictions[known].astype(str))
         facts["New rows"] = f"{accuracy:.1%} right, of the {known.sum():,} that have the response"
     keys = {"new_accuracy": accuracy, "predictions": predictions, "probabilities": probabilities}
-    job.deliver(found, [predictions, *probabilities.T], view=found._view_with(probabilities), facts=facts, keys=keys)
+    job.deliver(result, [predictions, *probabilities.T], view=result._view_with(probabilities), facts=facts, keys=keys)

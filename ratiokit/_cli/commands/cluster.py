@@ -32,5 +32,5 @@ def cluster(
     job = Job([file], reading, outputs, width=Width(fitting))
     job.add_columns(job.files[0], [label_name], "--label-name")
     (table,), arguments = job.inputs(fitting)
-    found = find_clusters(table, n_clusters, **arguments)
-    job.deliver(found, [found.labels])
+    result = find_clusters(table, n_clusters, **arguments)
+    job.deliver(result, [result.labels])

@@ -59,11 +59,11 @@ def density(
     y = job.files[0].table.select([job.name("--response", response)], None)
     (X,), arguments = job.inputs(fitting)
     X = replace(X, design=table.design)
-    found = conditional_density(X, y, **arguments)
-    values = found.quantile(job.applied.table, levels).T if has_rows else np.empty((0, 0))
-    coverage = Coverage.of(found, X, y, random_state=fitting.random_state, n_jobs=fitting.n_jobs)
+    result = conditional_density(X, y, **arguments)
+    values = result.quantile(job.applied.table, levels).T if has_rows else np.empty((0, 0))
+    coverage = Coverage.of(result, X, y, random_state=fitting.random_state, n_jobs=fitting.n_jobs)
     keys = coverage.to_dict() | ({"quantiles": dict(zip(levels, values, strict=True))} if apply else {})
-    job.deliver(found, values, view=coverage.view(found._view()), keys=keys)
+    job.deliver(result, values, view=coverage.view(result._view()), keys=keys)
 
 
 def _levels(typed: tuple[str, ...]) -> list[float]:

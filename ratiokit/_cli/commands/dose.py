@@ -44,5 +44,5 @@ def dose(
     dose, outcome = job.name("--dose", dose), job.name("--outcome", outcome)
     tables, arguments = job.inputs(fitting)
     (rows,) = job.sampled(tables, sampling)
-    found = dose_response(rows, dose, outcome, at=at or None, positive=positive, **arguments)
-    job.deliver(found, [found.weights])
+    result = dose_response(rows, dose, outcome, at=at or None, positive=positive, **arguments)
+    job.deliver(result, [result.weights])

@@ -61,7 +61,7 @@ def effect(
     groups = list(job.columns("--by", by).columns)
     tables, arguments = job.inputs(fitting)
     rows, *wanted = job.sampled(tables, sampling)
-    found = treatment_effect(
+    result = treatment_effect(
         rows,
         treatment,
         outcome,
@@ -74,4 +74,4 @@ def effect(
         positive=positive,
         **arguments,
     )
-    job.deliver(found, [found.weights, found.overlap])
+    job.deliver(result, [result.weights, result.overlap])

@@ -40,5 +40,5 @@ def estimate(
         facts=design_facts({"the sample": table}),
         sections=found.sections,
     )
-    notes = dict.fromkeys(note for each in found.results for note in each.diagnostics)
+    notes = dict.fromkeys(note for result in found.results for note in result.diagnostics)
     job.deliver(None, found.table, view=view, keys=found.keys | {"diagnostics": list(notes)})

@@ -42,5 +42,5 @@ def explain(
     job.use([values])
     tables, arguments = job.inputs(fitting)
     earlier, later = job.sampled(tables, sampling)
-    found = explain_change(earlier, later, values, positive=positive, **arguments)
-    job.deliver(found, [found.weights])
+    result = explain_change(earlier, later, values, positive=positive, **arguments)
+    job.deliver(result, [result.weights])

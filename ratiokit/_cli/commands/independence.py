@@ -42,5 +42,5 @@ def independence(
     known = job.columns("--given", given) if given else None
     if known is not None and (both := [name for side in sides for name in side.columns if name in known.columns]):
         raise InputError(f"--given names {both[0]!r}, which is tested. Nothing is left of a column once it is known.")
-    found = independence_test(*sides, given=known, n_resamples=n_resamples, method=method, **running.arguments)
-    job.deliver(found, pd.DataFrame([found.to_dict()]).drop(columns=["given", "diagnostics"]))
+    result = independence_test(*sides, given=known, n_resamples=n_resamples, method=method, **running.arguments)
+    job.deliver(result, pd.DataFrame([result.to_dict()]).drop(columns=["given", "diagnostics"]))

@@ -54,8 +54,8 @@ def intervals(
     tables, arguments = job.inputs(fitting)
     X, X_target = job.sampled(tables, sampling)
     n_jobs, progress = arguments.pop("n_jobs"), arguments.pop("progress")
-    found = intervals_around(predictions, X, y, X_target, alpha, WeightOptions(**arguments), n_jobs, progress)
-    job.deliver(found, [found.low, found.high])
+    result = intervals_around(predictions, X, y, X_target, alpha, WeightOptions(**arguments), n_jobs, progress)
+    job.deliver(result, [result.low, result.high])
 
 
 def _numbers(table: Table, name: str, option: str) -> Array:

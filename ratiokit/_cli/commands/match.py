@@ -33,5 +33,5 @@ def match(
     job = Job([a, b], reading, outputs)
     job.add_columns(job.files[0], [match_name], "--match-name")
     (first, second), arguments = job.inputs(fitting, shared=False)
-    found = match_objects(first, second, **arguments)
-    job.deliver(found, [found.matching])
+    result = match_objects(first, second, **arguments)
+    job.deliver(result, [result.matching])

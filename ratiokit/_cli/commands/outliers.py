@@ -41,5 +41,5 @@ def outliers(
     job.add_columns(job.files[1], [prefix + each for each in ("score", "pvalue", "flag")], "--prefix")
     (known, new_rows), arguments = job.inputs(fitting)
     (known,) = job.sampled([known], sampling)
-    found = detect_outliers(known, new_rows, alpha=alpha, correction=correction, **arguments)
-    job.deliver(found, [found.scores, found.pvalues, found.flags])
+    result = detect_outliers(known, new_rows, alpha=alpha, correction=correction, **arguments)
+    job.deliver(result, [result.scores, result.pvalues, result.flags])

@@ -34,5 +34,5 @@ def rank(
     y = job.columns("--response", response)
     tables, arguments = job.inputs(fitting)
     (X,) = job.sampled(tables, sampling)
-    found = rank_features(X, y, strategy=strategy, **arguments)
-    job.deliver(found, found._table().set_axis(["column", "score", "pvalue", "adjusted_pvalue"], axis=1))
+    result = rank_features(X, y, strategy=strategy, **arguments)
+    job.deliver(result, result._table().set_axis(["column", "score", "pvalue", "adjusted_pvalue"], axis=1))

@@ -45,5 +45,5 @@ def reduce(
     y = job.columns("--response", response)
     tables, arguments = job.inputs(fitting)
     (X,) = job.sampled(tables, sampling)
-    found = reduce_dimension(X, y, n_components=n_components, solver=solver, **arguments)
-    job.deliver(found, found.transform(job.applied.table).T if outputs.output else ())
+    result = reduce_dimension(X, y, n_components=n_components, solver=solver, **arguments)
+    job.deliver(result, result.transform(job.applied.table).T if outputs.output else ())

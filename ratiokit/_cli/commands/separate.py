@@ -29,5 +29,5 @@ def separate(
     job = Job([file], reading, outputs, width=Width(fitting, MAX_SOURCES, only_numbers=True))
     job.add_columns(job.files[0], [f"{prefix}{k + 1}" for k in range(MAX_SOURCES)], "--prefix")
     (mixed,), arguments = job.inputs(fitting)
-    found = separate_sources(mixed, **arguments)
-    job.deliver(found, found.sources.T)
+    result = separate_sources(mixed, **arguments)
+    job.deliver(result, result.sources.T)

@@ -107,7 +107,7 @@ def weights(
         calibrated = names(calibrate, list(biased.columns))
         job.use(calibrated)
         tables = job.sampled([place(biased)] if margins else [place(biased), place(wanted)], sampling)
-        found = importance_weights(
+        importance = importance_weights(
             tables[0],
             _margins(job, margins_size) if margins else tables[1],
             source_weight=source_weight and job.name("--source-weight", source_weight),
@@ -120,20 +120,20 @@ def weights(
             max_weight=max_weight,
             **arguments,
         )
-        findings, view = Findings(found, asking, pooled=pooled), found._view()
+        findings, view = Findings(importance, asking, pooled=pooled), importance._view()
         keys, sections = findings.keys, findings.sections
-        view, added = replace(view, sections=[view.sections[0], *sections, *view.sections[1:]]), [found.weights]
+        view, added = replace(view, sections=[view.sections[0], *sections, *view.sections[1:]]), [importance.weights]
         if apply:
-            applied = found.apply(place(job.applied.table))
+            applied = importance.apply(place(job.applied.table))
             view, added = applied._view(view), [applied.weights]
             keys |= {"applied": applied.to_dict()} if outputs.json else {}
-        added += list(found.replicates(count, random_state=fitting.random_state).T) if count else []
-        job.deliver(found, map(np.asarray, added), view=view, keys=keys)
+        added += list(importance.replicates(count, random_state=fitting.random_state).T) if count else []
+        job.deliver(importance, map(np.asarray, added), view=view, keys=keys)
 
 
 def _margins(job: Job, size: float | None) -> Margins:
     source, target = job.files
     job.use(names(["column", "level", "value"], list(target.table.columns)), [target])
-    found = margins_of(target.table, source.table.columns, size)
-    job.use([name for key in found.values for name in key], [source, job.applied])
-    return found
+    margins = margins_of(target.table, source.table.columns, size)
+    job.use([name for key in margins.values for name in key], [source, job.applied])
+    return margins

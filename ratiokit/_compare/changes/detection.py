@@ -150,8 +150,8 @@ def _encoding(table: Table, time_name: Hashable, columns: Names | None, exclude:
     reserved: dict[Hashable, str] = {} if time_name is None else {time_name: "time"}
     reserved |= {
         name: "a further date"
-        for name, each in table.columns.items()
-        if each.kind == "date" and name != time_name and name not in as_names(columns)
+        for name, column in table.columns.items()
+        if column.kind == "date" and name != time_name and name not in as_names(columns)
     }
     return Encoding.fit(
         [table], columns=columns, exclude=exclude, keep=numbers, reserved=reserved, may_be_constant=True
@@ -180,7 +180,7 @@ def _scanned(
         windows, statistics, pvalues = compare_windows(estimator, rows, window)
         scores = np.interp(np.arange(len(rows)), windows.split, statistics, left=0, right=0)
     changes = significant_changes(features, windows, statistics, pvalues, alpha)
-    return {each.location: each.pvalue for each in changes}, scores
+    return {change.location: change.pvalue for change in changes}, scores
 
 
 def _significant_steps(features: list[Feature], alpha: float) -> dict[int, float]:
@@ -203,9 +203,9 @@ def _merged(described: list[int], scanned: dict[int, float], steps: dict[int, fl
 
 def _most_changed(features: list[Feature], starts: Array) -> list[Feature]:
     """Those whose ranks, or their distance from the middle, vary most between segments; or else the seasonal ones."""
-    ranks = mid_ranks(np.column_stack([each.adjusted for each in features])) - 0.5
+    ranks = mid_ranks(np.column_stack([feature.adjusted for feature in features])) - 0.5
     edges, between = np.r_[0, starts, len(ranks)], np.zeros(len(features))
     for values in (ranks, 2 * np.abs(ranks)):
         between += (1 / np.diff(edges)) @ np.add.reduceat(values - values.mean(axis=0), edges[:-1]) ** 2
-    order = np.argsort(-between if len(starts) else [not each.periods for each in features], kind="stable")
+    order = np.argsort(-between if len(starts) else [not feature.periods for feature in features], kind="stable")
     return [features[at] for at in order[: plots.PANELS]]

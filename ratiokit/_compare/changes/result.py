@@ -123,7 +123,7 @@ class Changes(Result):
 
 
 def _written(periods: list[float]) -> str:
-    return " and ".join(f"{each:g}" for each in periods)
+    return " and ".join(f"{period:g}" for period in periods)
 
 
 def _legend(ax: Axes) -> None:

@@ -86,22 +86,22 @@ class Decomposition:
 
     @property
     def total(self) -> Array:
-        return sum((each.values for each in self.seasons), np.zeros(len(self.rest)))
+        return sum((season.values for season in self.seasons), np.zeros(len(self.rest)))
 
     @classmethod
     def fit(cls, column: Array, ticks: Array, seasons: Sequence[Season]) -> Self:
         n, seasons = len(column), list(seasons)
-        rest, _, cost, _ = best_level(column - sum(each.values for each in seasons), ticks, max_steps=0)
+        rest, _, cost, _ = best_level(column - sum(season.values for season in seasons), ticks, max_steps=0)
         for _ in range(_SWEEPS):
             memory = max(lag_one(rest), 0)
             for at, old in enumerate(seasons):
                 bound = _WILD * np.abs(rest).mean() if old.n_terms else np.inf
                 seasons[at] = old.fitted(old.values + np.clip(rest, -bound, bound), ticks, memory)
                 rest = rest + old.values - seasons[at].values
-            rest, _, cost, _ = best_level(column - sum(each.values for each in seasons), ticks)
+            rest, _, cost, _ = best_level(column - sum(season.values for season in seasons), ticks)
             if not seasons:
                 break
-        charges = (_TERM_CHARGE * each.n_terms + (_SEARCH_CHARGE + each.is_free) * np.log(n) for each in seasons)
+        charges = (_TERM_CHARGE * season.n_terms + (_SEARCH_CHARGE + season.is_free) * np.log(n) for season in seasons)
         return cls(seasons, rest, cost + sum(charges))
 
 
@@ -117,7 +117,7 @@ def without_seasons(column: Array, ticks: Array, periods: Sequence[float] | None
     if periods is None:
         model = _searched(standard, ticks)
     else:
-        model = Decomposition.fit(standard, ticks, [Season(each, False, np.zeros(len(column))) for each in periods])
+        model = Decomposition.fit(standard, ticks, [Season(period, False, np.zeros(len(column))) for period in periods])
     if model is None:
         return column, np.zeros(len(column)), []
     adjusted = column - scale * model.total
@@ -150,7 +150,7 @@ def _searched(column: Array, ticks: Array) -> Decomposition | None:
     best, rest = None, column - np.polynomial.Polynomial.fit(ticks, column, 1)(ticks)
     while candidates := _candidates(rest, ticks):
         best = best or Decomposition.fit(column, ticks, [])
-        trials = [Decomposition.fit(column, ticks, [*best.seasons, each]) for each in candidates]
+        trials = [Decomposition.fit(column, ticks, [*best.seasons, season]) for season in candidates]
         trials = [each for each in trials if each.seasons[-1].period <= _SLACK * (ticks[-1] + 1) / MIN_CYCLES]
         if not trials or (trial := min(trials, key=lambda each: each.cost)).cost >= best.cost:
             break
@@ -173,15 +173,15 @@ def _candidates(rest: Array, ticks: Array) -> list[Season]:
     power /= np.repeat(coarse, _PADDING)[: len(power)] + TINY * power.max()  # exponential, of mean 1, under noise
     lowest = int(MIN_CYCLES / _SLACK * size / n)
     peak = lowest + int(power[lowest:].argmax())
-    found = [Season(size / peak, True, np.zeros(len(rest)))] if power[peak] > np.log(n) + _STANDS_OUT else []
+    seasons = [Season(size / peak, True, np.zeros(len(rest)))] if power[peak] > np.log(n) + _STANDS_OUT else []
     # The sum of squares between the phases of period p is p · Σₖ (the autocovariance at lag k·p).
     power[:lowest] = 1
     covariances, periods = fft.irfft(power)[:n], np.arange(2, min(n // MIN_CYCLES, _MAX_WHOLE) + 1)
-    squares = np.array([each * (covariances[0] + 2 * covariances[each::each].sum()) - 1 for each in periods])
+    squares = np.array([period * (covariances[0] + 2 * covariances[period::period].sum()) - 1 for period in periods])
     at = np.argmax((squares - periods + 1) / np.sqrt(periods - 1))  # a period's multiples have a lower z-score
     if chi2_neg_log_p(np.maximum(squares[at], 0), periods[at] - 1) > np.log(n) + _STANDS_OUT:
-        found.append(Season(float(periods[at]), False, np.zeros(len(rest))))
-    return found
+        seasons.append(Season(float(periods[at]), False, np.zeros(len(rest))))
+    return seasons
 
 
 def seasonal_ranks(adjusted: Array, column: Array, season: Array, rng: np.random.Generator) -> Array:

@@ -30,7 +30,7 @@ class Timeline:
     def of(cls, series: TableLike, table: Table, time: Any, wanted: list[Hashable]) -> Self:
         is_given, rows = time is not None, np.arange(len(table))
         if time is None and len(table.columns) > 1:
-            names = [name for name, each in table.columns.items() if name not in wanted and _is_time(name, each)]
+            names = [name for name, column in table.columns.items() if name not in wanted and _is_time(name, column)]
             # Beside a date that the rows follow, any other is no clock. A row number is no reason to ignore a date.
             dates = [name for name in names if table.columns[name].kind == "date"]
             time = next(iter([name for name in dates if is_ordered(table.columns[name])] or dates or names), None)

@@ -62,7 +62,7 @@ def _variances(squares: Array, decay: float, shares: Array) -> Array:
 def _fit(squares: Array, weight: float = 1) -> tuple[float, Model]:
     """Twice the negative penalised log-likelihood of squares of mean 1, and the best model."""
     variances = (_variances(squares, decay, _SHARES) for decay in _DECAYS)
-    costs = _CHARGE + weight * np.array([(np.log(each) + squares / each).sum(axis=1) for each in variances])
+    costs = _CHARGE + weight * np.array([(np.log(variance) + squares / variance).sum(axis=1) for variance in variances])
     row, column = np.unravel_index(costs.argmin(), costs.shape)
     if costs.min() >= weight * squares.sum():
         return float(weight * squares.sum()), None

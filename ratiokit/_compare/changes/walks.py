@@ -103,7 +103,7 @@ def _tail_pvalues(sizes: Array, largest: Array) -> Array:
         return 1.0 * (largest < 1)
     edge, freedoms, scales = others[-1], _FREEDOMS[:, None], _SCALES * (np.median(others) + TINY)
     points = np.quantile(others, (np.arange(_QUANTILES) + 0.5) / _QUANTILES) if len(others) > _QUANTILES else others
-    kernels = np.array([np.log1p((points / scales[:, None]) ** 2 / each).mean(axis=1) for each in _FREEDOMS])
+    kernels = np.array([np.log1p((points / scales[:, None]) ** 2 / freedom).mean(axis=1) for freedom in _FREEDOMS])
     densities = -(freedoms + 1) / 2 * kernels - np.log(scales * freedoms**0.5) - betaln(freedoms / 2, 0.5)
     posterior = softmax(len(others) * densities + len(largest) * np.log(stdtr(freedoms, -edge / scales) + TINIEST))
     return np.array([2 * np.sum(posterior * stdtr(freedoms, -each / scales)) for each in largest])

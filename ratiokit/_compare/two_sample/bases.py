@@ -59,12 +59,12 @@ class PooledBases:
         if rows.shape[1] > 1:
             families[1] += [_products(prepared), *_summaries(prepared)]
             families.append([Comparison(lambda rows: rows.scores, ridged)])
-        self.comparisons = [each for family in families for each in family]
+        self.comparisons = [comparison for family in families for comparison in family]
         self.weights = np.array([1 / len(family) for family in families for _ in family])
 
     def __call__(self, rows: Array) -> list[Array]:
         prepared = self._prepare(rows)
-        return [each.features(prepared) for each in self.comparisons]
+        return [comparison.features(prepared) for comparison in self.comparisons]
 
     def _prepare(self, rows: Array) -> Rows:
         scaled, ranks = self._scaler(rows), self._scorer.ranker(rows)

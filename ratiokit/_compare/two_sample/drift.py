@@ -117,7 +117,7 @@ def _is_same_kind(before: Column, after: Column) -> bool:
     if before.kind == after.kind or before.missing.all() or after.missing.all():  # an empty column has no kind
         return True
     if {before.kind, after.kind} == {"flag", "number"}:
-        return all(np.isin(each.values[~each.missing], (0, 1)).all() for each in (before, after))
+        return all(np.isin(column.values[~column.missing], (0, 1)).all() for column in (before, after))
     # A batch's answers may all happen to be digits, where the reference also has "3 or more".
     return before.kind == "category" and not before.used_levels.isdisjoint(after.as_category().levels)
 
@@ -138,7 +138,7 @@ def decisive_tests(
             f"below {least:.3g}. {remedy}"
         )
     tests = [
-        two_sample_test(reference, each, n_resamples=n_resamples or _FIRST_RESAMPLES, **options) for each in batches
+        two_sample_test(reference, table, n_resamples=n_resamples or _FIRST_RESAMPLES, **options) for table in batches
     ]
     while True:
         adjusted = np.atleast_1d(false_discovery_control([test.pvalue for test in tests]))

@@ -76,7 +76,7 @@ def permuted_sums(
         # One product serves all bases and all labellings. A swap moves a pair's sum by its parts' difference.
         values = np.hstack([np.ones((len(members), 1), np.float32), *bases])
         summed = labels @ group_sums(values, units.unit[at] - first_unit, labels.shape[1], signs[at])
-        counts, *pieces = np.split(summed, np.cumsum([1, *(each.shape[1] for each in bases[:-1])]), axis=1)
+        counts, *pieces = np.split(summed, np.cumsum([1, *(basis.shape[1] for basis in bases[:-1])]), axis=1)
         weights = None if sample.weights is None else sample.weights[members]
         return [
             Sums(piece, counts, *_moments(WeightedRows(each, weights), in_a[members]))

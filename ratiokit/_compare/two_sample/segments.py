@@ -16,10 +16,10 @@ def moved_segments(encoding: Encoding, tables: list[Table]) -> list[Segment]:
     shares = weights / np.where(in_b, len(tables[1]), len(tables[0]))
 
     def segment(rule: Rule) -> Segment:
-        inside = [rule.holds(each) * 1.0 for each in tables]
+        inside = [rule.holds(table) * 1.0 for table in tables]
         a, b = (Estimate.mean(own, design, at) for own, at in zip(inside, sides, strict=True))
         (a_low, a_high), (b_low, b_high) = (
-            each.proportion_interval(np.array(own.effective_size)) for each, own in zip((a, b), tables, strict=True)
+            each.proportion_interval(np.array(table.effective_size)) for each, table in zip((a, b), tables, strict=True)
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = b.value / a.value

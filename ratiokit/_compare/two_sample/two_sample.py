@@ -211,7 +211,7 @@ def two_sample_test(
     check_count(f"n_resamples (for {width:,} features)", n_resamples, 1, most)
     # Level effects use the labels, so by chance they must come more rarely than the least p-value does.
     encoding, tables = fitted_between(encoding, tables, min(FALSE_EFFECT, 1 / (1 + n_resamples)))
-    facts, tables = design_facts({each.role: each for each in tables}), [encoding.conform(each) for each in tables]
+    facts, tables = design_facts({table.role: table for table in tables}), [encoding.conform(table) for table in tables]
     with threads(n_jobs), stages(progress):
         rows = np.vstack([encoding(table) for table in tables])
         in_a, bases = np.arange(len(rows)) < len(tables[0]), PooledBases(rows, encoding.positions, rng)
@@ -222,7 +222,7 @@ def two_sample_test(
                 f"groups leaves only {units.n_compared} groups to compare on one side, and a test needs {FEW_GROUPS}. "
                 "The p-value holds, but can miss even a large difference.",
             )
-        jobs = zip((each.statistics for each in bases.comparisons), sums, strict=True)
+        jobs = zip((comparison.statistics for comparison in bases.comparisons), sums, strict=True)
         neg_log_ps = np.column_stack(list(in_threads(lambda job: combined_neg_log_p(*job), jobs)))
         effects = list(in_threads(partial(effect_size, by_groups=design.groups is not None), sums))
         if estimator is None:

@@ -15,7 +15,7 @@ _BY_CHANCE = 0.5  # words that may be expected in the list when nothing has chan
 
 def moved_words(a: Column, b: Column) -> dict[str, tuple[float, float]]:
     """Each such word's share of the texts in `a` and in `b`, the clearest first, by the z-test of two proportions."""
-    n_a, n_b = (int(np.count_nonzero(~each.missing)) for each in (a, b))
+    n_a, n_b = (int(np.count_nonzero(~column.missing)) for column in (a, b))
     if not n_a or not n_b:
         return {}
     has, names = _occurrences(a, b)
@@ -37,6 +37,6 @@ def _occurrences(a: Column, b: Column) -> tuple[csr_array, Array]:
         return vstack([a.matrix[a.values], b.matrix[b.values]], format="csr"), np.arange(a.matrix.shape[1])
     from sklearn.feature_extraction.text import CountVectorizer  # a slow import
 
-    texts = [each.levels[at] for each in (a, b) for at in each.values[~each.missing]]
+    texts = [column.levels[at] for column in (a, b) for at in column.values[~column.missing]]
     counter = CountVectorizer(binary=True, token_pattern=r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|\w+|[^\w\s.,]")
     return counter.fit_transform(texts), counter.get_feature_names_out()

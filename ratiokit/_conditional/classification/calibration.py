@@ -55,8 +55,8 @@ class Softmax:
             step = np.maximum(theta + step, _LEAST) - theta
             return step, gain if slope @ step < 0 else 0
 
-        found, local = damped_newton(evaluate, _START, 0, _TOLERANCE, propose)
-        return cls(found.point, priors), float(local[0] / size)
+        solution, local = damped_newton(evaluate, _START, 0, _TOLERANCE, propose)
+        return cls(solution.point, priors), float(local[0] / size)
 
     def __call__(self, outputs: Array) -> Array:
         logits = np.tensordot(self.theta, _features(outputs, self.priors), 1)

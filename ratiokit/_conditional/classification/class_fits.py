@@ -28,10 +28,10 @@ class ClassMoments:
     def of(cls, basis: KernelBasis, scaler: Scaler, classes: list[WeightedRows]) -> Self:
         """From weighted samples, of which some may be empty."""
         weights, firsts = np.zeros(len(classes)), np.zeros((len(classes), basis.whitener.shape[1]))
-        for at, each in enumerate(classes):
-            if len(each):
-                own = kernel_moments(basis, scaler, each, second=False)
-                weights[at], firsts[at] = own.weight, own.first
+        for at, sample in enumerate(classes):
+            if len(sample):
+                moments = kernel_moments(basis, scaler, sample, second=False)
+                weights[at], firsts[at] = moments.weight, moments.first
         return cls(kernel_moments(basis, scaler, joined(classes)), weights, firsts)
 
     def __add__(self, other: "ClassMoments") -> "ClassMoments":
@@ -72,4 +72,4 @@ class Expansion:
             - (values @ each.astype(values.dtype))[:, None] * rows
             for each in self.alpha.T
         )
-        return np.sqrt(sum((each**2).mean(axis=0) for each in gradients))
+        return np.sqrt(sum((gradient**2).mean(axis=0) for gradient in gradients))

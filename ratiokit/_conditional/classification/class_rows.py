@@ -25,7 +25,7 @@ class Units:
     @classmethod
     def of(cls, classes: list[WeightedRows], priors: Array, limit: int, rng: np.random.Generator) -> Self:
         # Only the largest classes are thinned, so a rare one keeps all its rows.
-        sizes = np.sort([len(each) for each in classes])
+        sizes = np.sort([len(sample) for sample in classes])
         caps = (limit - np.r_[0, np.cumsum(sizes)[:-1]]) // np.arange(len(sizes), 0, -1)
         pool = Pool.draw(classes, max(caps[np.argmax(caps <= sizes)] if sizes.sum() > limit else limit, 1), rng)
         mass = pool.mass.T * priors
@@ -34,8 +34,8 @@ class Units:
     @classmethod
     def stacked(cls, folds: list[list[WeightedRows]], priors: Array) -> Self:
         """The folds' rows in order, weighted so that the classes have their priors."""
-        parts = [each for fold in folds for each in fold]
-        codes = np.repeat(np.arange(len(parts)) % len(priors), [len(each) for each in parts])
+        parts = [sample for fold in folds for sample in fold]
+        codes = np.repeat(np.arange(len(parts)) % len(priors), [len(sample) for sample in parts])
         whole = joined(parts)
         shares = whole.shares * priors[codes] / np.bincount(codes, whole.shares)[codes]
         return cls(whole.rows, shares, np.eye(len(priors))[codes], priors)
@@ -46,9 +46,9 @@ def class_folds(classes: list[WeightedRows], rng: np.random.Generator) -> list[l
     size = sum(map(len, classes))
     count = min(N_FOLDS, -(-N_FOLDS * _CHECKING_ROWS // size))
     n_folds, sizes = max(N_FOLDS, -(-size // _CHECKING_ROWS)), list(map(len, classes))
-    if (groups := group_codes([each.groups for each in classes], sizes)) is None:
+    if (groups := group_codes([sample.groups for sample in classes], sizes)) is None:
         # Each class has its folds by itself, so that the first has a row of the rarest.
-        masks = [np.array(assign_folds(len(each), n_folds, rng)[:count]) for each in classes]
+        masks = [np.array(assign_folds(len(sample), n_folds, rng)[:count]) for sample in classes]
     else:
         folds = assign_folds(size, n_folds, rng, np.repeat(np.arange(len(sizes)), sizes), groups)
         masks = np.split(np.array(folds[:count]), np.cumsum(sizes)[:-1], axis=1)
@@ -59,5 +59,5 @@ def class_folds(classes: list[WeightedRows], rng: np.random.Generator) -> list[l
 def joined(parts: list[WeightedRows]) -> WeightedRows:
     """Weighted samples, one after another."""
     return WeightedRows(
-        np.vstack([each.rows for each in parts]), np.hstack([np.asarray(each.weights) for each in parts])
+        np.vstack([sample.rows for sample in parts]), np.hstack([np.asarray(sample.weights) for sample in parts])
     )

@@ -35,11 +35,11 @@ class Classwise:
         """For each penalty: every class's (H + λI)⁻¹h, with H = E[kkᵀ] and h = E[k · 1{y = class}]."""
         whole, rng = joined(classes), np.random.default_rng(self.seed)
         centers, solutions = [], []
-        for each in classes:
-            own = self.scaler(each.rows[draw(len(each), -(-self.limit * len(each) // len(whole)), rng)])
+        for sample in classes:
+            own = self.scaler(sample.rows[draw(len(sample), -(-self.limit * len(sample) // len(whole)), rng)])
             basis = KernelBasis.plain(own if self.given is None else self.given, bandwidth)
             total = kernel_moments(basis, self.scaler, whole)
-            spectrum, first = Spectrum.of(total.second), kernel_moments(basis, self.scaler, each, second=False).first
+            spectrum, first = Spectrum.of(total.second), kernel_moments(basis, self.scaler, sample, second=False).first
             centers.append(basis.kernel.centers)
             solutions.append([spectrum.solve(first, total.weight * penalty)[:, None] for penalty in penalties])
         kernel = GaussianKernel(np.vstack(centers) if self.given is None else self.given, bandwidth, double=True)

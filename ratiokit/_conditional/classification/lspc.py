@@ -165,7 +165,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         if (unknown := [key for key in given if key not in labels]) and not set(labels) <= set(given):
             raise InputError(f"class_weight names {unknown[0]!r}, which is no class of y.")
         return np.array(
-            [check_number(f"class_weight[{each!r}]", given.get(each, 1), 0, np.inf, "[)") for each in labels]
+            [check_number(f"class_weight[{label!r}]", given.get(label, 1), 0, np.inf, "[)") for label in labels]
         )
 
     def _probabilities(self, outputs: Array) -> Array:

@@ -85,7 +85,7 @@ class _Residuals:
     def kernels(self, scales: Array, bandwidths: list[float]) -> tuple[Expert, Array]:
         """LSCDE, given the inputs in units of their own bandwidths."""
         inputs, widths = clip(self._data.inputs) * scales, np.unique(np.maximum(_WIDTHS, self._least))[::-1]
-        found = KernelDensity.fit(
+        density = KernelDensity.fit(
             inputs,
             self._e,
             self._data.shares,
@@ -95,8 +95,8 @@ class _Residuals:
             _PENALTIES,
             groups=self._data.groups,
         )
-        expert = Expert(_Placer(self._columns, found.gate, scales), self._shape, found.means, found.width)
-        return expert, found.held_out - self._charge
+        expert = Expert(_Placer(self._columns, density.gate, scales), self._shape, density.means, density.width)
+        return expert, density.held_out - self._charge
 
 
 @with_options
@@ -177,8 +177,8 @@ def _point_probabilities(
         return _certain, 0.0
     part = rows[at := np.union1d(draw(len(labels), _CLASSIFIED_ROWS, rng), np.unique(labels, return_index=True)[1])]
     sample = Sample(part.rows, weight=part.weights, groups=part.groups)
-    found = classify(sample, labels[at], columns=range(part.rows.shape[1]), random_state=rng)
-    return Chain(found.predict_proba, projected(np.eye(len(found.classes), count + 1))), found.log_loss
+    result = classify(sample, labels[at], columns=range(part.rows.shape[1]), random_state=rng)
+    return Chain(result.predict_proba, projected(np.eye(len(result.classes), count + 1))), result.log_loss
 
 
 def _certain(rows: Array) -> Array:

@@ -89,15 +89,15 @@ class LSCDE(DensityEstimator):
             widths = grid("response_bandwidth", self.response_bandwidth, widths)
         bandwidths = grid("bandwidth", self.bandwidth, bandwidths)
         penalties = grid("regularization", self.regularization, penalties)
-        found = KernelDensity.fit(data.inputs, data.y, data.shares, count, bandwidths, widths, penalties, centers)
-        self.centers_, self.coef_ = scaler.inverse(found.centers), found.alpha
+        density = KernelDensity.fit(data.inputs, data.y, data.shares, count, bandwidths, widths, penalties, centers)
+        self.centers_, self.coef_ = scaler.inverse(density.centers), density.alpha
         self.mean_, self.scale_ = scaler.center, scaler.scale
-        self.bandwidth_ = found.gate.kernel.bandwidth
-        self.response_bandwidth_ = float(found.width)
-        self.regularization_ = found.regularization
+        self.bandwidth_ = density.gate.kernel.bandwidth
+        self.response_bandwidth_ = float(density.width)
+        self.regularization_ = density.regularization
         width = data.y.shape[1]
         experts = [
-            Expert(partial(_unmoved, width, found.gate), np.eye(width), found.means, found.width),
+            Expert(partial(_unmoved, width, density.gate), np.eye(width), density.means, density.width),
             Expert(partial(_unmoved, width, None), np.eye(width), np.zeros((1, width)), spread, freedom=3),
         ]
         if is_paper(self.variant):

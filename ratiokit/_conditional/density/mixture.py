@@ -141,17 +141,17 @@ class Mixture:
     def mean(self, X: Array) -> Array:
         def block(_: slice, places: list[Placement]) -> Array:
             return np.tensordot(
-                self.weights, [each.mean(place) for each, place in zip(self.experts, places, strict=True)], 1
+                self.weights, [expert.mean(place) for expert, place in zip(self.experts, places, strict=True)], 1
             )
 
         return self._unscaled(self._map(X, block))
 
     def sample(self, X: Array, rng: np.random.Generator) -> Array:
-        own = rng.spawn(len(X) // _BLOCK_ROWS + 1)
+        rngs = rng.spawn(len(X) // _BLOCK_ROWS + 1)
 
         def block(at: slice, places: list[Placement]) -> Array:
-            draw, count = own[at.start // _BLOCK_ROWS], at.stop - at.start
-            found = np.array([each.sample(place, draw) for each, place in zip(self.experts, places, strict=True)])
+            draw, count = rngs[at.start // _BLOCK_ROWS], at.stop - at.start
+            found = np.array([expert.sample(place, draw) for expert, place in zip(self.experts, places, strict=True)])
             return found[draw.choice(len(found), count, p=self.weights), np.arange(count)]
 
         return self._unscaled(self._map(X, block))

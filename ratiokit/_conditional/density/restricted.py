@@ -28,13 +28,13 @@ class Restricted:
     def logpdf(self, X: Array, y: Any) -> Array:
         if len(self.possible) > 1:
             return self.inner.logpdf(X, y)
-        (rows, values), own = paired(X, y, 1), self.possible[0]
-        nearest = own.step * np.rint(values[:, 0] / own.step) if own.step else values[:, 0]
-        is_within = (own.low <= nearest) & (nearest <= own.high)
-        if not own.step:
+        (rows, values), possible = paired(X, y, 1), self.possible[0]
+        nearest = possible.step * np.rint(values[:, 0] / possible.step) if possible.step else values[:, 0]
+        is_within = (possible.low <= nearest) & (nearest <= possible.high)
+        if not possible.step:
             return self.inner.logpdf(rows, values) - np.log(self._kept(X)[1]) + _PAST_BOUND * ~is_within
-        mass = self.cdf(rows, nearest) - self.cdf(rows, nearest - own.step)
-        logs = np.log(np.maximum(mass, TINIEST) / own.step)
+        mass = self.cdf(rows, nearest) - self.cdf(rows, nearest - possible.step)
+        logs = np.log(np.maximum(mass, TINIEST) / possible.step)
         if (is_small := mass < _LEAST_MASS).any():
             logs[is_small] = self.inner.logpdf(rows[is_small], nearest[is_small])
         return np.where(is_within, logs, -np.inf)
@@ -55,12 +55,12 @@ class Restricted:
         return self._inverse_cdf(X, levels.reshape(1, -1)).reshape(len(X), *levels.shape)
 
     def sample(self, X: Array, rng: np.random.Generator) -> Array:
-        draws, own = self.inner.sample(X, rng), self.possible[0]
+        draws, possible = self.inner.sample(X, rng), self.possible[0]
         if len(self.possible) > 1:
             return np.column_stack([each.nearest(column) for each, column in zip(self.possible, draws.T, strict=True)])
-        if not own.step and (is_out := (draws < own.low) | (draws > own.high)).any():
+        if not possible.step and (is_out := (draws < possible.low) | (draws > possible.high)).any():
             draws[is_out] = self._inverse_cdf(X[is_out], rng.random((is_out.sum(), 1)))[:, 0]
-        return own.nearest(draws)
+        return possible.nearest(draws)
 
     def mean(self, X: Array) -> Array:
         return np.clip(self.inner.mean(X), [each.low for each in self.possible], [each.high for each in self.possible])
@@ -72,8 +72,8 @@ class Restricted:
 
     def _kept(self, X: Array) -> tuple[Array, Array]:
         """The probability below the lower bound, and that between the bounds."""
-        own, (below, top) = self.possible[0], (np.zeros(len(X)), np.ones(len(X)))
-        if not own.step and (isinstance(self.inner, Mixture) or (self.inner.support.is_line and self.inner.rest)):
-            below = self.inner.cdf(X, own.low) if np.isfinite(own.low) else below
-            top = self.inner.cdf(X, own.high) if np.isfinite(own.high) else top
+        possible, (below, top) = self.possible[0], (np.zeros(len(X)), np.ones(len(X)))
+        if not possible.step and (isinstance(self.inner, Mixture) or (self.inner.support.is_line and self.inner.rest)):
+            below = self.inner.cdf(X, possible.low) if np.isfinite(possible.low) else below
+            top = self.inner.cdf(X, possible.high) if np.isfinite(possible.high) else top
         return below, np.maximum(top - below, _LEAST_MASS)

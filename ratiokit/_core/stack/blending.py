@@ -77,10 +77,10 @@ class Stack:
     @classmethod
     def of(cls, members: list[Member], loss: StackLoss) -> Self:
         # Between models that do equally well, the one on fewer columns is the safer.
-        charges = np.array([each.optimism + np.log(len(each.columns)) for each in members])
+        charges = np.array([member.optimism + np.log(len(member.columns)) for member in members])
         found, quick = blend([each.held_out for each in members], loss, charges), [not each.is_slow for each in members]
         if any(quick) and found.weights[np.logical_not(quick)].any():
-            lean = blend([each.held_out for each in compress(members, quick)], loss, charges[quick])
+            lean = blend([member.held_out for member in compress(members, quick)], loss, charges[quick])
             if found.gain - lean.gain < _LEAST_SLOW_GAIN * loss.size:
                 found = replace(lean, weights=np.eye(len(members))[:, quick] @ lean.weights)
         return cls(members, found)
@@ -92,7 +92,7 @@ class Stack:
 
     @property
     def held_out(self) -> Array:
-        return self.blend([each.held_out for each in self.members])
+        return self.blend([member.held_out for member in self.members])
 
     def __call__(self, rows: Array) -> Array:
         total = np.tile(self.blend.intercept, (len(rows), 1)).reshape(len(rows), *self.blend.intercept.shape)

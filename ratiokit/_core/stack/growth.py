@@ -39,7 +39,7 @@ def grown(fitter: MemberFitter, stack: Stack, plain: list[Member], columns: Arra
     is_flexible = stack.blend.gain - Stack.of(plain, loss).blend.gain >= least_gain
     # A network follows what is smooth in many columns. Kernels show some of that, unless only further rows can.
     is_smooth = any(
-        each.name in _SMOOTH and len(each.columns) >= min(len(columns), _MANY) for _, each in stack.weighted
+        member.name in _SMOOTH and len(member.columns) >= min(len(columns), _MANY) for _, member in stack.weighted
     )
     has_many = (
         len(columns) >= _MANY and stack.blend.gain >= least_gain and len((further and further(1)) or ()) >= n_rows
@@ -56,7 +56,7 @@ def grown(fitter: MemberFitter, stack: Stack, plain: list[Member], columns: Arra
         costly = list(in_threads(call, [partial(fit, columns, others) for fit in kinds.values()]))
         better, count = Stack.of(cheap + costly, loss), size
         gain, stack = better.blend.gain - stack.blend.gain, max(stack, better, key=lambda each: each.blend.gain)
-        kinds = {each.name: kinds[each.name] for _, each in better.weighted if each.name in kinds}
+        kinds = {member.name: kinds[member.name] for _, member in better.weighted if member.name in kinds}
         if gain < least_gain or not kinds:
             break
     return stack

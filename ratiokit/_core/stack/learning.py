@@ -122,11 +122,11 @@ class Learned:
             return Examples(scaler(rows[at]), weights=weights[at] / weights.mean(), y=y[at], n_classes=n_classes)
 
         stack = stacked(MemberFitter(scaler(pool.rows[:, :-1]), loss, rng, groups=pool.groups), further)
-        found = cls(scaler, stack.pruned(), link, link(stack.held_out)[unit])
+        learned = cls(scaler, stack.pruned(), link, link(stack.held_out)[unit])
         held_out = np.concatenate(
-            [found.held_out, *(found(rows[others[at]]) for at in blocks(len(others), _VALIDATION_ROWS))]
+            [learned.held_out, *(learned(rows[others[at]]) for at in blocks(len(others), _VALIDATION_ROWS))]
         )
-        return replace(found, held_out=held_out[np.argsort(np.r_[validation, others])])
+        return replace(learned, held_out=held_out[np.argsort(np.r_[validation, others])])
 
     def __call__(self, rows: Array) -> Array:
         return self.link(self.stack(self.scaler(rows)))

@@ -243,7 +243,7 @@ class MemberFitter:
             boosted_trees, options | _BOOSTING | {"categorical_features": list(range(len(bundles))) or None}
         )
         return self._stopped(
-            name, learner, columns, Beside(*(Levels.of(rows, each) for each in bundles), *binned), further
+            name, learner, columns, Beside(*(Levels.of(rows, bundle) for bundle in bundles), *binned), further
         )
 
     def _stopped(self, name: str, learner: Learner, columns: Array, basis: Basis, further: Examples | None) -> Member:

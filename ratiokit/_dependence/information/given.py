@@ -49,9 +49,9 @@ class Given:
         variables = side_variables(z, keep, basis=partial(Variable.of, size=size))
         self._groups, self._ones = group_codes([groups], [len(z)]), np.ones(len(z))
         self.changed: list[tuple[str, Hashable]] = []  # the role and the name of each column that was standardized
-        self._keys = [codes for each in z.columns.values() if (codes := _fixed_effects(each)) is not None]
-        variables = [each for each in variables if each.width]
-        self.leading = np.hstack([np.empty((len(z), 0), np.float32), *(each.leading for each in variables)])
+        self._keys = [codes for column in z.columns.values() if (codes := _fixed_effects(column)) is not None]
+        variables = [variable for variable in variables if variable.width]
+        self.leading = np.hstack([np.empty((len(z), 0), np.float32), *(variable.leading for variable in variables)])
         basis = _basis(variables, self.leading, rng) if variables else np.zeros((len(z), 1))
         self._path = RidgePath(self._within(basis.astype(float)))
         freedoms = self._path.spectrum.values @ self._path.spectrum.shrinkage(_PENALTIES)
@@ -64,7 +64,7 @@ class Given:
         """Each number's normal scores, less their held-out mean given z, and over their spread given z."""
         used = dict(zip(table.columns, side_variables(table, keep), strict=True))  # an identifier stays one
         columns = {name: self._standardized(each) if used[name].width else each for name, each in table.columns.items()}
-        self.changed += [(table.role, name) for name, each in columns.items() if each is not table.columns[name]]
+        self.changed += [(table.role, name) for name, column in columns.items() if column is not table.columns[name]]
         return replace(table, columns=columns)
 
     def residuals(self, features: Array) -> Array:
@@ -137,7 +137,7 @@ def _fixed_effects(column: Column) -> Array | None:
 
 def _basis(variables: Sequence[Variable], leading: Array, rng: np.random.Generator) -> Array:
     """Each column's curve, the products of pairs, and a kernel on all. A feature of order k is held back by 1/k."""
-    parts = [each.features / each.orders for each in variables]
+    parts = [variable.features / variable.orders for variable in variables]
     if len(variables) > 1:
         couples = combinations(range(len(variables)), 2)
         terms = [

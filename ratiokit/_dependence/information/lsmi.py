@@ -49,7 +49,7 @@ def _of_normal_copula(sides: Sequence[Sequence[Variable]], groups: Array | None,
     rows = rng.permutation(len(sides[0][0].features))[:_COPULA_ROWS]
     x, y = side_scores(sides, rows, rng)
     path = mixture_path(x, y, None if groups is None else groups[rows], rng, canonical=True)
-    normal, *mixtures = (each.model for each in islice(path, _COPULA_FITS))
+    normal, *mixtures = (trial.model for trial in islice(path, _COPULA_FITS))
     return 2 * normal if mixtures and max(mixtures) < (1 + _COPULA_SLACK) * normal else 0.0
 
 

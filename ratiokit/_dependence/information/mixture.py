@@ -101,7 +101,7 @@ def mixture_path(
     for doublings in range(1 + int(np.log2(max(most, 1)))):
         if doublings:
             mixtures = [each.doubled(rows[~fold], rng) for each, (rows, _, fold) in zip(mixtures, fits, strict=True)]
-        logs = [each.log_ratio(rows, split) for each, (rows, split, _) in zip(mixtures, fits, strict=True)]
+        logs = [mixture.log_ratio(rows, split) for mixture, (rows, split, _) in zip(mixtures, fits, strict=True)]
         held_out, own = np.mean([(each[at].mean(), each[~at].mean()) for each, at in zip(logs, folds, strict=True)], 0)
         estimate = float(own + held_out) / 2
         yield Trial(np.nan, np.nan, _DISTRUST * (own - held_out) + _LEAST_GAIN * doublings - estimate, estimate)

@@ -30,7 +30,7 @@ def independent_parts(x: Sequence[Variable], y: Sequence[Variable], groups: Arra
         return [Part(([*x], [*y]), ([*x], [*y]))]
     columns, in_y = [*x, *y], np.arange(len(x) + len(y)) >= len(x)
     rows = slice(None, None, -(-len(x[0].features) // _SCREENED_ROWS))
-    evidence = _links([each[rows] for each in columns], in_y, None if groups is None else groups[rows])
+    evidence = _links([variable[rows] for variable in columns], in_y, None if groups is None else groups[rows])
     labels = connected_components(evidence > 0, directed=False)[1]
     across = np.max(evidence * (in_y[:, None] != in_y), axis=1)
     order, parts = np.argsort(-across, kind="stable"), []
@@ -52,7 +52,7 @@ def _links(columns: Sequence[Variable], in_y: Array, groups: Array | None) -> Ar
     for at in range(1, count):
         evidence[at, :at] = marginal_evidence(columns[:at], columns[at], groups, tempered=True)
     evidence -= np.log(count**2 / _FALSE_LINK)
-    leads = np.column_stack([each.features[:, 0] for each in columns])
+    leads = np.column_stack([variable.features[:, 0] for variable in columns])
     for own, other in ((~in_y, in_y), (in_y, ~in_y)):
         factors, responses = leads[:, own], leads[:, other]
         for at, factor in zip(np.flatnonzero(own).tolist(), factors.T, strict=True):

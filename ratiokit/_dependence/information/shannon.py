@@ -46,7 +46,7 @@ def shannon_information(
 
     def by_mixture(sides: Sequence[Sequence[Variable]], *, canonical: bool) -> float:
         # A held-out level effect has another value in each fold, which so sharp a fit would learn.
-        if not all(sides := [[each for each in side if not each.has_effects] for side in sides]):
+        if not all(sides := [[variable for variable in side if not variable.has_effects] for side in sides]):
             return 0.0
         first, second = side_scores(sides, rows, rng)
         return mixture_information(first, second, groups, rng, canonical=canonical)
@@ -77,7 +77,7 @@ def _local_information(x: Variable, y: Variable, rows: Array, rng: np.random.Gen
 
     Copies of a row would pass for a sharp relation, and count once.
     """
-    sides = sorted((each.leading[rows] for each in (x, y)), key=np.ndarray.tobytes)  # symmetric
+    sides = sorted((variable.leading[rows] for variable in (x, y)), key=np.ndarray.tobytes)  # symmetric
     joint = first_distinct(np.hstack(sides).astype(float))
     if joint.shape[1] > _LOCAL_COLUMNS or len(joint) <= max((1 - _MOST_COPIES) * len(rows), _NEIGHBOURS):
         return 0.0

@@ -61,10 +61,10 @@ class Sides:
         tables, n_rows = select_each([first, second, first.beside(given, "given")], columns, exclude), first.n_listed
         if len(first) > MAX_ROWS:
             at, n_rows = first.draw(MAX_ROWS, rng), min(n_rows, MAX_ROWS)
-            tables = [each[at] for each in tables]
+            tables = [table[at] for table in tables]
         first, second, z = tables
         regression = Given(z, columns, first.design.groups, rng)
-        first, second = (regression.standardized(each, columns) for each in (first, second))
+        first, second = (regression.standardized(table, columns) for table in (first, second))
         return cls(first, second, z, regression, columns, n_rows)
 
     @property
@@ -91,28 +91,28 @@ class Sides:
             return nats if kind == "shannon" else float(np.expm1(nats) / 2)
 
         held_out, y = estimate(in_sample=False), replace(self.y, design=self.x.design)
-        encodings = [each for pair in ((self.x, y), (y, self.x)) for each, _ in level_encodings(*pair).values()]
+        encodings = [encoding for pair in ((self.x, y), (y, self.x)) for encoding, _ in level_encodings(*pair).values()]
         if not encodings:
             return held_out
         cells = [*self.x.columns.values(), *y.columns.values()]
         if self.groups is None and self.z is None and len(cells) == 2 and all(map(has_many_levels, cells)):
             return max(held_out, contingency_information(cells[0].values, cells[1].values, kind))
         # Held-out level effects of reliability ρ show ρ times their information, and in-sample ones 1/ρ times.
-        reliability = float(np.mean([effects_of(each.features[0])[0].reliability for each in encodings]))
+        reliability = float(np.mean([effects_of(encoding.features[0])[0].reliability for encoding in encodings]))
         return held_out + max(estimate(in_sample=True) - held_out, 0) * reliability / (1 + reliability)
 
     def _additive_information(self, kind: str, in_sample: bool, rng: np.random.Generator) -> float:
         """I(x; y | z) = I(x; y, z) − I(x; z), where x is whichever side depends less on z."""
 
         def between(first: list[Variable], second: list[Variable]) -> float:
-            first, second = ([each for each in side if each.width] for side in (first, second))
+            first, second = ([variable for variable in side if variable.width] for side in (first, second))
             return _ADDITIVE[kind](first, second, self.groups, rng) if first and second else 0.0
 
         x, y = self.variables(basis=BASES[kind], in_sample=in_sample)
         if self.z is None:
             return between(x, y)
         z = replace(self.z, design=self.x.design)
-        on_x, on_y = (side_variables(z, self.keep, each, basis=BASES[kind]) for each in (self.x, self.y))
+        on_x, on_y = (side_variables(z, self.keep, table, basis=BASES[kind]) for table in (self.x, self.y))
         known, own, rest = min((between(x, on_x), x, y + on_x), (between(y, on_y), y, x + on_y), key=lambda way: way[0])
         return max(between(own, rest) - known, 0.0)
 

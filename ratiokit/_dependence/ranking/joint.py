@@ -115,7 +115,7 @@ def _leads(variable: Variable) -> Array:
 
 
 def _best_products(leads: list[Array], target: Variable, bonus: Array, size: int) -> list[tuple[int, ...]]:
-    stacked, widths = np.hstack(leads), np.array([each.shape[1] for each in leads])
+    stacked, widths = np.hstack(leads), np.array([lead.shape[1] for lead in leads])
     starts, n = np.r_[0, np.cumsum(widths)[:-1]], len(stacked)
 
     def moments(features: Array, weights: Array) -> Array:

@@ -173,7 +173,7 @@ def rank_features(
             evidence = marginal_evidence(variables, target, groups)
             pvalues = marginal_pvalues(variables, untied, target, groups, evidence, rng)
     pvalues = np.maximum(pvalues, np.finfo(float).tiny)  # underflow is not certainty
-    leading = np.hstack([each.features[:, :1] for each in variables]), target.features[:, :1]
+    leading = np.hstack([variable.features[:, :1] for variable in variables]), target.features[:, :1]
     effect = np.median(moment_design_effects(*leading, groups)) if all(each.size for each in leading) else 1
     names, scores = list(table.columns), evidence * effect / len(table)  # evidence grows with the effective sample size
     return FeatureRanking(
@@ -198,8 +198,8 @@ def _by_method(
 ) -> tuple[Array, Array]:
     """Each column's n × SMI, and its p-value."""
     n_resamples = int(np.clip(_RESAMPLES_PER_COLUMN * len(variables), *_RESAMPLES))
-    ratios = (JointRatio.fit(estimator, each, target, 2, rng, groups) for each in variables)
-    smi, pvalues = np.transpose([(each.information("pearson"), each.pvalue(n_resamples, rng)) for each in ratios])
+    ratios = (JointRatio.fit(estimator, variable, target, 2, rng, groups) for variable in variables)
+    smi, pvalues = np.transpose([(ratio.information("pearson"), ratio.pvalue(n_resamples, rng)) for ratio in ratios])
     return len(target.features) * smi, pvalues
 
 

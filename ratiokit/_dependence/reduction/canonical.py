@@ -126,14 +126,14 @@ def canonical_dependency(
     """
     tables, rng = list(read_pair(x, y, min_rows=LEAST_ROWS, keep=columns)), generator(random_state)
     encodings = encode_each(tables, columns, exclude, paired=True)
-    responses = [each.conform(table) for each, table in zip(encodings, tables, strict=True)][::-1]
+    responses = [encoding.conform(table) for encoding, table in zip(encodings, tables, strict=True)][::-1]
     for side, response in enumerate(responses):
         encodings[side], tables[side] = fitted_to(
             encodings[side], replace(tables[side], design=tables[0].design), response
         )
         encodings[side].check_width(MAX_COLUMNS)
     at = rng.permutation(len(tables[0]))[: 3 * SEARCH_ROWS // 2]
-    first, second = (each.encode(table[at]) for each, table in zip(encodings, tables, strict=True))
+    first, second = (encoding.encode(table[at]) for encoding, table in zip(encodings, tables, strict=True))
     with threads(n_jobs), stages(progress):
         model = LSCDA(n_components, random_state=random_state).set_output(transform="default").fit(first, second)
         design = tables[0].design[at]

@@ -89,10 +89,10 @@ class LSDR(Projector, NeedsResponses):
             if size and size > matrix.shape[1]:
                 raise InputError(f"n_components is {size}, but the columns span only {matrix.shape[1]} dimension(s).")
             reducer = Reducer((scaled - scaled.mean(axis=0)) @ matrix, psi, solver)
-            found = reducer.choose() if size is None else reducer.search(size)
-            if found.point.shape[1] < matrix.shape[1]:
-                found = reducer.shrink(found, (matrix**2).sum(axis=0))
-            frame = _most_informative_first(reducer, found.checked(self, "Try fewer components."))
+            solution = reducer.choose() if size is None else reducer.search(size)
+            if solution.point.shape[1] < matrix.shape[1]:
+                solution = reducer.shrink(solution, (matrix**2).sum(axis=0))
+            frame = _most_informative_first(reducer, solution.checked(self, "Try fewer components."))
         self.mean_, self.components_ = scaler.center, np.zeros((frame.shape[1], rows.shape[1]))
         self.components_[:, kept] = signed((matrix @ frame).T) / scaler.scale[kept]
         self.n_components_ = len(self.components_)

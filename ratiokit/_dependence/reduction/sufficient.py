@@ -90,10 +90,10 @@ class Reducer:
         def trials() -> Iterator[Trial[Solution]]:
             frame = None
             for size in range(1, min(width, _MAX_AUTOMATIC) + 1):
-                found = self.search(size, frame)
-                frame = found.point
+                solution = self.search(size, frame)
+                frame = solution.point
                 charge = _CHARGE * size * (width - (size - 1) / 2) / n
-                yield Trial(np.nan, np.nan, charge - self.smooth(frame).information, found)
+                yield Trial(np.nan, np.nan, charge - self.smooth(frame).information, solution)
 
         return best_of(while_improving(trials())).model
 
@@ -150,7 +150,7 @@ class Reducer:
         x, psi, n = self.rows, self.psi[:, :4], len(self.rows)
         means = x.T @ self.psi / n
         spreads = [(x.T * each) @ x / n for each in (psi - x @ means[:, :4]).T]
-        first, second = means @ means.T, sum(each @ each for each in spreads) / 2
+        first, second = means @ means.T, sum(spread @ spread for spread in spreads) / 2
 
         basis = KernelBasis.on(x[:_START_CENTERS], _START_WIDTH * median_distance(x))
         on_centers = basis.whitener @ RidgePath(basis(x)).solve(psi, _START_PRECISION / n)[1]

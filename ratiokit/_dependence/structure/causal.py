@@ -151,7 +151,7 @@ def causal_direction(
 def _without_wild(values: list[Array]) -> list[Array]:
     """One wild row would set a variable's scale. Clipping would leave a point mass, so such rows are dropped."""
     is_kept = (np.abs(standardized(np.column_stack(values), np.inf)) < CLIP_BOUND).all(axis=1)
-    return [each[is_kept] for each in values] if all(np.ptp(each[is_kept]) for each in values) else values
+    return [value[is_kept] for value in values] if all(np.ptp(value[is_kept]) for value in values) else values
 
 
 def _obstacle(x: Array, y: Array) -> str:

@@ -116,5 +116,5 @@ def explained(rows: Array, positions: list[Array], labels: Array) -> float:
         return float(entr(np.unique(np.column_stack(codes), axis=0, return_counts=True)[1] / len(rows)).sum())
 
     classes = np.where(is_continuous(rows), np.floor(mid_ranks(rows) * _QUANTILES), rows)
-    columns = (classes[:, each[:1] if is_continuous(rows[:, each[:1]]) else each] for each in positions)
+    columns = (classes[:, block[:1] if is_continuous(rows[:, block[:1]]) else block] for block in positions)
     return sum(entropy(each) + entropy(labels) - entropy(each, labels) for each in columns) - entropy(labels)

@@ -115,7 +115,7 @@ class Clustering(Result):
             "Rows": f"{len(self.labels):,}",
             "Separation": f"{self.separation:.2f}, from 0 for the pieces of one cloud to 1 for groups far apart",
         }
-        is_one = any(each.code == _NO_CLUSTERS for each in self.diagnostics)
+        is_one = any(diagnostic.code == _NO_CLUSTERS for diagnostic in self.diagnostics)
         return View(
             "Clustering",
             f"no clusters found, only {counted(len(table), 'piece')}" if is_one else counted(len(table), "cluster"),
@@ -188,7 +188,7 @@ def _screened(
 ) -> tuple[Encoding, bool]:
     """With the columns that show structure in the rows `at`, and whether any does. Else with the numbers, or all."""
     is_structured, continuous = structured_columns(encoding, table[at], rng), is_continuous(encoding(table))
-    for mask in (is_structured, [continuous[each].any() for each in encoding.positions]):
+    for mask in (is_structured, [continuous[block].any() for block in encoding.positions]):
         kept = encoding.with_features(list(compress(encoding.features, mask)))
         if kept.features and len(first_distinct(kept(table))) >= n_clusters:
             idle = {name: "no structure" for name in encoding.kinds if name not in kept.kinds}
@@ -224,7 +224,7 @@ def _best_fit(
     continuous = is_continuous(rows)
     is_enough = continuous.any() and len(first_distinct(rows[:, continuous])) >= model.n_clusters
     numbers = fit(Space.of_numbers(rows, np.flatnonzero(continuous))) if is_enough else None
-    if numbers and all(continuous[each].any() for each in positions):
+    if numbers and all(continuous[block].any() for block in positions):
         return numbers
     mixed = fit(Space.of_components(rows, model.n_clusters))
     if numbers is None:

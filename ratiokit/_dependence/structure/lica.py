@@ -88,13 +88,13 @@ class LICA(Projector):
         matrix = whitener(rows)
         with threads(self.n_jobs):
             white = rows @ matrix
-            found = _polish(white, _best_rotation(white[:_GRID_ROWS]))
-            unmixing = found.checked(self, "The sources may be Gaussian, or not linearly mixed.")
+            solution = _polish(white, _best_rotation(white[:_GRID_ROWS]))
+            unmixing = solution.checked(self, "The sources may be Gaussian, or not linearly mixed.")
             information = np.array([_non_gaussianity(each) for each in unmixing @ white.T])
         order = np.argsort(-information)
         self.components_ = signed((unmixing @ matrix.T)[order]) / spread
         self.mixing_ = np.linalg.pinv(self.components_ * spread) * spread[:, None]
-        self.mean_, self.non_gaussianity_, self.n_iter_ = mean, information[order], found.n_iter
+        self.mean_, self.non_gaussianity_, self.n_iter_ = mean, information[order], solution.n_iter
         return self
 
     def inverse_transform(self, X: ArrayLike) -> Array:
@@ -155,7 +155,7 @@ def _polish(white: Array, unmixing: Array) -> Solution:
     for n_iter in range(1, _MAX_STEPS + 1):
         unmixing = unmixing / np.linalg.norm(unmixing, axis=1, keepdims=True)
         outputs = unmixing @ white.T
-        scores = np.array([_score(each) for each in outputs])
+        scores = np.array([_score(output) for output in outputs])
         gradient, kappa = scores @ outputs.T / len(white), np.maximum((scores**2).mean(axis=1), 1) + _LEAST_CURVATURE
         step = -(gradient * kappa - gradient.T) / (np.outer(kappa, kappa) - 1)
         np.fill_diagonal(step, 0)

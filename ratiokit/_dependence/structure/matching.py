@@ -87,6 +87,6 @@ def match_objects(
     encodings = encode_each(tables, columns, exclude)
     with threads(n_jobs), stages(progress):
         order, information = best_matching(encodings[0].encode(tables[0]), encodings[1].encode(tables[1]), rng)
-    first, second = (each.conform(table) for each, table in zip(encodings, tables, strict=True))
+    first, second = (encoding.conform(table) for encoding, table in zip(encodings, tables, strict=True))
     left_out = encodings[0].left_out | encodings[1].left_out
     return Matching(order, information, Scatter.of(first, second[order], rng), left_out)

@@ -40,7 +40,7 @@ def joined(rows: Sequence[Row]) -> Row:
         own = next((at for at, cell in enumerate(stack) if cell), 0)
         carried = [*carried[:own], *stack[own:]]
         parts.append([cell for at, cell in enumerate(carried) if cell and not (at and cell.lower() in _NO_PART)])
-    names = [" - ".join(each[:1]) for each in parts]
+    names = [" - ".join(part[:1]) for part in parts]
     for depth in range(2, len(rows) + 1):
         counts = Counter(names)
         names = [
@@ -61,7 +61,7 @@ def _is_header(header: Row, row: Row, later: Sequence[Row], na_values: Collectio
         answers = Counter(each for each in column if each not in na_values)
         # The next rows may be the header's too.
         records = [each for each in column[_MOST_ROWS - 1 :] or column[-1:] if each not in na_values]
-        has_figures = sum(bool(_FIGURE.match(each)) for each in records) > len(records) / 2
+        has_figures = sum(bool(_FIGURE.match(record)) for record in records) > len(records) / 2
         is_spanned = at > 0 and not header[at].strip()
         if not cell:
             blank += has_figures and answers.total() == len(column) >= _ENOUGH_ROWS

@@ -110,7 +110,7 @@ def _legend_start(rows: list[Row], labels: list[str | None]) -> int:
     """Where a key to the table's marks starts: below a blank row, with few cells to a row and never a figure."""
     for at in reversed(range(2, len(rows))):
         cells = _filled(rows[at])
-        is_record = len(cells) > _LEGEND_CELLS or any(re.match(r"\W*\d", each) for each in cells)
+        is_record = len(cells) > _LEGEND_CELLS or any(re.match(r"\W*\d", cell) for cell in cells)
         if is_record or (cells and labels.count(cells[0]) > 1):
             break
         # In a file that is double-spaced, a blank row sets nothing apart.

@@ -31,9 +31,9 @@ def confirmed_rules(
     names = [name for name, kind in encoding.kinds.items() if kind != "text"]
     if not names:
         return []
-    cells = [stacked_column([each.columns[name] for each in tables])[at[drawn]] for name in names]
+    cells = [stacked_column([table.columns[name] for table in tables])[at[drawn]] for name in names]
     columns = list(map(Binned.of, names, cells))
-    codes = np.column_stack([each.codes(own) for each, own in zip(columns, cells, strict=True)])
+    codes = np.column_stack([binned.codes(column) for binned, column in zip(columns, cells, strict=True)])
     numerator, denominator, design = numerator[drawn], denominator[drawn], design[at[drawn]]
     design = Design(design.weights, design.counts, design.groups)
     numerator = np.clip(numerator, *np.quantile(numerator, [_CLIP, 1 - _CLIP], method="nearest"))
@@ -47,10 +47,10 @@ def confirmed_rules(
     def contrast(inside: Array, rows: Array) -> Estimate | None:
         """Of the figure inside and outside, among these rows."""
         sides = [np.flatnonzero(rows & each & (denominator > 0)) for each in (inside, ~inside)]
-        if min(len(np.unique(each if design.groups is None else design.groups[each])) for each in sides) < FEW_GROUPS:
+        if min(len(np.unique(side if design.groups is None else design.groups[side])) for side in sides) < FEW_GROUPS:
             return None
         first, second = (
-            Estimate.mean(numerator[each] / denominator[each], design, each, denominator[each]) for each in sides
+            Estimate.mean(numerator[side] / denominator[side], design, side, denominator[side]) for side in sides
         )
         return first - second
 

@@ -24,11 +24,11 @@ class Search:
     def __init__(
         self, columns: Sequence[Binned], codes: Array, numerator: Array, denominator: Array, least_rows: int
     ) -> None:
-        sizes = np.array([each.size + 2 for each in columns])
+        sizes = np.array([binned.size + 2 for binned in columns])
         self._starts, self._n_bins, self._least_rows = np.cumsum(sizes) - sizes, int(sizes.sum()), least_rows
-        self.owner = np.concatenate([np.full(len(each.ranges()), at) for at, each in enumerate(columns)])
-        self.ranges = np.vstack([each.ranges() for each in columns])
-        is_number = np.array([each.kind != "category" for each in columns])[self.owner]
+        self.owner = np.concatenate([np.full(len(binned.ranges()), at) for at, binned in enumerate(columns)])
+        self.ranges = np.vstack([binned.ranges() for binned in columns])
+        is_number = np.array([binned.kind != "category" for binned in columns])[self.owner]
         is_two_sided = is_number & (self.ranges[:, 0] > 0) & (self.ranges[:, 1] < sizes[self.owner] - 2)
         self._charges = _CHARGE * (1 + is_two_sided + self.ranges[:, 2] / 2)
         self._codes, self._used = codes, np.arange(len(columns))
@@ -81,7 +81,7 @@ class Search:
         inside = self.holds(parent, self._codes)
         bins, terms = (self._codes[inside][:, self._used] + self._starts[self._used]).ravel(), self._terms[:, inside]
         sums = np.array(
-            [np.bincount(bins + 1, np.repeat(each, len(self._used)), self._n_bins + 1).cumsum() for each in terms]
+            [np.bincount(bins + 1, np.repeat(term, len(self._used)), self._n_bins + 1).cumsum() for term in terms]
         )
         first, stop = (self._starts[self.owner] + each for each in self.ranges.T[:2])
         within = sums[:, stop] - sums[:, first]

@@ -81,7 +81,7 @@ class AutoRatio(ScaledRatio):
             return Examples(rows, weights=weights, y=np.repeat([0, 1], list(map(len, parts))), n_classes=2)
 
         stack, loss = ratio_stack(pool.with_rows(pool.rows[:, order]), further, rng), LogisticLoss.on(pool)
-        members = [replace(each, columns=order[each.columns]) for each in stack.members]
+        members = [replace(member, columns=order[member.columns]) for member in stack.members]
         self.evidence_, exponent = (
             (stack.blend.gain, 1.0) if pool.groups is None else between_groups(pool, stack.held_out)
         )
@@ -89,12 +89,12 @@ class AutoRatio(ScaledRatio):
         stack = Stack(members, Blend(exponent * stack.blend.intercept, exponent * stack.blend.weights, self.evidence_))
         self.candidates_ = [
             {
-                "model": each.name,
-                "columns": sorted(each.columns.tolist()),
-                "gain": loss.gain(each.held_out),
+                "model": member.name,
+                "columns": sorted(member.columns.tolist()),
+                "gain": loss.gain(member.held_out),
                 "weight": weight,
             }
-            for weight, each in zip(stack.blend.weights.tolist(), members, strict=True)
+            for weight, member in zip(stack.blend.weights.tolist(), members, strict=True)
         ]
         self._stack, log_ratio = stack.pruned(), stack.held_out
         self._range = log_ratio.min(), log_ratio.max()

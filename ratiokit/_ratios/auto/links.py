@@ -89,7 +89,7 @@ class _Link:
     def __call__(self, rows: Array) -> Array:
         inputs = _inputs(rows, self.levels)
         top, bottom = (
-            np.mean([each.log_probability(*inputs) for each in fits], axis=0)
+            np.mean([choice.log_probability(*inputs) for choice in fits], axis=0)
             for fits in (self.numerator, self.denominator)
         )
         return top - bottom

@@ -52,7 +52,7 @@ def ratio_stack(pool: Pool, further: Further, rng: np.random.Generator) -> Stack
 
 def _on_few_columns(fitter: MemberFitter, screen: Screen) -> list[Member]:
     """Add columns for as long as a score test asks for them and a kernel fit on them gains."""
-    chosen, log_ratio, found = np.arange(0), np.zeros(len(fitter.rows)), []
+    chosen, log_ratio, members = np.arange(0), np.zeros(len(fitter.rows)), []
     while len(chosen) < min(_MAX_CHOSEN, len(fitter.every)):
         move, neg_log_p = screen.best_move(log_ratio, chosen)
         if neg_log_p < _MIN_NEG_LOG_P:
@@ -61,11 +61,11 @@ def _on_few_columns(fitter: MemberFitter, screen: Screen) -> list[Member]:
         if fitter.loss(member.held_out) >= fitter.loss(log_ratio):
             break
         chosen, log_ratio = member.columns, member.held_out
-        found.append(member)
+        members.append(member)
     if 0 < len(chosen) < len(fitter.every):
-        found += [fitter.linear(chosen), fitter.quadratic(chosen, interacting=chosen)]
-        found += [fitter.trees(chosen)] if fitter.can_fold else []
-    return found
+        members += [fitter.linear(chosen), fitter.quadratic(chosen, interacting=chosen)]
+        members += [fitter.trees(chosen)] if fitter.can_fold else []
+    return members
 
 
 def _on_subspace(fitter: MemberFitter, whole: Pool, columns: Array) -> list[Member]:
@@ -77,9 +77,9 @@ def _on_subspace(fitter: MemberFitter, whole: Pool, columns: Array) -> list[Memb
         probability = (pool.mass > 0).T @ (_SEARCH_ROWS / 2 / (pool.mass > 0).sum(axis=1))
         pool = pool[rng.random(len(pool)) < probability]
     pool, matrix = whitened(pool)
-    found = choose_dimension(pool, pool.folds(_SEARCH_FOLDS, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
-    frame: Array | None = found.frame
-    if found.gain < MIN_EVIDENCE * fitter.design_effect:  # few rows may show together what no part of them does
+    choice = choose_dimension(pool, pool.folds(_SEARCH_FOLDS, rng)[0], rng, "cg", min(matrix.shape[1], 2), patience=1)
+    frame: Array | None = choice.frame
+    if choice.gain < MIN_EVIDENCE * fitter.design_effect:  # few rows may show together what no part of them does
         frame = clear_direction(pool, rng, fitter.design_effect) if len(pool) <= _FEW_ROWS else None
     if frame is None:
         return []

@@ -100,7 +100,7 @@ Estimator = TypeVar("Estimator", bound=TwoSampleEstimator)
 def fit_to(estimator: Estimator, numerator: WeightedRows, denominator: WeightedRows) -> Estimator:
     """`fit_samples`, with the samples' weights in whichever way the estimator can take them."""
     fit: Callable[..., object] = estimator.fit_samples
-    is_plain = not any(each.others or each.groups is not None for each in (numerator, denominator))
+    is_plain = not any(sample.others or sample.groups is not None for sample in (numerator, denominator))
     if not is_plain and hasattr(estimator, "_fit_task_rows"):
         estimator._fit_task_rows(numerator, denominator)
     elif {"numerator_weight", "denominator_weight"} <= set(inspect.signature(fit).parameters):

@@ -122,7 +122,7 @@ class SubspaceRatio(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ScaledRat
         if self.n_components == "auto":
             folds = pool.folds(3, rng)
             chosen = [choose_dimension(pool, fold, rng, solver, min(rank, _MAX_AUTOMATIC), 2) for fold in folds[:1]]
-            starts, size = [found.frame for found in chosen], chosen[0].frame.shape[1] if chosen else 1
+            starts, size = [choice.frame for choice in chosen], chosen[0].frame.shape[1] if chosen else 1
         else:
             name = f"n_components (the columns span {rank} dimension(s))"
             starts, size = [], check_count(name, self.n_components, 1, min(rank, _MAX_COMPONENTS))

@@ -92,9 +92,9 @@ def choose_dimension(
     frame, loss, best = np.empty((pool.rows.shape[1], 0)), LogisticLoss.on(test), None
     for size in range(1, most + 1):
         frame = search.grow(frame).point
-        found = Found(frame, loss.gain(np.log(search.objective(size).ratio(frame, test.rows))))
-        if best is None or found.gain > max(best.gain, 0) + 1:  # a further direction must earn a nat
-            best = found
+        choice = Found(frame, loss.gain(np.log(search.objective(size).ratio(frame, test.rows))))
+        if best is None or choice.gain > max(best.gain, 0) + 1:  # a further direction must earn a nat
+            best = choice
         if size - best.frame.shape[1] * (best.gain > 0) >= patience:
             break
     assert best is not None

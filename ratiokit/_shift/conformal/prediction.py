@@ -111,7 +111,7 @@ class PredictionIntervals(Result):
         chart = Section("The intervals", charts=[Chart(self.plot)])
         own = View("Prediction intervals", headline, f"{text} {ASSUMPTION}", facts=facts, sections=[chart])
         if self._importance is None:
-            return replace(own, explanation=" ".join([text, *(each.message for each in self.diagnostics)]))
+            return replace(own, explanation=" ".join([text, *(diagnostic.message for diagnostic in self.diagnostics)]))
         return shift_view(own, self._importance, self.diagnostics)
 
 
@@ -212,13 +212,13 @@ def intervals_around(
     with threads(n_jobs), stages(progress):
         if len(target) >= MIN_ROWS:
             importance = fit_weights(source, target, options)
-            encoding, found = importance._targets.encoding, list(importance.diagnostics)
+            encoding, diagnostics = importance._targets.encoding, list(importance.diagnostics)
             # The source's weights are tilted to its own sampling noise too, which would only be noise at other rows.
             ratio = ratio_at(cast(RatioEstimator, importance.estimator), importance._encoding.encode(wanted))
             weights = importance._row_weights, ratio
         else:
             importance = None
-            found = []
+            diagnostics = []
             weights = (source.row_weights / source.row_weights.mean(), np.ones(len(wanted)))
             encoding = options.encoding(source, target).check_width()
             note(
@@ -232,7 +232,7 @@ def intervals_around(
         if is_exact or seems_seen(
             labelled_rows(encoding, source, y, wanted, as_classes=False), predictions, y, lambda: weights[0], rng, fits
         ):
-            found.append(REFITTED if (own := fits()) else seen_rows("the intervals are too short"))
+            diagnostics.append(REFITTED if (own := fits()) else seen_rows("the intervals are too short"))
             predictions = (own[1], predictions[1]) if own else predictions
         rows, new_rows = labelled_rows(encoding, source, y - predictions[0], wanted, as_classes=False)
         low, high, is_open = conformal_bounds(rows, new_rows.rows, predictions, weights, y, alpha, rng)
@@ -241,17 +241,17 @@ def intervals_around(
             f"{n_infinite:,} of {len(low):,} intervals are infinite, as too few labelled rows are like theirs "
             f"for alpha={alpha:g}. Label more, or allow more misses."
         )
-        found.append(Diagnostic("infinite_intervals", "note", None, message))
+        diagnostics.append(Diagnostic("infinite_intervals", "note", None, message))
     return PredictionIntervals(
         low=low,
         high=high,
         predictions=predictions[1],
         alpha=alpha,
         n_infinite=n_infinite,
-        verdict=verdict_of(found, "", importance.verdict if importance else "usable")[0],
+        verdict=verdict_of(diagnostics, "", importance.verdict if importance else "usable")[0],
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        diagnostics=found,
+        diagnostics=diagnostics,
         _importance=importance,
     )
 

@@ -141,9 +141,9 @@ class Arms:
 
 def _keys(encoding: Encoding, tables: Sequence[Table]) -> list[Array]:
     keyed = [
-        each
-        for each in encoding.features
-        if effects_of(each) or (isinstance(each, CategoryFeatures) and each.prominent is not None)
+        features
+        for features in encoding.features
+        if effects_of(features) or (isinstance(features, CategoryFeatures) and features.prominent is not None)
     ]
     columns = [encoding.with_features(keyed).conform(table).columns for table in tables]
     return [np.unique(stacked_values([own[each.name] for own in columns]), return_inverse=True)[1] for each in keyed]

@@ -75,14 +75,14 @@ class Assignment:
 def _arms(table: Table, treatment: Hashable, treated: Any, control: Any) -> Outcome:
     """With the control for its first class."""
     column = complete(table, treatment, "treatment")
-    found = Outcome.read([column], treatment, as_classes=True)
-    if (count := len(found.names)) <= 2:
-        found = Outcome.named([table], treatment, "treatment", treated, "treated", as_classes=True)
-        if control is None or not found.position(control, "control"):
-            return found
+    outcome = Outcome.read([column], treatment, as_classes=True)
+    if (count := len(outcome.names)) <= 2:
+        outcome = Outcome.named([table], treatment, "treatment", treated, "treated", as_classes=True)
+        if control is None or not outcome.position(control, "control"):
+            return outcome
         if treated is not None:
             raise InputError(f"treated= and control= both name {control!r}.")
-        return found.with_event(found.names[0])
+        return outcome.with_event(outcome.names[0])
     if count > MAX_ARMS:
         advice = (
             "If it is an amount, use dose_response, or the command dose." if column.kind == "number" else "Merge some."
@@ -94,6 +94,6 @@ def _arms(table: Table, treatment: Hashable, treated: Any, control: Any) -> Outc
         raise InputError(
             f"treated= names one of two arms, and {treatment!r} has {count}. Name the control with control=."
         )
-    first = control_among(found, column) if control is None else found.position(control, "control")
+    first = control_among(outcome, column) if control is None else outcome.position(control, "control")
     order = np.r_[first, np.delete(np.arange(count), first)]
-    return replace(found, values=np.argsort(order)[found.values], classes=np.asarray(found.classes)[order])
+    return replace(outcome, values=np.argsort(order)[outcome.values], classes=np.asarray(outcome.classes)[order])

@@ -229,8 +229,8 @@ def explain_change(
         start, (between, end) = arms.mean(CONTROL), contrasts.means(TREATED)
         change, composition, remainder = end - start, between - start, end - between
         parts = column_parts(arms.for_outcomes(), model, composition.value, rng)
-    found, widest = weighted.diagnostics, np.ptp(outcome.bounds)
-    verdict, reason = weighted.verdict(found)
+    diagnostics, widest = weighted.diagnostics, np.ptp(outcome.bounds)
+    verdict, reason = weighted.verdict(diagnostics)
     return ExplainedChange(
         before_mean=float(start.value),
         after_mean=float(end.value),
@@ -254,7 +254,7 @@ def explain_change(
         revealing=revealing,
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        diagnostics=found + leakage_notes(revealing, _IF_A_COPY),
+        diagnostics=diagnostics + leakage_notes(revealing, _IF_A_COPY),
         _contrasts=contrasts,
         _weighted=weighted,
         _measure=outcome.mean_in_words,

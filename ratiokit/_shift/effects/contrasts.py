@@ -93,12 +93,12 @@ class Contrasts:
         population = arms.at(*self.sides)
 
         def segment(rule: Rule) -> Segment | None:
-            inside = np.concatenate([rule.holds(each) for each in arms.conformed])
+            inside = np.concatenate([rule.holds(table) for table in arms.conformed])
             if self.counts(arm, inside) < _LEAST_ROWS:
                 return None
-            found = self.figures(self.linked(*self.means(arm, inside)))
+            figures = self.figures(self.linked(*self.means(arm, inside)))
             share = np.average(inside[population], weights=arms.weights[population])
-            return Segment(str(rule), found.estimate, found.interval, float(share), name, _rule=rule)
+            return Segment(str(rule), figures.estimate, figures.interval, float(share), name, _rule=rule)
 
         return list(
             filter(None, map(segment, confirmed_rules(arms.encoding, list(arms.conformed), at, *terms, arms.design)))

@@ -215,14 +215,14 @@ def dose_response(
         doses = _wanted(at, supported or np.quantile(amounts, _CENTRAL))
         weights = dose_weights(ordered, amounts, expected, design, options, rng).weights if features.size else plain
         curve = dose_curve(ordered, amounts, y, weights, design, doses, rng)
-    found = [
+    diagnostics = [
         *_check_support(dose, doses, supported),
         *check_size(rows, replace(design, weights=weights).effective_size(len(y)), "the table"),
     ]
     reason = (
         "" if supported is None else f"The data speak for doses from {number(supported[0])} to {number(supported[1])}."
     )
-    verdict, reason = verdict_of(found, reason)
+    verdict, reason = verdict_of(diagnostics, reason)
     low, high = curve.interval(*measured.bounds)
     return DoseResponse(
         doses=doses,
@@ -239,7 +239,7 @@ def dose_response(
         revealing=revealing,
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        diagnostics=found + leakage_notes(revealing, _IF_LATER),
+        diagnostics=diagnostics + leakage_notes(revealing, _IF_LATER),
         _unadjusted=np.clip(dose_curve(features[:, :0], amounts, y, plain, design, doses, rng).value, *measured.bounds),
         _names=(str(dose), measured.mean_in_words),
         _facts={"Weights": size_fact(weights)} | design_facts({"the table": rows}),

@@ -63,12 +63,12 @@ class OutcomeModel:
         )
         needs_folds = len(y) <= _ROWS_A_FEATURE * arms.rows.shape[1]
         fits, outputs = (_by_folds if needs_folds else _by_rows)(arms, examples, wanted, rng)
-        found = []
+        models = []
         for arm, own in zip(wanted, outputs, strict=True):
             at = arms.at(arm)
             joined = blend(list(own[:, at]), SquaredLoss(y[at], data[at].shares, effective_size(data[at].shares)))
-            found.append(cls(arm, arms.n_arms, fits, own, joined, Scaler(levels[arm], scale), arms.outcome.bounds))
-        return found
+            models.append(cls(arm, arms.n_arms, fits, own, joined, Scaler(levels[arm], scale), arms.outcome.bounds))
+        return models
 
     def mean(self, arms: Arms, at: Array, weights: Array, population: Array) -> Estimate:
         """The arm's mean outcome in the rows at `population`, toward which `weights` take its own rows `at`.
@@ -76,12 +76,12 @@ class OutcomeModel:
         Where the weights are right, the two models give the same figure. Half of their difference allows for the bias
         that the weights leave.
         """
-        found = augmented_mean(arms.y[at], self.held_out, weights, arms.design, at, population)
+        estimate = augmented_mean(arms.y[at], self.held_out, weights, arms.design, at, population)
         difference = self.units.scale * (self.outputs[0] - self.outputs[1]) / 2
         bias = np.average(difference[population], weights=arms.weights[population]) - np.average(
             difference[at], weights=weights
         )
-        return replace(found, value=float(np.clip(found.value, *self.limits))).allowing(model_disagreement=bias)
+        return replace(estimate, value=float(np.clip(estimate.value, *self.limits))).allowing(model_disagreement=bias)
 
     @property
     def held_out(self) -> Array:

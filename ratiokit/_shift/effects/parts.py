@@ -36,11 +36,11 @@ def column_parts(arms: Arms, model: Basis, composition: float, rng: np.random.Ge
     if len(positions) > _PLAYERS + 1:
         rows = rng.permuted(np.vstack(pairs(_PROBES // 2)), axis=0)  # with the features independent, each shows alone
         sizes = _importances(model, rows)
-        players = np.sort(np.argsort([-sizes[own].sum() for own in positions], kind="stable")[:_PLAYERS])
+        players = np.sort(np.argsort([-sizes[block].sum() for block in positions], kind="stable")[:_PLAYERS])
         is_minor = ~np.isin(np.arange(rows.shape[1]), np.concatenate([positions[at] for at in players]))
         others = np.where(is_minor, rows[::-1], rows)
         slopes = RidgePath(clip(others) - clip(rows)).solve(model(others) - model(rows), _RIDGE)[1]
-        parts = np.array([slopes[own] @ (last - first)[own] for own in positions])
+        parts = np.array([slopes[block] @ (last - first)[block] for block in positions])
     moved = [positions[at] for at in players]
     count = int(np.clip(min(_PREDICTIONS // len(moved), max(map(len, sides))), *_PAIRS))
     earlier, later = pairs(count)

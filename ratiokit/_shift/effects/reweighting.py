@@ -44,7 +44,7 @@ class Reweighted:
         """
         fits, weights = dict[tuple[int, tuple[int, ...]], ImportanceWeights](), np.empty(len(arms.y))
         for arm in range(arms.n_arms):
-            own, rest = arms.weights[arms.at(arm)], tuple(each for each in sides if each != arm and each in arms.side)
+            own, rest = arms.weights[arms.at(arm)], tuple(side for side in sides if side != arm and side in arms.side)
             weights[arms.at(arm)] = own / own.mean()
             if arms.rows.shape[1] and len(others := arms.at(*rest)) >= MIN_ROWS:
                 fits[arm, rest] = fitted(arms, arm, rest, _reusing(fits.get((rest[0], (arm,))), rest, options))
@@ -53,8 +53,8 @@ class Reweighted:
         # Of each kind of diagnostic, that of the worst fit.
         ranked = sorted(fits.values(), key=lambda fit: (fit.verdict != "no overlap", fit.effective_size))
         found: dict[str, Diagnostic] = {}
-        for each in (each for fit in ranked for each in fit.diagnostics):
-            found.setdefault(each.code, replace(each, column=getattr(each.column, "column", None)))
+        for diagnostic in (each for fit in ranked for each in fit.diagnostics):
+            found.setdefault(diagnostic.code, replace(diagnostic, column=getattr(diagnostic.column, "column", None)))
         return cls(weights, _balance(arms, weights, sides), [*found.values(), *_check_events(arms)], fits, options)
 
     def verdict(self, diagnostics: list[Diagnostic]) -> tuple[Verdict, str]:
@@ -162,8 +162,8 @@ def with_advice(diagnostics: list[Diagnostic], arms: Arms, overlap: Overlap) -> 
             "even in sign."
         )
     return [
-        replace(each, message=f"{each.message} {advice}") if at == thin[0] else each
-        for at, each in enumerate(diagnostics)
+        replace(diagnostic, message=f"{diagnostic.message} {advice}") if at == thin[0] else diagnostic
+        for at, diagnostic in enumerate(diagnostics)
     ]
 
 

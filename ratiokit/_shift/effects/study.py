@@ -52,14 +52,14 @@ def confounders(
         [table[: len(outcome.values)]], outcome.values, [*roles, *own_roles, *as_names(columns), *own, *keep]
     )
     reserved = {name: role for name, role in other_roles.items() if name not in keep} | copies | roles
-    found = Encoding.fit(
+    encoding = Encoding.fit(
         [table], columns=columns, exclude=own, keep=keep, reserved=reserved, response=response, may_be_empty=True
     )
-    if lacking := [repr(name) for name in found.kinds if name not in tables[-1].columns]:
+    if lacking := [repr(name) for name in encoding.kinds if name not in tables[-1].columns]:
         raise InputError(
             f"target lacks {listing(lacking, 5)}, which the effect is adjusted for. Add it there, or list it in "
             "exclude= if it is no confounder of the treatment and the outcome."
         )
-    if len(tables) > 1 and found.features:  # the target may have further levels, or missing values
-        found = found.with_features(Encoding.fit(tables, columns=list(found.kinds), keep=keep).features)
-    return found.check_width()
+    if len(tables) > 1 and encoding.features:  # the target may have further levels, or missing values
+        encoding = encoding.with_features(Encoding.fit(tables, columns=list(encoding.kinds), keep=keep).features)
+    return encoding.check_width()

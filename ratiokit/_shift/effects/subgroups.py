@@ -95,8 +95,8 @@ class Subgroups:
 
     def records(self, by_arm: Callable[[Sequence[Any]], Any]) -> Any:
         found = []
-        for own, size in zip(self.figures, self.sizes, strict=True):
-            estimate, interval, error = map(by_arm, zip(*own, strict=True))
+        for figures, size in zip(self.figures, self.sizes, strict=True):
+            estimate, interval, error = map(by_arm, zip(*figures, strict=True))
             found.append(Subgroup(estimate, interval, error, size))
         return nested(self.keys, found)
 

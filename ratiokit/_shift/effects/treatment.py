@@ -144,9 +144,9 @@ def treatment_effect(
     means = [contrasts.means(arm) for arm in treated_arms]
     effects = [contrasts.figures(contrasts.linked(*each)) for each in means]
     plain = [(arms.mean(CONTROL), arms.mean(arm)) for arm in treated_arms]
-    found = with_advice(weighted.diagnostics, arms, overlap)
-    verdict, reason = weighted.verdict(found)
-    found += [
+    diagnostics = with_advice(weighted.diagnostics, arms, overlap)
+    verdict, reason = weighted.verdict(diagnostics)
+    diagnostics += [
         *given.check_sizes(treatment),
         *(within.diagnostics if within else ()),
         *leakage_notes(revealing, _IF_LATER),
@@ -181,7 +181,7 @@ def treatment_effect(
         revealing=revealing,
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        diagnostics=found,
+        diagnostics=diagnostics,
         _treatment=treatment,
         _names=given.names,
         _effects=effects,
@@ -199,7 +199,7 @@ def _contrasts(
     """With the outcome's held-out residuals. Without any column, each arm's mean is its own."""
     every = list(range(arms.n_arms))
     models = OutcomeModel.fit(arms.for_outcomes(), every, rng) if arms.rows.shape[1] else []
-    fitted = [each.held_out[: len(arms.y)] for each in models] or [arms.mean(arm).value for arm in every]
+    fitted = [model.held_out[: len(arms.y)] for model in models] or [arms.mean(arm).value for arm in every]
     residuals, corrections = arms.y - np.choose(arms.arm, fitted), {}
     keys = arms.keys + ([] if arms.observed.groups is None else [arms.observed.groups])
     # Of two arms, each one's mean is counterfactual only at the population's rows that are in the other.

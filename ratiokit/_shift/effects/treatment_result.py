@@ -127,9 +127,9 @@ class TreatmentEffect(Segmented):
             (f"{name}: " * self._has_many_arms + group, each, plots.GREY) for group, name, _, each in self._in_groups
         ]
         ax = plots.axes(ax, self._size)
-        for row, (_, each, color) in zip(plots.label_rows(ax, [each[0] for each in shown]), shown, strict=True):
-            ax.hlines(row, *each.interval, color=color, linewidth=2)
-            ax.plot(each.estimate, row, "o", color=color)
+        for row, (_, figures, color) in zip(plots.label_rows(ax, [each[0] for each in shown]), shown, strict=True):
+            ax.hlines(row, *figures.interval, color=color, linewidth=2)
+            ax.plot(figures.estimate, row, "o", color=color)
         ax.axvline(self.scale != "difference", color=plots.GREY, linewidth=0.8)
         contrast = SCALES[self.scale].format("arm" if self._has_many_arms else self.treated, self.control)
         ax.set_xlabel(f"{plots.literal(contrast, 50)}, in {plots.literal(self._measure, 50)}")
@@ -150,9 +150,9 @@ class TreatmentEffect(Segmented):
     def _find_segments(self) -> list[Segment]:
         names = self._names[1:] if self._has_many_arms else [None]
         return [
-            each
+            segment
             for arm, name in enumerate(names, 1)
-            for each in self._contrasts.segments(arm, self._propensities, name)
+            for segment in self._contrasts.segments(arm, self._propensities, name)
         ]
 
     def _plot_propensities(self, ax: Axes) -> None:

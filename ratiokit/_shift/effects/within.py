@@ -27,14 +27,14 @@ def within_correction(
     # Within a level, held-out effects vary with a row's own noise, and so would weights that were fitted on them.
     shares = (arms.observed.shares if arms.keys else weights / np.bincount(arms.arm, weights)[arms.arm])[at]
     units = [np.unique(each[at], return_inverse=True)[1] for each in keys]
-    units = [each for each in units if _n_mixed(each, is_treated) >= min(FEW_GROUPS, each.max() + 1)]
+    units = [unit for unit in units if _n_mixed(unit, is_treated) >= min(FEW_GROUPS, unit.max() + 1)]
     if not units:
         return None
     arm, left = (demeaned(each, units, shares) for each in (is_treated, residuals[at]))
     if (spread := shares @ arm**2) < TINY:
         return None
     slope, influence = float(shares @ (arm * left) / spread), np.zeros(len(arms.rows))
-    slack = max(1 - max(each.max() for each in units) / len(arm), 0.5) if arms.design.groups is None else 1
+    slack = max(1 - max(unit.max() for unit in units) / len(arm), 0.5) if arms.design.groups is None else 1
     influence[at] = shares * arm * (left - slope * arm) / spread / np.sqrt(slack)
     within = Estimate(slope, influence, arms.design)
     under, without = (

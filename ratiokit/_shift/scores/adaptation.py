@@ -79,7 +79,7 @@ class Adaptation(Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the estimated target score against the weights' exponent, at the chosen parameters."""
         ax = plots.axes(ax)
-        own = self.candidates[[repr(each) == repr(self.best_params) for each in self.candidates.params]]
+        own = self.candidates[[repr(point) == repr(self.best_params) for point in self.candidates.params]]
         ax.plot(own.weight_power, own.target_score, "o-", color=plots.BLUE, label="doubly robust estimate")
         ax.plot(own.weight_power, own.weighted_score, "o:", color=plots.GREY, label="plain weighted cross-validation")
         ax.plot(self.weight_power, self.target_score, "o", color=plots.RED, ms=13, mfc="none", label="chosen")
@@ -192,7 +192,7 @@ def adapt(
         score = plain_score = robust.chosen_estimate(plains[0].outputs, [fit.outputs for fit in plains[:_RIVALS]])
         if chosen.power:
             score = robust.chosen_estimate(chosen.outputs, [fit.outputs for fit in ranked[:_RIVALS]])
-        found = importance.diagnostics + check_meaning(metric, data.scored, chosen.outputs)
+        diagnostics = importance.diagnostics + check_meaning(metric, data.scored, chosen.outputs)
         candidates = pd.DataFrame(
             [(fit.params, fit.power, fit.score, robust.weighted_score(fit.outputs)) for fit in fits],
             columns=["params", "weight_power", "target_score", "weighted_score"],
@@ -206,8 +206,8 @@ def adapt(
         candidates=candidates,
         scoring=metric.name,
         positive=data.positive,
-        verdict=verdict_of(found, "", importance.verdict)[0],
-        diagnostics=found,
+        verdict=verdict_of(diagnostics, "", importance.verdict)[0],
+        diagnostics=diagnostics,
         estimator=chosen.model,
         _adapter=data.adapter,
         _importance=importance,

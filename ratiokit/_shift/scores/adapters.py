@@ -107,9 +107,9 @@ class FrameAdapter:
     def __call__(self, X: TableLike) -> Any:
         columns: dict[Hashable, Any] = {}
         table = self.encoding.conform(self.encoding.align(X))
-        for each, (name, column) in zip(self.encoding.features, table.columns.items(), strict=True):
-            if each.kind == "text":
-                components = self.encoding.with_features([each])
+        for features, (name, column) in zip(self.encoding.features, table.columns.items(), strict=True):
+            if features.kind == "text":
+                components = self.encoding.with_features([features])
                 columns |= dict(zip(components.feature_names, components(table).T, strict=True))
             elif (levels := self.categories.get(name)) is not None:
                 columns[name] = pd.Categorical.from_codes(column.codes_in(list(levels)), list(levels.values()))
@@ -146,6 +146,6 @@ def _with_inner(model: Any) -> list[Any]:
 
 def _takes_categories(model: Any) -> bool:
     options = (getattr(model, name, None) for name in _CATEGORY_OPTIONS)
-    return any(each is not None and each is not False for each in options) or has_fit_parameter(
+    return any(option is not None and option is not False for option in options) or has_fit_parameter(
         model, "categorical_feature"
     )

@@ -45,9 +45,9 @@ class Evaluator:
         else:
             robust = RobustScore.by_inputs(self.metric, self.y, classes, self.inputs, importance, plain=self._is_plain)
         score = robust.score(self.outputs)
-        found = [*robust.weighting.diagnostics, *check_meaning(self.metric, self.y, self.outputs)]
+        diagnostics = [*robust.weighting.diagnostics, *check_meaning(self.metric, self.y, self.outputs)]
         if self._seems_seen(robust.weighting._row_weights):
-            found.append(seen_rows("the score is too good"))
+            diagnostics.append(seen_rows("the score is too good"))
         elif (
             classes is not None
             and importance is not None
@@ -60,8 +60,8 @@ class Evaluator:
                 "class is as it was, pass "
                 "shift=label."
             )
-            score, found = score.spanning(rival), [*found, Diagnostic("label_shift", "note", None, message)]
-        return robust, score, found
+            score, diagnostics = score.spanning(rival), [*diagnostics, Diagnostic("label_shift", "note", None, message)]
+        return robust, score, diagnostics
 
     def _seems_seen(self, weights: Array) -> bool:
         """Of classes, the commonest against the rest shows it as well as all would."""
@@ -73,7 +73,7 @@ class Evaluator:
 
         def values(pair: tuple[Recorded, Recorded]) -> tuple[Array, Array]:
             first, second = (
-                each.outputs["predict"].ravel() if classes is None else each.probability_of(at) for each in pair
+                record.outputs["predict"].ravel() if classes is None else record.probability_of(at) for record in pair
             )
             return first, second
 
@@ -83,7 +83,7 @@ class Evaluator:
         y, outputs = y if classes is None else 1.0 * (y == classes[at]), values(records)
         if self.output_name not in inputs.encoding.kinds:
             return seems_seen(inputs.rows_for(y, None), outputs, y, lambda: weights, inputs.generator(), retrained)
-        if not (others := [each for each in inputs.encoding.features if each.name != self.output_name]):
+        if not (others := [features for features in inputs.encoding.features if features.name != self.output_name]):
             return False
         inputs = replace(inputs, encoding=inputs.encoding.with_features(others))
         return seems_seen(inputs.rows_for(y, None), outputs, y, inputs.weights_afresh, inputs.generator())
@@ -138,7 +138,7 @@ def check_meaning(metric: Metric, y: Array, outputs: Outputs) -> list[Diagnostic
             f"The response is 0 in {zeros:,} row(s), where a percentage error is infinite. Use neg_mean_absolute_error."
         )
     elif metric.name in _OF_PREDICTED_EVENTS and not all(
-        np.any(each.outputs["predict"] != 0) for each in (outputs.source, outputs.target)
+        np.any(record.outputs["predict"] != 0) for record in (outputs.source, outputs.target)
     ):
         text = (
             f"The model never predicts the positive class, as when no probability reaches ½, so {metric.name} "

@@ -47,7 +47,7 @@ class Inputs:
 
     @cached_property
     def rows(self) -> tuple[WeightedRows, WeightedRows]:
-        source, target = (self.encoding.weighted(each) for each in (self.source, self.target))
+        source, target = (self.encoding.weighted(table) for table in (self.source, self.target))
         return source, target
 
     def rows_for(self, y: Array, classes: Array | None) -> tuple[WeightedRows, WeightedRows]:

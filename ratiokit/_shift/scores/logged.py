@@ -70,7 +70,7 @@ class Logged:
             tables[0],
             *(each for each in tables[1:] if prediction in each.columns and not each.columns[prediction].missing.all()),
         ]
-        outputs = [replace(each, columns={prediction: complete(each, prediction, "prediction")}) for each in tables]
+        outputs = [replace(table, columns={prediction: complete(table, prediction, "prediction")}) for table in tables]
         return replace(cls.read(y, response, outputs, scoring, positive, coded=coded), name=prediction)
 
     @classmethod
@@ -82,8 +82,8 @@ class Logged:
             truth = scored_outcome(y, name, scoring, positive, coded=True)
             default = "accuracy" if truth.positive is None else "roc_auc"
             return cls(truth, "probabilities", _of_probabilities(truth, outputs), scoring or default)
-        columns = [complete(each, next(iter(each.columns)), "prediction") for each in outputs]
-        values = np.unique(np.concatenate([each.values for each in (y, *columns)]))
+        columns = [complete(table, next(iter(table.columns)), "prediction") for table in outputs]
+        values = np.unique(np.concatenate([column.values for column in (y, *columns)]))
         truth = scored_outcome(
             y, name, scoring, positive, coded=coded or (len(values) <= FEW_VALUES and not (values % 1).any())
         )
@@ -116,7 +116,7 @@ class Logged:
         with threads(n_jobs), stages(progress):
             inputs = Inputs.of(source, target, shift, self.truth.classes is not None, options)
             # Only a user's own scorer can want the features.
-            features = [each.rows for each in inputs.rows] if metric.is_custom else [None, None]
+            features = [sample.rows for sample in inputs.rows] if metric.is_custom else [None, None]
             records = list(map(Recorded.at, self.records, (at, inputs.listed_positions), features))
             evaluator = Evaluator(
                 metric,
@@ -201,10 +201,10 @@ def _of_probabilities(truth: Outcome, outputs: list[Table]) -> list[Recorded]:
     if truth.classes is None:
         raise InputError("predictions has several columns, as classes' probabilities do, but y is read as a number.")
     first, order, records = outputs[0], np.argsort(truth.classes), []
-    for own in outputs:
-        if own.columns.keys() == first.columns.keys():  # whatever their names say, they are the source's
-            own = replace(own, columns={name: own.columns[name] for name in first.columns})
-        found = read_probabilities(own, truth.classes[order].tolist(), own.role)[0][:, np.argsort(order)]
+    for table in outputs:
+        if table.columns.keys() == first.columns.keys():  # whatever their names say, they are the source's
+            table = replace(table, columns={name: table.columns[name] for name in first.columns})
+        found = read_probabilities(table, truth.classes[order].tolist(), table.role)[0][:, np.argsort(order)]
         records.append(Recorded({"predict": found.argmax(axis=1), "predict_proba": found}, np.arange(len(order)), None))
     return records
 
@@ -252,7 +252,7 @@ def _of_columns(truth: Outcome, columns: list[Column], tables: list[Table]) -> t
             return "scores", [Recorded({"decision_function": each.values}, np.arange(2), None) for each in columns]
         probabilities = [np.c_[1 - column.values, column.values] for column in columns]
         outputs = [{"predict": each.argmax(axis=1), "predict_proba": each} for each in probabilities]
-        return "probabilities", [Recorded(each, np.arange(2), None) for each in outputs]
+        return "probabilities", [Recorded(output, np.arange(2), None) for output in outputs]
 
     codes = []
     for subject, column in zip(subjects, (each.as_category() for each in columns), strict=False):
@@ -266,4 +266,4 @@ def _of_columns(truth: Outcome, columns: list[Column], tables: list[Table]) -> t
         if strangers:
             note("unknown_class", f"{subject} has {strangers[0]!r}, which no response has. It counts as wrong.")
         codes.append(np.array([known.setdefault(class_key(each), len(known)) for each in column.levels])[column.values])
-    return "labels", [Recorded({"predict": each}, np.arange(len(truth.classes)), None) for each in codes]
+    return "labels", [Recorded({"predict": code}, np.arange(len(truth.classes)), None) for code in codes]

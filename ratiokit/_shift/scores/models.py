@@ -122,7 +122,7 @@ class ModelData:
 
     def outputs(self, fitted: Any, on_source: Recorded) -> Outputs:
         records = on_source, Recorded.of(fitted, self.X_target, self.classes)
-        return Outputs(*(each.coded(self.positive) if self.is_coded else each for each in records))
+        return Outputs(*(record.coded(self.positive) if self.is_coded else record for record in records))
 
 
 def splits_for(cv: Any, model: Any, X: Any, y: Array, rng: np.random.Generator, design: Design) -> list[Split]:

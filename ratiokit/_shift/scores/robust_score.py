@@ -127,7 +127,7 @@ class RobustScore:
         """
         if len(rivals) == 1:
             return self.estimate(chosen)
-        found = [self._on_scale(each) for each in rivals]
+        found = [self._on_scale(rival) for rival in rivals]
         values, influence = np.array([each.value for each in found]), np.array([each.influence for each in found])
         errors = (
             self._inputs.generator().normal(size=(_DRAWS, influence.shape[1])) @ (influence - influence.mean(axis=0)).T

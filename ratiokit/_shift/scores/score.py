@@ -84,8 +84,8 @@ class TargetScore(Result):
 
     @classmethod
     def _of(cls, evaluator: Evaluator, positive: Any) -> "TargetScore":
-        robust, score, found = evaluator.as_assumed()
-        verdict, reason = verdict_of(found, robust.weighting.reason, robust.weighting.verdict)
+        robust, score, diagnostics = evaluator.as_assumed()
+        verdict, reason = verdict_of(diagnostics, robust.weighting.reason, robust.weighting.verdict)
         is_label = isinstance(robust.weighting, ClassShares)
         return cls(
             *score,
@@ -96,7 +96,7 @@ class TargetScore(Result):
             verdict=verdict,
             reason=f"{reason} {_LABEL_ASSUMPTION if is_label else ASSUMPTION}",
             shift="label" if is_label else "covariate",
-            diagnostics=found,
+            diagnostics=diagnostics,
             _weighting=robust.weighting,
         )
 
@@ -132,7 +132,7 @@ def shift_view(own: View, weighting: ImportanceWeights | ClassShares, diagnostic
     facts = {**own.facts, "Weights": f"{weighting.verdict}. {weighting.reason}"}
     facts |= {name: text for name, text in weights.facts.items() if name not in ("Weights", "Verdict")}
     table = replace(weights.sections[0], detail=isinstance(weighting, ImportanceWeights))
-    messages = [each.message for each in diagnostics if each.code in _OF_THE_MODEL]
+    messages = [diagnostic.message for diagnostic in diagnostics if diagnostic.code in _OF_THE_MODEL]
     tone = "caution" if messages and tone_of(diagnostics) == "good" else tone_of(diagnostics)
     return replace(
         own, explanation=" ".join([own.explanation, *messages]), tone=tone, facts=facts, sections=[*own.sections, table]
@@ -217,8 +217,8 @@ def target_score(
             return data.outputs(found[0], Recorded.of(found[0], data.X, data.classes)).source, found[1].source
 
         outputs = data.outputs(model, Recorded.of(model, data.X, data.classes))
-        found = TargetScore._of(evaluator(data.inputs, outputs, True, retrained=retrained), data.positive)
-        if all(each.code != SEEN_ROWS for each in found.diagnostics) or not (fits := retrained()):
-            return found
+        score = TargetScore._of(evaluator(data.inputs, outputs, True, retrained=retrained), data.positive)
+        if all(diagnostic.code != SEEN_ROWS for diagnostic in score.diagnostics) or not (fits := retrained()):
+            return score
         issue([REFITTED])
         return TargetScore._of(evaluator(data.inputs, replace(outputs, source=fits[1]), False), data.positive)

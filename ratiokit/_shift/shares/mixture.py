@@ -44,15 +44,15 @@ def _linearized(codes: Array, posteriors: Array, shares: Array, size: float, des
     Where the classes' means of g all but coincide, the equation leaves the shares open, and their errors are huge.
     """
     target, count = np.arange(len(codes), len(posteriors)), len(shares)
-    found, means = Estimate.mean(posteriors[target], design, target), np.empty((count, count))
+    estimate, means = Estimate.mean(posteriors[target], design, target), np.empty((count, count))
     for code, share in enumerate(shares):
         own = Estimate.mean(posteriors[at := np.flatnonzero(codes == code)], design, at)
-        found, means[code] = found - own.transformed(share * own.value, share), own.value
+        estimate, means[code] = estimate - own.transformed(share * own.value, share), own.value
     inverse = np.linalg.inv(means + TINY * np.eye(count))
     # A class may be taken for another now and then, though none of its rows was; and one may be too rare to have come.
     unseen = _PRIOR_ROWS * np.hypot(np.linalg.norm(shares / np.bincount(codes)) / count**0.5, 2 / size)
-    return Estimate(shares, found.influence @ inverse, design).allowing(
-        miscalibration=found.value @ inverse / 2, unseen_rows=unseen + _ROUNDING * np.linalg.norm(inverse, axis=0)
+    return Estimate(shares, estimate.influence @ inverse, design).allowing(
+        miscalibration=estimate.value @ inverse / 2, unseen_rows=unseen + _ROUNDING * np.linalg.norm(inverse, axis=0)
     )
 
 

@@ -187,8 +187,8 @@ def class_shares(
         encoding = Encoding.fit([source, target], columns=columns, exclude=exclude)
         encoding.check(target)
         evaluated = target[target.draw(_TARGET_ROWS, rng)]
-        found = shares_in(source, codes, classes.tolist(), evaluated, encoding, estimator, rng)
-    return replace(found, n_target=target.n_observed)
+        shares = shares_in(source, codes, classes.tolist(), evaluated, encoding, estimator, rng)
+    return replace(shares, n_target=target.n_observed)
 
 
 def shares_in(
@@ -210,31 +210,31 @@ def shares_in(
     at = _fitted_rows(codes, rng)
     encoding, folded = fitted_to(encoding, source, as_response(codes, as_classes=True))
     tables, names = [folded[at], target], [name for name, _ in encoding.labels]
-    rows = [encoding(encoding.conform(each)) for each in tables]
+    rows = [encoding(encoding.conform(table)) for table in tables]
     if outputs is not None:
         rows = [np.c_[rows[0], outputs[0][at]], np.c_[rows[1], outputs[1]]]
         names += ["model output"] * outputs[0].shape[1]
-    own, other = (table.design.on(each) for table, each in zip(tables, rows, strict=True))
+    sample, other = (table.design.on(each) for table, each in zip(tables, rows, strict=True))
     design = stacked_design(tables)
-    probabilities = _probabilities(own, codes[at], other.rows, rng)
+    probabilities = _probabilities(sample, codes[at], other.rows, rng)
     mixture = Mixture.of(codes[at], probabilities, design)
     shares, prior = mixture.shares.value, np.bincount(codes, source.row_weights) / source.row_weights.sum()
     weights = (shares / prior)[codes] * source.row_weights / source.row_weights.mean()
-    weighted = replace(own, weights=own.shares * (shares / np.bincount(codes[at], own.shares))[codes[at]])
-    near_copies = own.groups is None and has_near_copies(own.rows, weighted.shares, other.rows, rng)
-    found = check_fit(weighted, other, names, estimator, rng) + check_precision(
+    weighted = replace(sample, weights=sample.shares * (shares / np.bincount(codes[at], sample.shares))[codes[at]])
+    near_copies = sample.groups is None and has_near_copies(sample.rows, weighted.shares, other.rows, rng)
+    diagnostics = check_fit(weighted, other, names, estimator, rng) + check_precision(
         mixture, classes, weights, near_copies=near_copies
     )
     intervals, errors = mixture.intervals, mixture.shares.standard_error
-    if is_lone_score(own.rows, len(classes)):
+    if is_lone_score(sample.rows, len(classes)):
         # Under covariate shift, the classes' probabilities hold in the target as they are.
-        rival = other.shares @ probabilities[len(own) :]
+        rival = other.shares @ probabilities[len(sample) :]
         spanning = np.c_[np.minimum(intervals[:, 0], rival), np.maximum(intervals[:, 1], rival)]
-        found += check_lone_score(intervals, spanning, rival, classes)
+        diagnostics += check_lone_score(intervals, spanning, rival, classes)
         intervals, errors = spanning, errors * np.ptp(spanning, axis=1) / np.maximum(np.ptp(intervals, axis=1), TINY)
-    found += check_groups(source, "the source") + check_groups(target, "the target")
+    diagnostics += check_groups(source, "the source") + check_groups(target, "the target")
     verdict, reason = verdict_of(
-        found, "Weighted by class, the source cannot be told from the target, as label shift would have it."
+        diagnostics, "Weighted by class, the source cannot be told from the target, as label shift would have it."
     )
     return ClassShares(
         shares=dict(zip(classes, shares.tolist(), strict=True)),
@@ -247,7 +247,7 @@ def shares_in(
         n_target=len(target),
         columns=encoding.kinds,
         left_out=encoding.left_out,
-        diagnostics=found,
+        diagnostics=diagnostics,
         _mixture=mixture,
         _fitted=at,
         _row_weights=weights,

@@ -35,7 +35,7 @@ def check_fit(
 
     `names` has the column of each feature.
     """
-    source, target = (each[draw(len(each), estimator.max_task_rows, rng)] for each in (source, target))
+    source, target = (sample[draw(len(sample), estimator.max_task_rows, rng)] for sample in (source, target))
     held_out = held_out_ratio(estimator, target, source)
     if held_out.evidence < _MISFIT_EVIDENCE:
         return []
@@ -62,7 +62,7 @@ def check_precision(mixture: Mixture, classes: Sequence[Any], weights: Array, *,
             "intervals are too narrow. Give them as a Sample with groups."
         )
     share = np.minimum(high, 0.5)
-    counting = np.sqrt(share * (1 - share) * sum(1 / len(each) for each in mixture.ratios))
+    counting = np.sqrt(share * (1 - share) * sum(1 / len(ratio) for ratio in mixture.ratios))
     if (is_wide := high - low > np.clip(_WIDE_ERRORS * counting, _NEVER_WIDE, _ALWAYS_WIDE)).any():
         names = listing([repr(classes[at]) for at in np.flatnonzero(is_wide).tolist()], 5)
         found["similar_classes"] = (

@@ -50,9 +50,9 @@ class AppliedWeights(Result):
         # Where the heavy rows lie far out, a weighted mean varies more than its effective sample size says.
         (_, plain), (mean, _), (heavy, spread) = quantities.summaries(rows, rows.design.weights, weights, weights**2)
         noise = replace(noise, variances=noise.variances * np.fmax(quotient(spread + (heavy - mean) ** 2, plain), 1))
-        found, reason = check_further_rows(balance, size, own, noise)
+        diagnostics, reason = check_further_rows(balance, size, own, noise)
         kinds = quantities.encoding.kinds
-        return cls(*verdict_of(found, reason), weights, size, by_column(balance), kinds, diagnostics=found)
+        return cls(*verdict_of(diagnostics, reason), weights, size, by_column(balance), kinds, diagnostics=diagnostics)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the new rows' largest differences from the target, before and after weighting."""

@@ -53,11 +53,11 @@ def as_cells(
 def _note_unused_counts(source: Table, target: Table, names: Sequence[Hashable], rng: np.random.Generator) -> None:
     unused = [
         name
-        for name, each in target.columns.items()
+        for name, column in target.columns.items()
         if name not in source.columns
         and name not in target.design.roles
-        and each.kind == "number"
-        and (each.values >= 0).all()
+        and column.kind == "number"
+        and (column.values >= 0).all()
     ]
     if unused and _lists_cells(source, target, names, rng):
         note(

@@ -145,10 +145,10 @@ def importance_weights(
         if cap * kept < 1:
             raise InputError(f"max_weight must be at least {1 / kept:.4g} here, since some rows have a weight of 0.")
         options = WeightOptions(method, n_components, random_state, columns, exclude)
-        found = fit_weights(rows, target, options, calibrated, power, cap * kept, begin=begin)
-    notes = ({"Target": cells} if cells else {}) | found.notes
+        importance = fit_weights(rows, target, options, calibrated, power, cap * kept, begin=begin)
+    notes = ({"Target": cells} if cells else {}) | importance.notes
     return replace(
-        found,
+        importance,
         n_target=n_target,
         notes=notes,
         _is_weighted=listed.design.weights is not None or listed.design.population is not None,

@@ -23,9 +23,9 @@ _JITTER = 1e-3  # standard deviations: only breaks ties
 def unanswered_columns(encoding: Encoding, source: Table, target: Table) -> list[Hashable]:
     """Those whose missing values the target has next to none of."""
     shares = {
-        each.name: [table.columns[each.name].missing.mean() for table in (source, target)]
-        for each in encoding.features
-        if MISSING in each.labels
+        features.name: [table.columns[features.name].missing.mean() for table in (source, target)]
+        for features in encoding.features
+        if MISSING in features.labels
     }
     return [name for name, (own, other) in shares.items() if 0 < own < 1 and other <= min(_FEW_MISSING, own / 2)]
 
@@ -71,7 +71,7 @@ class Donors:
                 nearest[name] = found if rng is None else rng.permuted(found, axis=1)
         for k in range(_NEAREST):
             answers = {name: self._lenders[name][0][found[:, k % found.shape[1]]] for name, found in nearest.items()}
-            filled = {name: table.columns[name].filled(each) for name, each in answers.items()}
+            filled = {name: table.columns[name].filled(column) for name, column in answers.items()}
             yield replace(table, columns=table.columns | filled)
 
     def _places(self, name: Hashable, rows: Array, rng: np.random.Generator | None) -> Array:

@@ -53,8 +53,8 @@ def _of_shares(source: Table, key: Key, shares: Shares) -> tuple[Quantities, Arr
     """An indicator for each cell that the source has, and one for the rows that lack any of its columns."""
     columns = [source.column(name, "The margin").as_category() for name in key]
     columns = [
-        each.merged({cell[at] for cell in shares} if _has_variants(shares) else ()) if each.written else each
-        for at, each in enumerate(columns)
+        column.merged({cell[at] for cell in shares} if _has_variants(shares) else ()) if column.written else column
+        for at, column in enumerate(columns)
     ]
     levels = [sorted(column.used_levels) for column in columns]
     name = spell(key) if len(key) > 1 else key[0]

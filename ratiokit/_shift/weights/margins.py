@@ -74,7 +74,7 @@ class Margins:
 
 def margins_of(table: Table, known: Collection[Hashable], size: float | None) -> Margins:
     """From a table of `column, level, value`. A mean has no level, and * joins a crossed margin's names and levels."""
-    named = {fold(name): each for name, each in table.columns.items()}
+    named = {fold(name): column for name, column in table.columns.items()}
     if not {"column", "level", "value"} <= set(named) or (numbers := named["value"].as_kind("number")) is None:
         raise InputError(f"{table.role} must have the columns column, level and value, with numbers in the last.")
     spelled, values = {fold(name): name for name in known}, dict[Key, Any]()

@@ -112,10 +112,10 @@ class ImportanceWeights(Result, Estimating):
 
     def weights_for(self, new_source: TableLike, *, source_weight: Any = None) -> Array:
         """The `weights` of `apply`, on the scale of the source's. It warns if the rows stay far from the target."""
-        found = self._applied(new_source, source_weight, 0)
-        if found.effective_size >= MIN_ROWS:  # a few rows have no balance to show
-            issue(found.diagnostics)
-        return found.weights
+        applied = self._applied(new_source, source_weight, 0)
+        if applied.effective_size >= MIN_ROWS:  # a few rows have no balance to show
+            issue(applied.diagnostics)
+        return applied.weights
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the largest differences from the target, before and after weighting."""
@@ -134,7 +134,7 @@ class ImportanceWeights(Result, Estimating):
     def _severe(self) -> list[Diagnostic]:
         """What every estimate under these weights must repeat."""
         text = "The tables do not overlap, so this estimate and its interval do not describe the target."
-        return [replace(each, message=text) for each in self.diagnostics if each.severity == "severe"]
+        return [replace(diagnostic, message=text) for diagnostic in self.diagnostics if diagnostic.severity == "severe"]
 
     def _applied(self, data: TableLike, weight: Any, min_rows: int) -> AppliedWeights:
         roles = {role: name for name, role in self._source.design.roles.items()}
@@ -155,14 +155,14 @@ class ImportanceWeights(Result, Estimating):
             )
         with threads(self._n_jobs):
             rows = observed(table, 0) if table.design.counts is not None else table
-            found = AppliedWeights._of(
+            applied = AppliedWeights._of(
                 rows, self._fit.rule(rows), self._source, self._targets, self.effective_size, self._differences
             )
         # As the source's own were, the weights are summed over a listed row's observations, and put on that scale.
-        weights = rows.design.to_listed(found.weights) * (
+        weights = rows.design.to_listed(applied.weights) * (
             len(rows) / rows.n_listed * self._source.n_listed / len(self._source)
         )
-        return replace(found, weights=weights)
+        return replace(applied, weights=weights)
 
     @cached_property
     def _surveys(self) -> list[Survey]:
@@ -185,7 +185,7 @@ class ImportanceWeights(Result, Estimating):
     def _population(self, weighted: Weighted) -> Estimate | None:
         if self._counted is not None:
             return Estimate(self._counted, np.zeros(1))
-        sizes = (population_of(each) for each in (self._targets.table, self._source) if each is not None)
+        sizes = (population_of(table) for table in (self._targets.table, self._source) if table is not None)
         return next(filter(None, sizes), None)
 
     def _plot_column(self, name: Hashable, target: Table, ax: Axes) -> None:
@@ -211,7 +211,7 @@ class ImportanceWeights(Result, Estimating):
             "Effective size": size_fact(self.effective_size, self._source.n_observed, "the source"),
             "Weights": f"{float(weights.min()):.3g} to {float(weights.max()):.3g}, median {np.median(shown):.3g}",
         }
-        kinds = {name: each.kind for name, each in self._source.columns.items()}
+        kinds = {name: column.kind for name, column in self._source.columns.items()}
         sections = [
             balance_section(self.balance, kinds, MEANS, CONTRAST),
             Section("The weights", "They average 1.", charts=[Chart(partial(_plot_weights, shown), (7.5, 2.6))]),

@@ -69,7 +69,7 @@ class Targets:
             if isinstance(table, Partitioned):  # the encoding has seen only its digest
                 encoding.check(table)
         unanswered = unanswered_columns(encoding, *tables)
-        texts = {each.name: each for each in encoding.features if each.kind == "text"}
+        texts = {features.name: features for features in encoding.features if features.kind == "text"}
         exact = [
             texts.get(name) or fit_features(name, common_kind(name, tables), MAX_CALIBRATED, min_count=1)
             for name in calibrate
@@ -88,7 +88,7 @@ class Targets:
     def of_margins(cls, source: Table, margins: Margins, columns: Names | None, exclude: Names | None) -> Self:
         chosen, roles = source.select(columns, exclude).columns, source.design.roles
         references = margin_references(margins, source, chosen)
-        if not (fitted := [each for each in references if each.fitted.all()]):
+        if not (fitted := [reference for reference in references if reference.fitted.all()]):
             raise InputError("columns and exclude leave none of the margins to match.")
         calibrated = reduce(add, fitted)
         check_limit("The margins have", len(calibrated.mean), "means and shares", MAX_CALIBRATED, "Merge levels.")
@@ -99,7 +99,7 @@ class Targets:
         left_out = {name: roles.get(name, "no margin" if name in chosen else "excluded") for name in others}
         encoding = replace(calibrated.quantities.encoding, features=list(features.values()), left_out=left_out)
         basis = "taken as exact" if margins.size is None else f"from a sample of {margins.size:,.0f}"
-        checks = [each for each in references if not each.fitted.all()]
+        checks = [reference for reference in references if not reference.fitted.all()]
         notes = {"Target": f"{counted(len(fitted), 'margin')}, {basis}"}
         return cls(None, margins.size or np.inf, encoding, calibrated, calibrated, checks, notes)
 
@@ -162,7 +162,7 @@ def _balanced_levels(encoding: Encoding, size: float) -> tuple[Encoding, list[Di
     `size` is the smaller table's effective one. Balancing the in-sample propensities undoes their shrinkage, as
     post-stratification on the levels would.
     """
-    features, found = list(encoding.features), []
+    features, diagnostics = list(encoding.features), []
     for at, each in enumerate(features):
         if isinstance(each, TextFeatures) or not each.effects:
             continue
@@ -175,5 +175,5 @@ def _balanced_levels(encoding: Encoding, size: float) -> tuple[Encoding, list[Di
                 f"The mix of {each.name!r} differs, and {is_rare.sum():,} of its levels, with {share:.0%} of the rows, "
                 "are too rare to balance. Use a coarser column, or if they are clusters, name them as groups."
             )
-            found.append(Diagnostic("rare_levels", "warning", each.name, message))
-    return encoding.with_features(features), found
+            diagnostics.append(Diagnostic("rare_levels", "warning", each.name, message))
+    return encoding.with_features(features), diagnostics

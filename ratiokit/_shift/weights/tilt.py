@@ -74,8 +74,8 @@ class Tilt:
             return step / max(np.abs(step).max() / _LONGEST_STEP, 1), np.abs(gradient).max()
 
         start = np.zeros(span.shape[1])
-        found = damped_newton(evaluate, start, np.r_[0, np.full(len(start) - 1, ridge)], tolerance, propose)[0]
-        return cls(features, wanted, ridge, span @ found.point, scale, cap, found.converged)
+        solution = damped_newton(evaluate, start, np.r_[0, np.full(len(start) - 1, ridge)], tolerance, propose)[0]
+        return cls(features, wanted, ridge, span @ solution.point, scale, cap, solution.converged)
 
     def __call__(self, table: Table, weights: Array) -> Array:
         """The tilted weights of an aligned table."""

@@ -52,9 +52,9 @@ def verdict_on(
 ) -> tuple[Verdict, str, list[Diagnostic]]:
     """With its reason, and the diagnostics behind it. `names` are the target's and the source's."""
     size, fitted = weighted_size(source, fit.weights), _fitted(balance)
-    found = [*fit.diagnostics, *check_size(source, size, names[1]), *targets.diagnostics]
+    diagnostics = [*fit.diagnostics, *check_size(source, size, names[1]), *targets.diagnostics]
     if targets.table is not None:
-        found += (
+        diagnostics += (
             check_size(targets.table, targets.size, names[0])
             if targets.size < MIN_ROWS
             else check_groups(targets.table, names[0])
@@ -65,7 +65,7 @@ def verdict_on(
             min(source.effective_size, targets.size) < _FEW_ROWS
         )
         reason = f"The differences were within chance{caveat}. They were balanced all the same, and {kept}."
-        return *verdict_of(found, reason, "no shift"), found
+        return *verdict_of(diagnostics, reason, "no shift"), diagnostics
     worst = fitted.loc[fitted.gap_after.abs().idxmax()]
     left = f"{abs(worst.gap_after):.2f} standard deviations"
     # A small target's own means are too noisy to be worth matching closely.
@@ -73,10 +73,10 @@ def verdict_on(
         text = (
             f"After weighting, {names[1]} is still {left} from {names[0]} in {named((worst.column, worst.category))}."
         )
-        found.append(Diagnostic("imbalance", "warning", worst.column, text))
+        diagnostics.append(Diagnostic("imbalance", "warning", worst.column, text))
     return *verdict_of(
-        found, f"The largest difference falls from {fitted.gap_before.abs().max():.2f} to {left}, and {kept}."
-    ), found
+        diagnostics, f"The largest difference falls from {fitted.gap_before.abs().max():.2f} to {left}, and {kept}."
+    ), diagnostics
 
 
 def check_further_rows(
@@ -92,18 +92,18 @@ def check_further_rows(
     is_unlike = (differences.abs() > BALANCED) & noise.is_exceeded_by(differences - own[: len(differences)])
     far = fitted[is_unlike | ((differences.abs() > _IMBALANCED) & noise.is_exceeded_by(differences))]
     worst = (far if len(far) else fitted.assign(gap_after=differences)).sort_values("gap_after", key=abs).iloc[-1]
-    left, found = f"{abs(worst.gap_after):.2f} standard deviations", []
+    left, diagnostics = f"{abs(worst.gap_after):.2f} standard deviations", []
     if size < MIN_ROWS:
         text = f"The new rows have an effective sample size of {size:,.0f}, too few to check their balance."
-        found.append(Diagnostic("few_effective_rows", "warning", None, text))
+        diagnostics.append(Diagnostic("few_effective_rows", "warning", None, text))
     elif len(far):
         cause = " They are unlike the rows that the weights were fitted to: weight them afresh." * bool(is_unlike.any())
         text = (
             f"After weighting, the new rows are still {left} from the target in "
             f"{named((worst.column, worst.category))}.{cause}"
         )
-        found.append(Diagnostic("imbalance", "warning", worst.column, text))
-    return found, f"The new rows' largest difference is {left}, and their effective sample size is {size:,.0f}."
+        diagnostics.append(Diagnostic("imbalance", "warning", worst.column, text))
+    return diagnostics, f"The new rows' largest difference is {left}, and their effective sample size is {size:,.0f}."
 
 
 def _is_shifted(source: Table, targets: Targets, fitted: pd.DataFrame) -> bool:

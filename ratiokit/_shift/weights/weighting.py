@@ -80,7 +80,7 @@ class Weighting:
     def __call__(self, source: Table) -> Array:
         self.encoding.check(source)
         ratio = source.derive(self.ratio or _ones)
-        *soft, exact = (replace(each, features=each.features.within(self.ranges)) for each in self.tilts)
+        *soft, exact = (replace(tilt, features=tilt.features.within(self.ranges)) for tilt in self.tilts)
         return exact(source, source.row_weights * (soft[0](source, ratio) if soft else 1) ** self.power)
 
     @property
@@ -116,7 +116,7 @@ def fit_to_rows(
     """
     begin("Fitting the ratio")
     source, target = map(unfolded, tables)
-    at, target_at = (each.draw(estimator.max_task_rows, rng) for each in tables)
+    at, target_at = (table.draw(estimator.max_task_rows, rng) for table in tables)
     drawn = source[at]
     donors = Donors(encoding, _skipped_columns(quantities), drawn, rng)
     filled = donors.filled(drawn, rng)
@@ -181,9 +181,9 @@ def weighted_size(table: Table, weights: Array) -> float:
 def _ranges(encoding: Encoding, source: Table) -> dict[Hashable, tuple[float, float]]:
     columns = {name: source.columns[name] for name, kind in encoding.kinds.items() if kind in ("number", "date")}
     ends = {
-        name: (np.nanmin(each.values), np.nanmax(each.values))
-        for name, each in columns.items()
-        if each.kind != "category" and not each.missing.all()
+        name: (np.nanmin(column.values), np.nanmax(column.values))
+        for name, column in columns.items()
+        if column.kind != "category" and not column.missing.all()
     }
     return {name: (low - (margin := _BEYOND * float(high - low)), high + margin) for name, (low, high) in ends.items()}
 
@@ -210,8 +210,8 @@ def _skipped_columns(quantities: Quantities) -> list[Hashable]:
 
 def _scaler(quantities: Quantities, rows: Array, bound: float = np.inf) -> Scaler:
     """To about unit spread. An indicator that the rows never set is scaled as any other."""
-    found, is_share = Scaler.fit(rows), np.array([bool(category) for _, category in quantities.labels], bool)
-    return Scaler(found.center, np.where(is_share, 0.5, found.scale), bound)
+    scaler, is_share = Scaler.fit(rows), np.array([bool(category) for _, category in quantities.labels], bool)
+    return Scaler(scaler.center, np.where(is_share, 0.5, scaler.scale), bound)
 
 
 def _ridge_against_chance(rows: Array, noise: float) -> float:

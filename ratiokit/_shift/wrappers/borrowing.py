@@ -96,7 +96,7 @@ class Lender:
     def _task_distances(self, rows: Array, keeps: Array) -> Array:
         """The log of two tasks' errors on each other's rows, less that for each task's nearest other."""
         owns = self._owns[:, rows]
-        errors = np.array([self._errors(self.fit(rows, np.where(own, 1, _STRENGTHS[0])), rows) for own in keeps])
+        errors = np.array([self._errors(self.fit(rows, np.where(keep, 1, _STRENGTHS[0])), rows) for keep in keeps])
         crossed = errors @ owns.T / np.maximum(owns.sum(axis=1), 1)
         distance = np.log(crossed + crossed.T + TINIEST)
         np.fill_diagonal(distance, np.inf)

@@ -55,7 +55,7 @@ def test_rounded_values_are_no_piles():
     assert conditional_density(x, np.round(2 * (x + noise))).piles == {}
 
 
-def test_a_pile_in_a_joint_response_is_warned_of():
+def test_a_point_mass_in_a_joint_response_is_warned_of():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
-    with pytest.warns(RatioWarning, match="point mass of equal values"):
+    with pytest.warns(RatioWarning, match="has a point mass"):
         conditional_density(x, np.c_[np.maximum(noise, 0), x + noise])

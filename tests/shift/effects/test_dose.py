@@ -52,3 +52,9 @@ def test_the_verdict_says_which_doses_the_data_speak_for():
 def test_bad_input_is_named(table, at, message):
     with pytest.raises(InputError, match=message):
         dose_response(table, "dose", "y", at=at)
+
+
+def test_the_summary_names_a_column_that_reveals_the_outcome():
+    with pytest.warns(RatioWarning, match="later"):
+        curve = dose_response(TABLE.assign(later=TABLE.y + np.sin(TABLE.index) / 20), "dose", "y")
+    assert any("Suspect" in line and "later" in line for line in str(curve).splitlines())

@@ -113,12 +113,12 @@ class Estimating(ABC):
         if pooled and (per is not None or not names):
             raise InputError("pooled=True needs by= to name the columns of the groups, and takes no per=.")
         with threads(weighted.n_jobs):
-            found = mean_of(weighted.surveys, weighted.plain, column, below, groups, title + suffix)
+            mean = mean_of(weighted.surveys, weighted.plain, column, below, groups, title + suffix)
             if pooled and target is not None and weighted.encoding is not None:
                 for each in names:
                     target.column(each, "With pooled=True, by")
-                found = pooled_mean(weighted.table, target, weighted.encoding, column, names, found)
-        return weighted.noted(found)
+                mean = pooled_mean(weighted.table, target, weighted.encoding, column, names, mean)
+        return weighted.noted(mean)
 
     @diagnosed
     def total(self, values: Any, *, by: Any = None) -> TargetTotal:

@@ -51,8 +51,8 @@ def pooled_mean(
         both, values, {name: stacked_column(common_kind(name, [source, target])) for name in names}
     )
     own, other = np.split(cells.group, [len(source)])
-    encoding = encoding.with_features([each for each in encoding.features if each.name not in names])
-    rows, people = (encoding(encoding.conform(each)) for each in (source, target))
+    encoding = encoding.with_features([features for features in encoding.features if features.name not in names])
+    rows, people = (encoding(encoding.conform(table)) for table in (source, target))
     basis, sizes = _terms(rows, encoding)
     weights, n_areas = target.row_weights, cells.n_groups
     parts = blocks(len(people), _BLOCK_ROWS)

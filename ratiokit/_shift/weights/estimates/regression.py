@@ -50,15 +50,15 @@ def regression_of(
     surveys: list[Survey], name: Hashable, outcome: Column, columns: Mapping[Hashable, Column], positive: Any
 ) -> Regression:
     """Rows with a missing value take no part, but stay in the design."""
-    outcome, *others = (replace(each, values=np.asarray(each.values)) for each in (outcome, *columns.values()))
-    is_used = ~np.any([each.missing for each in (outcome, *others)], axis=0) & (np.asarray(surveys[0].shares) > 0)
+    outcome, *others = (replace(column, values=np.asarray(column.values)) for column in (outcome, *columns.values()))
+    is_used = ~np.any([column.missing for column in (outcome, *others)], axis=0) & (np.asarray(surveys[0].shares) > 0)
     if not len(at := np.flatnonzero(is_used)):
         raise InputError(f"No row has {name!r} and all of the columns.")
     is_binary = len(np.unique(outcome.values[at])) == 2 and outcome.kind != "date"
     response = Outcome.named(
         [Table({name: outcome[at]}, len(at), "table")], name, "outcome", positive, as_classes=is_binary
     )
-    terms, x, references = _terms({label: each[at] for label, each in zip(columns, others, strict=True)})
+    terms, x, references = _terms({label: column[at] for label, column in zip(columns, others, strict=True)})
     # The fit is on standardized terms, and `back` takes its coefficients to the columns' own units.
     center, scale = x.mean(axis=0), x.std(axis=0)
     back = np.r_[[np.r_[1, -center / scale]], np.c_[np.zeros(len(scale)), np.diag(1 / scale)]]
@@ -106,8 +106,8 @@ def _terms(columns: Mapping[Hashable, Column]) -> tuple[list[str], Array, list[s
             levels = set(column.used_levels)
             first, *others = [each for each in column.order if each in levels] + sorted(levels - set(column.order))
             check_limit("The regression has", len(names) + len(others), "terms", _MAX_TERMS, "Merge levels.")
-            parts += [column.values == column.levels.index(each) for each in others]
-            names, references = names + [f"{name}: {each}" for each in others], [*references, f"{name}: {first}"]
+            parts += [column.values == column.levels.index(other) for other in others]
+            names, references = names + [f"{name}: {other}" for other in others], [*references, f"{name}: {first}"]
         else:
             names, parts = [*names, str(name)], [*parts, column.values]
     x = np.column_stack(parts).astype(float)
@@ -133,5 +133,5 @@ def _fit(x: Array, y: Array, weights: Array, is_binary: bool, start: Array) -> t
         p = expit(logits := x @ theta)
         return shares @ (np.logaddexp(0, logits) - y * logits), shares * (p - y) @ x, x.T * (shares * p * (1 - p)) @ x
 
-    found, local = damped_newton(evaluate, start, _RIDGE, _TOLERANCE)
-    return found.point, y - expit(x @ found.point), local[2] * weights.sum()
+    solution, local = damped_newton(evaluate, start, _RIDGE, _TOLERANCE)
+    return solution.point, y - expit(x @ solution.point), local[2] * weights.sum()

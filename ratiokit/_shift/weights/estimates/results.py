@@ -130,11 +130,11 @@ class GroupEstimates(Estimates):
         for name in (name for name in wanted if name not in names):
             raise InputError(f"There is no group {name!r}. The groups are {listing(list(dict.fromkeys(names)), 12)}.")
         first, second = (np.eye(len(keys))[np.array(names) == each] for each in wanted)
-        found = [each.contrasted(first - second) for each in self._estimates]
+        estimates = [estimate.contrasted(first - second) for estimate in self._estimates]
         answers = keys.filter(["answer"]).head(len(first)).reset_index(drop=True)
-        pvalue = np.max([each.pvalue for each in found], axis=0)
-        title, intervals = f"{self._title}, {wanted[0]} − {wanted[1]}", [each.interval() for each in found]
-        figures = found[0].value, found[0].standard_error, intervals, {"pvalue": pvalue}
+        pvalue = np.max([estimate.pvalue for estimate in estimates], axis=0)
+        title, intervals = f"{self._title}, {wanted[0]} − {wanted[1]}", [each.interval() for each in estimates]
+        figures = estimates[0].value, estimates[0].standard_error, intervals, {"pvalue": pvalue}
         return Difference._of(
             answers, title, *figures, pvalue=nested(answers, pvalue.tolist()), diagnostics=self.diagnostics
         )

@@ -30,17 +30,17 @@ def mean_of(
     per_row = [values.values, cells.group]
     if per is not None:
         outcomes, per_row = cells.ratios(), [*per_row, per.values]
-    found = [each.means(outcomes, len(cells), *per_row) for each in surveys]
+    figures = [survey.means(outcomes, len(cells), *per_row) for survey in surveys]
     is_share = per is None and holds_shares(values)
     limits = signs_of(values) if per is None or signs_of(per)[0] == 0 else (-np.inf, np.inf)
-    intervals = [each.proportion_interval(size) if is_share else each.interval(*limits) for each, size, _ in found]
+    intervals = [each.proportion_interval(size) if is_share else each.interval(*limits) for each, size, _ in figures]
     summed, mass, rows = cell_sums(source, plain, outcomes, len(cells), *per_row)
     further = {
-        "design_effect": found[0].design_effect,
+        "design_effect": figures[0].design_effect,
         "unweighted": summed / np.where(mass != 0, mass, np.nan),
         "rows": rows.astype(int),
     }
-    pvalue, estimate = _heterogeneity(found[0], cells, is_share), found[0].estimate
+    pvalue, estimate = _heterogeneity(figures[0], cells, is_share), figures[0].estimate
     return TargetMean._of(
         cells.keys,
         title,
@@ -50,7 +50,7 @@ def mean_of(
         further,
         heterogeneity_facts(pvalue),
         heterogeneity_pvalue=pvalue,
-        _estimates=[each.estimate for each in found],
+        _estimates=[each.estimate for each in figures],
     )
 
 
@@ -59,17 +59,17 @@ def total_of(
 ) -> TargetTotal:
     """The `population`'s own error counts only as far as the weights' sum is fixed, and so does not show it."""
     cells, outcomes = cells_of(source := surveys[0].source, values, by)
-    found = [each.totals(outcomes, len(cells), values.values, cells.group) for each in surveys]
+    figures = [survey.totals(outcomes, len(cells), values.values, cells.group) for survey in surveys]
     estimates = [
-        each.transformed(population.value * each.value, population.value).allowing(
-            population=each.value * population.standard_error
+        estimate.transformed(population.value * estimate.value, population.value).allowing(
+            population=estimate.value * population.standard_error
         )
-        for each, _, _ in found
+        for estimate, _, _ in figures
     ]
     rows = cell_sums(source, None, outcomes, len(cells), values.values, cells.group)[2]
-    further = {"design_effect": found[0].design_effect, "rows": rows.astype(int)}
-    pvalue = _heterogeneity(found[0], cells, False)
-    intervals = [each.interval(*signs_of(values)) for each in estimates]
+    further = {"design_effect": figures[0].design_effect, "rows": rows.astype(int)}
+    pvalue = _heterogeneity(figures[0], cells, False)
+    intervals = [estimate.interval(*signs_of(values)) for estimate in estimates]
     return TargetTotal._of(
         cells.keys,
         title,

@@ -157,8 +157,8 @@ class Survey:
         total_width = 1 + self._root.shape[1] + 2 * width
         # A total's influence values have a mean, which a lone stratum takes out.
         is_flat = not is_centred and source.design.stratum_codes is None and source.design.replicates is None
-        own = replace(source, design=replace(source.design, strata=np.zeros(len(source), int))) if is_flat else source
-        units = Units.of([own] if target is None else [own, target], total_width)
+        table = replace(source, design=replace(source.design, strata=np.zeros(len(source), int))) if is_flat else source
+        units = Units.of([table] if target is None else [table, target], total_width)
         sums = features.unit_sums(
             source, units[0], terms, self.shares, count_factors(source), *per_row, width=total_width
         )
