@@ -16,6 +16,7 @@ from sklearn.preprocessing import scale
 import ratiokit as rk
 
 REPEATS, ALPHA = 10, 0.1
+INTERVAL_REPEATS = 40  # a mean coverage then has a standard error of under a point
 MAX_ROWS = 1800  # of a table, which is cut in three: to train a model, to be the labelled source, and to draw a target
 TARGET_ROWS = 300
 
@@ -73,7 +74,7 @@ def interval_rows() -> Iterator[list[str]]:
     tables = {"doctor's visits": example("health_population", "doctor_visits")}
     for name, (X, y) in (tables | {"diabetes": load_diabetes(return_X_y=True)}).items():
         rng, X, runs = np.random.default_rng(0), scale(X), []
-        for _ in range(REPEATS):
+        for _ in range(INTERVAL_REPEATS):
             train, source, rest = thirds(len(y), rng)
             model = Ridge().fit(X[train], y[train])
             target = drawn(rest, np.exp(0.7 * scale(model.predict(X[rest]))), rng)  # the more ill, the likelier
@@ -95,7 +96,8 @@ if __name__ == "__main__":
         share_rows(),
     )
     print_table(
-        f"Coverage and median length of {1 - ALPHA:.0%} intervals around ridge regression",
+        f"Coverage and median length of {1 - ALPHA:.0%} intervals around ridge regression, over "
+        f"{INTERVAL_REPEATS} targets",
         ["Table", "`prediction_intervals`", "Split conformal", "With logistic weights"],
         interval_rows(),
     )

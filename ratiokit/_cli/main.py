@@ -27,7 +27,7 @@ _FAMILIES = {
         "compare": "Do two tables differ, by how much, and in which columns?",
         "effect": "What did a treatment do to an outcome, among otherwise similar rows?",
         "dose": "What would an outcome be, had every row got each dose of a treatment?",
-        "explain": "How much of a change in a mean is due to a changed mix of rows?",
+        "explain": "How much of a change in a mean is due to the rows' composition?",
         "outliers": "Which new rows are unlike a reference of ordinary ones?",
         "changes": "At which rows does a series change?",
     },

@@ -62,7 +62,7 @@ def scatter(ax: Axes, x: Column, y: Column, x_label: str, y_label: str) -> None:
             shown = np.unique(category.values)
             if len(shown) <= _MAX_TICKS:
                 names = [*map(shown_levels(category).get, category.levels), MISSING]
-                axis.set_ticks(shown, [plots.literal(names[code], 16) for code in shown])
+                plots.label_levels(axis, shown, [names[code] for code in shown])
         elif column.kind == "date":
             plots.show_dates(axis)
         elif 1 < len(codes := np.unique(place[~column.missing])) <= _MAX_TICKS:

@@ -10,7 +10,7 @@ import jinja2
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from .plots import axes
+from .plots import PHONE_WIDTH, axes
 from .view import Chart, View, number
 
 _ONE_DRAWING = threading.Lock()  # Matplotlib's settings, like the warning filters, are the whole process's
@@ -18,7 +18,7 @@ _ONE_DRAWING = threading.Lock()  # Matplotlib's settings, like the warning filte
 
 def page(view: View) -> str:
     """A whole, self-contained page."""
-    return _template().render(view=view, whole=True)
+    return _template().render(view=view, whole=True, phone_width=PHONE_WIDTH)
 
 
 def fragment(view: View) -> str:
@@ -34,9 +34,10 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _image(chart: Chart) -> str:
-    figure, svg = Figure(figsize=chart.size, layout="constrained"), io.BytesIO()
-    chart.draw(axes(figure.subplots()))
+def _image(chart: Chart, width: float) -> str:
+    figure, svg = Figure(figsize=(width, chart.size[1]), layout="constrained"), io.BytesIO()
+    chart.draw(ax := axes(figure.subplots()))
+    ax.xaxis.label.set_wrap(True)
     # Text stays text, so the browser's fonts draw the scripts that Matplotlib's lack.
     with _ONE_DRAWING, warnings.catch_warnings(), rc_context({"svg.fonttype": "none", "svg.hashsalt": "ratiokit"}):
         warnings.filterwarnings("ignore", "Glyph .* missing")

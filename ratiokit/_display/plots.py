@@ -25,6 +25,10 @@ SAMPLED_ROWS = 5000  # give a steady histogram
 LABELLED_ROWS = 20  # fit on a screen
 PANELS = 4  # small charts, two abreast
 PANEL_SIZE = 3.8, 2.9
+PHONE_WIDTH = 4.6  # inches of a figure whose labels can still be read on a phone
+_NARROW_TICKS = 4  # more numbers run into each other there
+_CHARACTERS_AN_INCH = 10  # of a tick's label
+_SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right"}
 _LABELLED_BATCHES = 12  # more labels overlap
 _PLOTTED_LEVELS = 12  # more bars have no room for their labels
 
@@ -36,6 +40,8 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.5, 3.8)) -> Axes:
 
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
+    if _is_narrow(ax):
+        ax.locator_params(axis="x", nbins=_NARROW_TICKS)
     return ax
 
 
@@ -45,7 +51,16 @@ def literal(text: Any, limit: int = 36) -> str:
 
 
 def legend_above(ax: Axes) -> None:
-    ax.legend(frameon=False, fontsize="small", ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    """On a narrow figure it ends at the right, since the rows' labels may leave the axes little width."""
+    style: dict[str, Any] = {"frameon": False, "fontsize": "small", "borderaxespad": 0}
+    if _is_narrow(ax):
+        ax.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), **style)
+    else:
+        ax.legend(ncols=4, loc="lower left", bbox_to_anchor=(0, 1), **style)
+
+
+def _is_narrow(ax: Axes) -> bool:
+    return bool(ax.figure.bbox.width / ax.figure.dpi <= PHONE_WIDTH)
 
 
 def rows_size(n_rows: int) -> tuple[float, float]:
@@ -75,10 +90,18 @@ def label_rows(ax: Axes, labels: list[str]) -> Array:
     return positions
 
 
+def label_levels(axis: Axis, positions: Array, names: list[Any]) -> None:
+    """Name a category's levels along an axis, at a slant where they would run into each other."""
+    labels = [literal(name, 16) for name in names]
+    room = _CHARACTERS_AN_INCH * axis.axes.bbox.width / axis.axes.figure.dpi
+    is_crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > room
+    axis.set_ticks(positions, labels, **(_SLANTED if is_crowded else {}))
+
+
 def label_batches(ax: Axes, labels: list[str]) -> None:
     """Put some of `labels` along the horizontal axis, at positions from 0."""
-    step = -(-len(labels) // _LABELLED_BATCHES)
-    ax.set_xticks(range(0, len(labels), step), [literal(each, 24) for each in labels[::step]], rotation=30, ha="right")
+    step = -(-len(labels) // (_LABELLED_BATCHES // (1 + _is_narrow(ax))))
+    ax.set_xticks(range(0, len(labels), step), [literal(each, 24) for each in labels[::step]], **_SLANTED)
     ax.set_xlim(-0.5, len(labels) - 0.5)
 
 

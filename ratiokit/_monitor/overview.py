@@ -50,7 +50,7 @@ class Overview(Result):
     def _basis(self) -> str:
         rate = f"about {100 * self.alpha:g}% of ordinary batches fail"
         if self.n_batches:
-            return f"The limit is set by the reference's {self.n_batches:,} batches, so that {rate}."
+            return f"The reference has {self.n_batches:,} batches, and the limit is set so that {rate}."
         return f"Without groups, rows are taken as independent. If they are, {rate}; if not, far more do."
 
     def _view(self) -> View:

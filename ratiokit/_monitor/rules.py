@@ -55,7 +55,7 @@ def odd_size(reference: Reference, n_rows: int, drawn_share: float) -> str | Non
     if not reference.n_batches or fewest / _OTHER_SIZE <= n_rows <= most * _OTHER_SIZE:
         return None
     return (
-        f"number {n_rows:,}, against {' to '.join(dict.fromkeys(f'{each:,.0f}' for each in (fewest, most)))} in "
+        f"come to {n_rows:,}, against {' to '.join(dict.fromkeys(f'{each:,.0f}' for each in (fewest, most)))} in "
         "an ordinary batch"
     )
 

@@ -10,6 +10,7 @@ from .column import EXACT
 
 # So many rows at the very end are no accident: they are a scale's last point, or a cap.
 _END_ROWS, _END_SHARE = 15, 0.05
+_STANDS_OUT, _NEIGHBOURS = 3, 3  # so many times as common as each of so many next values is censoring, not chance
 _PERCENT = 99, 100  # a greatest value between these is a percentage's
 
 
@@ -31,9 +32,23 @@ class Possible:
             high = 1.0
         elif least >= 0 and _PERCENT[0] < most <= _PERCENT[1] and (not is_whole or np.sum(y == most) > 2):
             high = 100.0
-        low, high = (end if np.sum(y == end) >= enough else known for end, known in ((least, low), (most, high)))
+        censored = censored_ends(y)
+        low, high = (
+            end if end in censored or np.sum(y == end) >= enough else known
+            for end, known in ((least, low), (most, high))
+        )
         return cls(low, high, float(np.gcd.reduce(y.astype(np.int64))) if is_whole else 0.0)
 
     def nearest(self, values: Array, rounding: np.ufunc = np.rint) -> Array:
         """The possible value for each, by this `rounding`."""
         return np.clip(self.step * rounding(values / self.step) if self.step else values, self.low, self.high) + 0.0
+
+
+def censored_ends(y: Array) -> list[float]:
+    """The least and the greatest value, where it is bottom- or top-coded: far commoner than the values next to it."""
+    values, counts = np.unique(y, return_counts=True)
+    return [
+        float(end)
+        for end, inward in ((values[0], counts), (values[-1], counts[::-1]))
+        if inward[0] >= max(_END_ROWS, _STANDS_OUT * inward[1 : 1 + _NEIGHBOURS].max(initial=0))
+    ]

@@ -66,3 +66,10 @@ def test_it_fits_the_width_of_the_screen(page, report, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(report)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_phone_gets_plots_that_are_hardly_scaled_down(page, report):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(report)
+    scales = page.locator("img").evaluate_all("images => images.map(image => image.width / image.naturalWidth)")
+    assert min(scales) > 0.75

@@ -210,7 +210,7 @@ def test_a_batch_of_an_unlike_size_is_doubted_and_one_far_off_fails(shop, monito
         assert monitor.check(batch[:50]).passed
     with pytest.warns(RatioWarning, match="far larger"):
         assert monitor.check(shop(range(70, 72), seed=3)).passed
-    assert monitor.check(batch[:20]).problems == {"(rows)": "number 20, against 100 to 123 in an ordinary batch"}
+    assert monitor.check(batch[:20]).problems == {"(rows)": "come to 20, against 100 to 123 in an ordinary batch"}
 
 
 def test_a_further_column_is_noted(monitor, batch):

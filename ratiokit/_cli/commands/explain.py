@@ -21,7 +21,7 @@ def explain(
     fitting: RatioFitting = RatioFitting(),
     reading: Reading = Reading(),
 ) -> None:
-    """Split the change in a column's mean into what a changed mix of rows explains, and the rest.
+    """Split the change in a column's mean into what the rows' composition explains, and the rest.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ def explain(
     positive
         The answer whose share is wanted. By default true or 1, or the label that the other negates.
     weight_name
-        The name of the column that --output adds to the earlier rows: weights that give them the later mix.
+        The name of the column that --output adds to the earlier rows: weights for the later composition.
     """
     job = Job([before, after], reading, outputs, width=Width(fitting))
     job.add_columns(job.files[0], [weight_name], "--weight-name")

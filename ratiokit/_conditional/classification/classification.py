@@ -88,7 +88,7 @@ class Classification(Result):
             {
                 "class": self.classes[self.estimator._present].astype(str),
                 "share": prior,
-                "found": shares @ (targets * called) / np.where(prior > 0, prior, np.nan),
+                "recall": shares @ (targets * called) / np.where(prior > 0, prior, np.nan),
             }
         )
         return View(
@@ -98,7 +98,9 @@ class Classification(Result):
             facts={"Rows": f"{self.n_rows:,}"} | column_facts(self.columns, self.left_out),
             sections=[
                 Section(
-                    "Classes", "Each one's share of the rows, and the share of its rows that are found.", table.round(3)
+                    "Classes",
+                    "Each one's share of the rows, and the share of its rows that are classified correctly.",
+                    table.round(3),
                 ),
                 Section("Reliability", charts=[Chart(self.plot, (4.6, 4.4))]),
             ],

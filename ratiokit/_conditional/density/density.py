@@ -95,7 +95,7 @@ class ConditionalDensity(Result):
         return float(self.logpdf(X, y).mean())
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the density along the input that matters most, with the others at a typical row.
+        """Draw the density along the input most related to the response, with the others at a typical row.
 
         For a response of several columns, draw samples of the first two beside the data.
         """
@@ -108,8 +108,7 @@ class ConditionalDensity(Result):
             plot_samples(ax, self.estimator._mixture, X, y)
             ax.set(xlabel=names[0], ylabel=names[1])
         else:
-            leading = int(np.argmax([self.estimator._relevance[at].max() for at in self._encoding.positions]))
-            plot_slices(ax, self.estimator._mixture, self._encoding, leading, X, y[:, 0])
+            plot_slices(ax, self.estimator._mixture, self._encoding, X, y[:, 0])
             ax.set_ylabel(names[0])
         plots.legend_above(ax)
         return ax

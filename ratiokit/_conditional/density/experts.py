@@ -17,7 +17,7 @@ from ratiokit._core.scaling import clip
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
 from ratiokit._tables import Sample
-from ratiokit._tables.possible import Possible
+from ratiokit._tables.possible import Possible, censored_ends
 from .base import DensityEstimator
 from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
@@ -127,14 +127,15 @@ class BlendedDensity(DensityEstimator):
 
         Whole numbers are first spread evenly over what rounds to them (Machado and Santos Silva, 2005).
         """
-        points, half = point_masses_of(y, () if possible.step else (possible.low, possible.high)), possible.step / 2
+        points = point_masses_of(y, censored_ends(y) if possible.step else (possible.low, possible.high))
+        half = possible.step / 2
         self._point_masses = {value: float(np.average(y == value, weights=rows.weights)) for value in points.tolist()}
         is_rest = ~np.isin(y, points)
         probabilities, log_loss = _point_probabilities(
             rows, np.where(is_rest, len(points), np.searchsorted(points, y)), len(points), rng
         )
         if not is_rest.any():
-            self._weights, self._relevance = dict[str, float](), np.ones(rows.rows.shape[1])
+            self._weights = dict[str, float]()
             self._log_likelihood = -log_loss
             return PointMassMixture(points, probabilities, None, Support(), (np.nan, np.nan))
         share, rows, y = np.average(is_rest, weights=rows.weights), rows[is_rest], y[is_rest]
@@ -157,7 +158,7 @@ class BlendedDensity(DensityEstimator):
         data = replace(
             data, y=clip(data.y, _WILD), others=(clip(data.others[0]), clip(data.others[1], _WILD), data.others[2])
         )
-        jobs, self._relevance = _expert_jobs(data, generator(self.random_state))
+        jobs = _expert_jobs(data, generator(self.random_state))
         experts, logs = zip(*in_threads(call, jobs.values()), strict=True)
         held_out = np.transpose(logs)
         counts = data.shares[:TUNING_ROWS] / data.shares[:TUNING_ROWS].mean()
@@ -185,10 +186,8 @@ def _certain(rows: Array) -> Array:
     return np.ones((len(rows), 1))
 
 
-def _expert_jobs(
-    data: Training, rng: np.random.Generator
-) -> tuple[dict[str, Callable[[], tuple[Expert, Array]]], Array]:
-    """By its name, the job that gives each expert and its held-out logs; and each input's relevance."""
+def _expert_jobs(data: Training, rng: np.random.Generator) -> dict[str, Callable[[], tuple[Expert, Array]]]:
+    """By its name, the job that gives each expert and its held-out log-densities."""
     rows = clip(data.inputs)
     others = [Examples(data.others[0], weights=data.others[2], y=y) for y in data.others[1].T]
     fits = in_threads(
@@ -209,7 +208,7 @@ def _expert_jobs(
         "trend and spread, LSCDE": lambda: standard.kernels(_unit(spread_scales), _ON_STANDARD),
         "trend, LSCDE": lambda: detrended.kernels(_unit(spread_scales), _ON_DETRENDED),
         "LSCDE": lambda: plain.kernels(_unit(either), _ON_PLAIN),
-    }, either
+    }
 
 
 def _unit(scales: Array) -> Array:

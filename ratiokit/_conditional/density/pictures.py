@@ -3,6 +3,7 @@
 import numpy as np
 
 from ratiokit._core import TINIEST, Array, generator
+from ratiokit._core.ranks import orthonormal_ranks, orthonormalised
 from ratiokit._core.scaling import standardized
 from ratiokit._display import Axes, plots
 from ratiokit._tables import Encoding
@@ -11,6 +12,7 @@ from .mixture import Mixture
 from .restricted import Restricted
 
 _STEPS, _MAX_CATEGORIES = 60, 10  # a smooth picture, and labels that fit
+_RANK_FUNCTIONS = 4  # of a column: they see a trend, a spread and a bend
 
 
 def plot_samples(ax: Axes, mixture: Mixture | Restricted, X: Array, y: Array) -> None:
@@ -19,8 +21,9 @@ def plot_samples(ax: Axes, mixture: Mixture | Restricted, X: Array, y: Array) ->
         plots.dots(ax, values[:, 0], values[:, 1], color, label)
 
 
-def plot_slices(ax: Axes, mixture: Mixture | Restricted, encoding: Encoding, column: int, X: Array, y: Array) -> None:
-    """The density along one of the encoding's columns, with the others at a typical row."""
+def plot_slices(ax: Axes, mixture: Mixture | Restricted, encoding: Encoding, X: Array, y: Array) -> None:
+    """The density along the leading column of the encoding, with the others at a typical row."""
+    column = _leading_column(encoding, X, y)
     source, at, scaled = encoding.features[column], encoding.positions[column], standardized(X)
     typical = X[[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]]
     effects = [place for place, label in zip(at, source.labels, strict=True) if label == EFFECT]
@@ -35,7 +38,7 @@ def plot_slices(ax: Axes, mixture: Mixture | Restricted, encoding: Encoding, col
         places[shown] = steps
         along = places[codes.ravel()] + generator(0).uniform(-0.3, 0.3, len(X))
         names = [_category(source.labels, each) for each in patterns[shown]]
-        ax.set_xticks(steps, [plots.literal(name, 80 // len(names)) for name in names])
+        plots.label_levels(ax.xaxis, steps, names)
     else:
         along, grid = X[:, at[0]], np.repeat(typical, _STEPS, axis=0)
         grid[:, at[0]] = steps = np.linspace(*_ends(along), _STEPS)
@@ -46,6 +49,16 @@ def plot_slices(ax: Axes, mixture: Mixture | Restricted, encoding: Encoding, col
     name = source.name if isinstance(source.name, str) else f"input {source.name}"
     name += ": length, standardised" * (source.kind == "text") + ": level effect" * bool(effects)
     ax.set_xlabel(plots.literal(name) + ", with the other inputs at a typical row" * (len(encoding.features) > 1))
+
+
+def _leading_column(encoding: Encoding, X: Array, y: Array) -> int:
+    """The one with the greatest χ² against the response, less twice its degrees of freedom, as in AIC."""
+    response = orthonormal_ranks(y, _RANK_FUNCTIONS)
+    bases = [
+        orthonormalised(np.hstack([orthonormal_ranks(X[:, at], _RANK_FUNCTIONS) for at in block]))[0]
+        for block in encoding.positions
+    ]
+    return int(np.argmax([np.sum((basis.T @ response) ** 2 / len(y) - 2) for basis in bases]))
 
 
 def _category(labels: list[str], features: Array) -> str:

@@ -100,13 +100,13 @@ class Learned:
             _VALIDATION_ROWS,
             rng,
         )
-        unit, mass = pool.units[0], pool.mass[0]
+        pooled_at, mass = pool.units[0], pool.mass[0]
         link: Basis
         loss: StackLoss
         if n_classes:
             totals, shares = np.bincount(y, weights), np.zeros((len(pool), n_classes))
             own = weights * (totals / np.bincount(y[validation], weights[validation]))[y] / totals.sum()
-            np.add.at(shares, (unit, y[validation]), own[validation])
+            np.add.at(shares, (pooled_at, y[validation]), own[validation])
             loss = class_loss(shares * effective_size(shares.sum(axis=1)))
             link = loss.probabilities
         else:
@@ -122,7 +122,7 @@ class Learned:
             return Examples(scaler(rows[at]), weights=weights[at] / weights.mean(), y=y[at], n_classes=n_classes)
 
         stack = stacked(MemberFitter(scaler(pool.rows[:, :-1]), loss, rng, groups=pool.groups), further)
-        learned = cls(scaler, stack.pruned(), link, link(stack.held_out)[unit])
+        learned = cls(scaler, stack.pruned(), link, link(stack.held_out)[pooled_at])
         held_out = np.concatenate(
             [learned.held_out, *(learned(rows[others[at]]) for at in blocks(len(others), _VALIDATION_ROWS))]
         )

@@ -110,6 +110,7 @@ class Clustering(Result):
             "",
             table.assign(**{"stands out by": table.cluster.map(marks).fillna("")}),
             [Chart(self.plot, (7.5, 4.5))],
+            widest=80,
         )
         facts = {
             "Rows": f"{len(self.labels):,}",

@@ -105,8 +105,9 @@ class PredictionIntervals(Result):
             short, median, long = map(number, np.quantile(lengths, [0.1, 0.5, 0.9]))
             facts["Length"] = f"median {median}; eight in ten of the finite ones are from {short} to {long}"
         if self.n_infinite:
-            headline += f", of which {self.n_infinite:,} {'is' if self.n_infinite == 1 else 'are'} infinite"
-        facts["Infinite"] = f"{counted(self.n_infinite, 'row')} outside the source's support"
+            extent = "infinite" if len(lengths) < len(self.low) else "as wide as the response's range"
+            headline += f", of which {self.n_infinite:,} {'is' if self.n_infinite == 1 else 'are'} {extent}"
+        facts["No support"] = f"{counted(self.n_infinite, 'row')} beyond the source"
         text = f"They hold {self._level} of the target's responses on average, and not for each kind of row."
         chart = Section("The intervals", charts=[Chart(self.plot)])
         own = View("Prediction intervals", headline, f"{text} {ASSUMPTION}", facts=facts, sections=[chart])

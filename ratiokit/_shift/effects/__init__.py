@@ -1,4 +1,4 @@
-"""Groups of rows, compared as if they had the same mix: what a treatment or a dose did, and why a mean moved."""
+"""Groups of rows, compared as if they had the same covariates: what a treatment or dose did, and why a mean moved."""
 
 from .change import ExplainedChange, explain_change
 from .dose import DoseResponse, dose_response

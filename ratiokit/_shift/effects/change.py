@@ -52,9 +52,9 @@ class ExplainedChange(Segmented):
     change : float
         The later mean less the earlier one, which is `composition` + `remainder`.
     composition : float
-        How far the mean would have moved had only the mix of rows changed.
+        How far the mean would have moved had only the distribution of the other columns changed.
     remainder : float
-        The change among like rows, averaged over the later mix. It includes any change of mix that the columns miss.
+        The change among comparable rows, averaged over the later table. It includes composition that no column shows.
     change_interval, composition_interval, remainder_interval : (float, float)
         95% intervals.
     change_standard_error, composition_standard_error, remainder_standard_error : float
@@ -67,7 +67,7 @@ class ExplainedChange(Segmented):
         Whether the earlier rows cover the later ones. It is also fragile if nearly all of a table have one value.
     reason : str
     weights : array
-        One for each earlier row, with mean 1. They give those rows the later mix.
+        One for each earlier row, with mean 1. They give those rows the later table's composition.
     balance : DataFrame
         For each ``column`` and ``category`` ("" for a number): its mean or share ``before``, ``after`` and
         ``before_weighted``; and the later table's distance from the earlier one in standard deviations, without the
@@ -111,7 +111,7 @@ class ExplainedChange(Segmented):
         if len(parts) > _PLOTTED_PARTS:
             names[_PLOTTED_PARTS - 1 :] = [counted(len(parts) - _PLOTTED_PARTS + 1, "other column")]
             parts[_PLOTTED_PARTS - 1 :] = [sum(parts[_PLOTTED_PARTS - 1 :])]
-        rows = plots.label_rows(ax, [*names, "mix of rows", "remainder", "whole change"])
+        rows = plots.label_rows(ax, [*names, "composition", "remainder", "whole change"])
         starts = np.r_[np.cumsum(parts) - parts, 0, self.composition, 0]
         lengths = np.r_[parts, self.composition, self.remainder, self.change]
         colors = [(plots.BLUE, 0.5)] * len(parts) + [plots.BLUE, plots.ORANGE, plots.GREY]
@@ -132,22 +132,22 @@ class ExplainedChange(Segmented):
         return plots.rows_size(min(len(self.column_parts), _PLOTTED_PARTS) + 4)
 
     def _view(self) -> View:
-        headline = f"of {number(self.change)}, the mix of rows accounts for {number(self.composition)}"
+        headline = f"of {number(self.change)}, composition accounts for {number(self.composition)}"
         explanation = (
-            f"T{self._measure[1:]} went from {number(self.before_mean)} to {number(self.after_mean)}. Had only the mix "
-            f"of rows changed, it would be {number(self.before_mean + self.composition)}. The remainder is the change "
-            "among like rows, with any change of mix that the columns miss."
+            f"T{self._measure[1:]} went from {number(self.before_mean)} to {number(self.after_mean)}. Had only the "
+            f"composition of the rows changed, it would be {number(self.before_mean + self.composition)}. The "
+            "remainder is the change among comparable rows, with any composition that the columns miss."
         )
         facts = {
             "Change": with_interval(self.change, self.change_interval),
-            "Mix of rows": with_interval(self.composition, self.composition_interval),
+            "Composition": with_interval(self.composition, self.composition_interval),
             "Remainder": with_interval(self.remainder, self.remainder_interval),
             "Verdict": f"{self.verdict}. {self.reason}",
             **self._facts,
         }
         parts = pd.DataFrame({"column": map(str, self.column_parts), "part": self.column_parts.values()})
-        title = "Each column's part of the mix (correlated columns share it by a convention)"
-        text = "The parts add up to the mix. Black lines are 95% intervals."
+        title = "Each column's part of the composition (Shapley values)"
+        text = "The parts add up to the composition, which correlated columns share. Black lines are 95% intervals."
         sections = [
             Section(title, text, parts, [Chart(self.plot, self._plot_size)], summary_rows=_SUMMARISED_PARTS),
             *self._segment_sections("remainder"),
@@ -176,7 +176,7 @@ def explain_change(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> ExplainedChange:
-    """Split the change in a column's mean into what a changed mix of rows explains, and the rest.
+    """Split the change in a column's mean into what the rows' composition explains, and the rest.
 
     It estimates the mean that the later rows would have had under the earlier relation between the columns and the
     values, as `treatment_effect` does with `after` for the treated arm. `composition` is the way from the earlier

@@ -130,8 +130,8 @@ class DoseResponse(Result):
     def _view(self) -> View:
         (first, last), (dose, measure) = (np.argmin(self.doses), np.argmax(self.doses)), self._names
         headline = (
-            f"from {number(self.estimate[first])} at {number(self.doses[first])} to {number(self.estimate[last])} "
-            f"at {number(self.doses[last])}"
+            f"{number(self.estimate[first])} at a dose of {number(self.doses[first])}, and "
+            f"{number(self.estimate[last])} at {number(self.doses[last])}"
         )
         explanation = f"This is {measure} had every row got each value of {dose}. {no_confounding('dose')}"
         table = self._table().rename(columns={"standard_error": "standard error"})

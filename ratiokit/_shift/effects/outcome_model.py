@@ -95,7 +95,7 @@ class OutcomeModel:
 
 
 def _levels(arms: Arms) -> Array:
-    """Each arm's mean at the whole table's mix, by a ridge regression within the arms.
+    """Each arm's mean over the whole table, by a ridge regression within the arms.
 
     The models shrink the difference between the arms toward that between these. From plain means, they would shrink it
     toward the plain difference, which is the very bias to be removed.

@@ -1,4 +1,4 @@
-"""Each column's part in a change of mix."""
+"""Each column's part in a change of composition."""
 
 from collections.abc import Hashable
 

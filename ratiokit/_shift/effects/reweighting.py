@@ -1,4 +1,4 @@
-"""Weights that give each arm a population's mix, and whether the arms have the rows for that."""
+"""Weights that give each arm a population's covariates, and whether the arms have the rows for that."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace

@@ -62,7 +62,7 @@ class TreatmentEffect(Segmented):
     positive
         Of two answers, the one whose share is the outcome. None for numbers.
     weights : array
-        One for each row, with mean 1 in each arm. They give every arm the population's mix. A row without an
+        One for each row, with mean 1 in each arm. They make every arm resemble the population. A row without an
         outcome has 0.
     overlap : array of bool
         For each row, whether every arm is common among rows like it: at least a fifth as common as in the table.
@@ -166,7 +166,7 @@ class TreatmentEffect(Segmented):
         )
 
     def _view(self) -> View:
-        word, whom, sections = _WORDS[self.scale], _WHOM[self.estimand], []
+        title, word, whom = f"Effect of {self._treatment}", _WORDS[self.scale], _WHOM[self.estimand]
         facts = {"Verdict": f"{self.verdict}. {self.reason}"}
         if self._has_many_arms:
             headline, effects = f"{len(self.estimate)} arms against {self.control}", None
@@ -184,10 +184,8 @@ class TreatmentEffect(Segmented):
             ]
             effects = pd.DataFrame(rows, columns=["arm", "mean", word, "low", "high", "plain difference", "robustness"])
         else:
-            headline = (
-                f"{self.treated} against {self.control}, "
-                f"{f'{word} ' * (self.scale != 'difference')}{with_interval(self.estimate, self.interval)}"
-            )
+            title += f" ({self.treated} against {self.control})"
+            headline = f"{word} " * (self.scale != "difference") + with_interval(self.estimate, self.interval)
             explanation = (
                 f"On {whom}, treatment takes {self._measure} from {number(self.control_mean)} to "
                 f"{number(self.treated_mean)}."
@@ -218,7 +216,7 @@ class TreatmentEffect(Segmented):
                 Section("Overlap", text, charts=[Chart(self._plot_propensities, (7.5, 2.6))]),
             ]
         facts |= self._facts
-        view = View(f"Effect of {self._treatment}", headline, explanation, facts=facts, sections=sections)
+        view = View(title, headline, explanation, facts=facts, sections=sections)
         return adjusted_view(view, self.verdict, self.diagnostics, self.revealing, self.columns, self.left_out)
 
     def _subgroup_sections(self, word: str) -> list[Section]:

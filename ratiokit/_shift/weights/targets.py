@@ -172,7 +172,8 @@ def _balanced_levels(encoding: Encoding, size: float) -> tuple[Encoding, list[Di
         spread = np.sqrt(np.average(effects.values[0, -1] ** 2, weights=effects.rows) / effects.reliability)
         if (share := effects.rows @ is_rare / size) * min(spread, 1) > _NOTABLE_BIAS:
             message = (
-                f"The mix of {each.name!r} differs, and {is_rare.sum():,} of its levels, with {share:.0%} of the rows, "
+                f"The shares of {each.name!r} differ, and {is_rare.sum():,} of its levels, with {share:.0%} "
+                "of the rows, "
                 "are too rare to balance. Use a coarser column, or if they are clusters, name them as groups."
             )
             diagnostics.append(Diagnostic("rare_levels", "warning", each.name, message))

@@ -58,3 +58,12 @@ def test_prediction_intervals_hold_only_what_is_possible(y):
     assert found.low.min() >= 0
     assert np.mean((found.low <= y[NEW]) & (y[NEW] <= found.high)) > 0.87
     assert (found.low % 1 == 0).all() == (y is COUNTS)
+
+
+@pytest.mark.parametrize("rounding", [np.round, np.positive])
+def test_a_top_coded_amount_has_a_point_mass_at_its_cap_and_nothing_above(rounding):
+    capped = np.minimum(rounding(1000 * AMOUNTS), 14_000)  # about 3% of the rows
+    found = rk.conditional_density(X, capped)
+    assert list(found.piles) == [14_000]
+    assert found.quantile([[3.0]], 0.95) == 14_000
+    assert found.pdf([[2.0]], 14_000) == pytest.approx(lognorm.sf(14, 1, scale=np.exp(2)), abs=0.08)

@@ -138,3 +138,10 @@ def test_the_width_follows_a_spread_that_depends_on_one_of_many_inputs():
     found = conditional_density(X, X[:, 0] + np.exp(X[:, 1]) * noise)
     widths = np.diff(found.quantile(np.outer([-1.5, 0, 1.5], np.eye(5)[1]), [0.16, 0.84]))[:, 0]
     np.testing.assert_allclose(widths, 2 * np.exp([-1.5, 0, 1.5]), rtol=0.25)
+
+
+def test_the_plot_follows_the_input_most_related_to_the_response():
+    strong, size, first, second, noise = np.random.default_rng(0).normal(size=(5, 600))
+    inputs = {"rooms": size + first / 10, "people": size + second / 10, "income": strong}
+    found = conditional_density(inputs, strong + 3 * (inputs["rooms"] - inputs["people"]) + noise / 3)
+    assert found.plot(Figure().subplots()).get_xlabel().startswith("income")

@@ -43,7 +43,7 @@ def test_a_trial_with_no_other_column_is_welch_s_test():
     found = treatment_effect(TABLE[["took", "y"]], "took", "y")
     usual = ttest_ind(TABLE.y[TOOK], TABLE.y[~TOOK], equal_var=False).confidence_interval()
     assert found.interval == pytest.approx(usual, abs=0.002)
-    assert repr(found).startswith("Effect of took: True against False")
+    assert repr(found).startswith("Effect of took (True against False): ")
     assert found.segments() == []
 
 
