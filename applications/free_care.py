@@ -44,7 +44,7 @@ ax.legend(frameon=False, loc="lower right")
 # %%
 # A hidden cause
 # --------------
-# Without the two columns that drove the choice, much of the bias stays. The verdict cannot tell: it judges overlap.
+# Without the two columns that drove the choice, much of the bias stays. The verdict cannot tell: it checks overlap.
 blind = rk.treatment_effect(chosen, "free_care", "doctor_visits", columns=["health"])
 print(f"Adjusted for self-rated health alone: {blind.estimate:.2f}, with the verdict {blind.verdict!r}")
 plt.show()

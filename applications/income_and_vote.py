@@ -28,7 +28,7 @@ print(f"Of {background.change:.3f}, background accounts for {background.composit
 # With their opinions
 # -------------------
 # The answer depends on which rows count as alike. Opinions may themselves follow from income, so their parts
-# describe the gap, and do not show its cause.
+# describe the difference, and do not show its cause.
 found = rk.explain_change(poorer, richer, "vote")
 print(found)
 found.plot()

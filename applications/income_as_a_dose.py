@@ -1,5 +1,5 @@
 """
-The vote at each income, among like voters
+The vote at each income, among comparable voters
 ==========================================
 
 Richer voters are also better educated, and live in other places. ``dose_response`` gives the share who would have voted

@@ -2,7 +2,7 @@
 The quarters of a financial crisis
 ==================================
 
-Outliers are judged against rows known to be ordinary. Here those are the calm quarters of the US economy from
+Outliers are scored against rows known to be ordinary. Here those are the calm quarters of the US economy from
 1984 to 2004, and the new rows are the quarters from 2005 to 2009.
 
 Neighbouring quarters are not independent draws, so the p-values are a guide and no guarantee.

@@ -37,8 +37,8 @@ rows = town(0.8)
 found = rk.class_shares(poll[questions], poll.vote, rows[questions])
 print(found)
 
-chances = model.predict_proba(rows[questions])
-for name, each in {"as trained": chances, "adjusted": found.adjust(chances)}.items():
+probabilities = model.predict_proba(rows[questions])
+for name, each in {"as trained": probabilities, "adjusted": found.adjust(probabilities)}.items():
     print(f"Accuracy in the town, {name}: {np.mean(model.classes_[each.argmax(axis=1)] == rows.vote):.1%}")
 
 # %%

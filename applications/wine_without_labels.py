@@ -3,7 +3,7 @@ Three cultivars, without their labels
 =====================================
 
 Clustering sees only the 13 measurements of each wine in the UCI table that scikit-learn ships. The cultivars
-are kept back to judge it. They form round groups, which suit k-means. Two simulated rings do not.
+are kept back to check it. They form round groups, which suit k-means. Two simulated rings do not.
 """
 
 # %%
