@@ -16,6 +16,14 @@ def rng():
     return np.random.default_rng(0)
 
 
+def test_a_point_mass_is_not_moved_onto_a_near_neighbour_in_one_table_alone(rng):
+    prices = [np.minimum(rng.lognormal(12.5, 0.6, 1500).round(-4), 490_000) for _ in "ab"]
+    for table, near in zip(prices, ([500_000], [500_000, 499_900]), strict=True):
+        table[table == 490_000] = 500_001
+        table[: len(near)] = near
+    assert rk.divergence(*({"price": np.log(table)} for table in prices), kind="kl").estimate < 0.01
+
+
 @pytest.mark.parametrize(
     "rounded", [lambda rate: rate.astype("float32"), lambda rate: rate + 0.7 - 0.7], ids=["single", "sums"]
 )
