@@ -8,34 +8,32 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-from ratiokit._conditional.classification import classify
-from ratiokit._core import Array, Seed, generator, in_threads, note, with_options
+from ratiokit._core import TINIEST, Array, Seed, generator, in_threads, note, with_options
 from ratiokit._core.bases import Basis, Chain, projected
 from ratiokit._core.floats import log_sum_exp
 from ratiokit._core.samples import WeightedRows, distinct_rows, draw, group_codes
 from ratiokit._core.scaling import clip
+from ratiokit._core.stack import Learned
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Trend
-from ratiokit._tables import Sample
 from ratiokit._tables.possible import Possible, censored_ends
 from .base import DensityEstimator
 from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
 from .point_masses import PointMassMixture, point_masses_of
 from .restricted import Restricted
-from .standardiser import Standardiser, fit_standardiser
+from .standardiser import Standardiser, Trends, fit_standardiser
 from .support import Support
 from .training import Training
 
 _N_CENTERS = 120  # of each LSCDE
-_WIDTHS = np.geomspace(0.7, 0.06, 8)  # of a bump, in standard deviations of the residual
+_WIDTHS = np.geomspace(0.7, 0.06, 8)  # of a component, in standard deviations of the residual
 _PENALTIES = np.array([0.3, 0.01])  # firm and light
 _LEAST_WEIGHT = 0.01  # a smaller one is not worth its time in prediction
 # Standard deviations. A response beyond is clipped, or it alone would set the trend and spread.
 _WILD = 50.0
 # The inputs' bandwidths at each stage. The more that trend and spread have taken out, the less is local.
 _ON_STANDARD, _ON_DETRENDED, _ON_PLAIN = [30, 1, 0.4], [0.5, 0.2, 0.1], [0.5, 0.25, 0.12]
-_CLASSIFIED_ROWS = 100_000  # for the point masses' probabilities; each costs a kernel on every centre
 _WIDTH_TOLERANCE = 0.01  # which costs a ten-thousandth of a nat
 
 
@@ -45,9 +43,9 @@ class _Placer:
     gate: Gate | None = None
     scales: Array | None = None
 
-    def __call__(self, rows: Array) -> Placement:
+    def __call__(self, rows: Array, trends: Trends) -> Placement:
         rows = clip(rows)
-        location, scale = np.array([column(rows) for column in self.columns]).transpose(1, 2, 0)
+        location, scale = np.array([column(rows, trends) for column in self.columns]).transpose(1, 2, 0)
         return Placement(
             location, scale, np.zeros((len(rows), 1)) if self.gate is None else self.gate(rows * self.scales)
         )
@@ -68,7 +66,7 @@ class _Residuals:
         self._charge = log_volume + sum(column.optimism for column in columns)
 
     def parametric(self, freedom: float) -> tuple[Expert, Array]:
-        """A single bump at 0, of the width that is most likely."""
+        """A single component at 0, of the width that is most likely."""
         e, shares = self._e[:TUNING_ROWS], self._data.shares[:TUNING_ROWS]
 
         def expert(width: float) -> Expert:
@@ -176,10 +174,10 @@ def _point_probabilities(
     """Of each of `count` point masses and then of the rest, given the inputs; and their held-out log-loss."""
     if not count:
         return _certain, 0.0
-    part = rows[at := np.union1d(draw(len(labels), _CLASSIFIED_ROWS, rng), np.unique(labels, return_index=True)[1])]
-    sample = Sample(part.rows, weight=part.weights, groups=part.groups)
-    result = classify(sample, labels[at], columns=range(part.rows.shape[1]), random_state=rng)
-    return Chain(result.predict_proba, projected(np.eye(len(result.classes), count + 1))), result.log_loss
+    n_classes = int(labels.max()) + 1  # there may be no rest
+    learned = Learned.fit(rows.rows, labels, rng, n_classes=n_classes, weights=rows.weights, groups=rows.groups)
+    log_loss = -rows.shares @ np.log(np.maximum(learned.held_out[np.arange(len(labels)), labels], TINIEST))
+    return Chain(learned, projected(np.eye(n_classes, count + 1))), float(log_loss)
 
 
 def _certain(rows: Array) -> Array:

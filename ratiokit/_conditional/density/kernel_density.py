@@ -17,12 +17,12 @@ from ratiokit._core.spectrum import ridge_solve
 TUNING_ROWS = 1000  # each setting is refitted in every fold
 # No held-out row counts as less likely than this, in standard units, so that one stray cannot decide.
 _LEAST_LOG_DENSITY = -8.0
-_LEAST_SUM = 1e-200  # far above TINIEST, so that a row which no bump reaches is unlikely
+_LEAST_SUM = 1e-200  # far above TINIEST, so that a row which no component reaches is unlikely
 
 
 @dataclass(frozen=True)
 class Gate:
-    """The log weight αₗ k(x, uₗ) / Σ of each bump. In logs, it is defined however far x is from the centres."""
+    """The log weight αₗ k(x, uₗ) / Σ of each component. In logs, it is defined however far x is from the centres."""
 
     kernel: GaussianKernel
     log_alpha: Array

@@ -13,6 +13,7 @@ from ratiokit._ratios.base.tuning import Variant, check_centers, given_centers, 
 from .base import DensityEstimator
 from .kernel_density import TUNING_ROWS, Gate, KernelDensity
 from .mixture import Expert, Mixture, Placement
+from .standardiser import Trends
 from .training import Training
 
 _N_CENTERS = 150  # each setting solves for them in every fold
@@ -105,7 +106,7 @@ class LSCDE(DensityEstimator):
         return Mixture(experts, np.array([1 - _BASE_WEIGHT, _BASE_WEIGHT]), *data.scalers)
 
 
-def _unmoved(width: int, gate: Gate | None, rows: Array) -> Placement:
-    """Bumps that stay where they are, whatever the inputs."""
+def _unmoved(width: int, gate: Gate | None, rows: Array, _: Trends) -> Placement:
+    """Components that stay where they are, whatever the inputs."""
     size = len(rows), width
     return Placement(np.zeros(size), np.ones(size), np.zeros((len(rows), 1)) if gate is None else gate(rows))

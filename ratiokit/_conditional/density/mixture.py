@@ -1,7 +1,8 @@
-"""A conditional density as a mixture of bumps, from which everything else about it follows."""
+"""A conditional density as a mixture of components, from which everything else about it follows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from ratiokit._core.checks import as_numbers
 from ratiokit._core.floats import log_sum_exp
 from ratiokit._core.kernels import GaussianKernel
 from ratiokit._core.scaling import Scaler
+from .standardiser import Trends
 
-_BLOCK_ROWS = 1024  # times the bumps, they stay in cache
+_BLOCK_ROWS = 1024  # times the components, they stay in cache
 _MARGIN = 1e-6  # keeps a root strictly inside its bracket
 _LEVELS = 1e-300, 1 - 1e-16  # that have a finite normal score
 _TOLERANCE = 1e-9  # of the normal score of a quantile's probability
@@ -22,21 +24,25 @@ _TOLERANCE = 1e-9  # of the normal score of a quantile's probability
 
 @dataclass(frozen=True)
 class Placement:
-    """Some rows' `location` and `scale` for each response column, and the log weight of each bump."""
+    """Some rows' `location` and `scale` for each response column, and the log weight of each component."""
 
     location: Array
     scale: Array
     log_weights: Array
 
+    @cached_property
+    def weights(self) -> Array:
+        return np.exp(self.log_weights)
+
 
 @dataclass(frozen=True)
 class Expert:
-    """y = location(x) + scale(x) · (e @ shape), where e is one of the bumps at `means`, of this `width`.
+    """y = location(x) + scale(x) · (e @ shape), where e is one of the components at `means`, of this `width`.
 
-    Bumps are Gaussian, or, with finite `freedom`, Student's t in each column.
+    Components are Gaussian, or, with finite `freedom`, Student's t in each column.
     """
 
-    place: Callable[[Array], Placement]
+    place: Callable[[Array, Trends], Placement]
     shape: Array
     means: Array
     width: float
@@ -49,8 +55,8 @@ class Expert:
         else:
             v = self.freedom
             constant = gammaln((v + 1) / 2) - gammaln(v / 2) - np.log(v * np.pi) / 2
-            bumps = constant - (v + 1) / 2 * np.log1p(((e[:, None] - self.means) / self.width) ** 2 / v)
-            logs = log_sum_exp(log_weights + bumps.sum(axis=2))
+            components = constant - (v + 1) / 2 * np.log1p(((e[:, None] - self.means) / self.width) ** 2 / v)
+            logs = log_sum_exp(log_weights + components.sum(axis=2))
         return logs - e.shape[1] * np.log(self.width)
 
     def logpdf(self, at: Placement, y: Array) -> Array:
@@ -60,26 +66,29 @@ class Expert:
     def cdf(self, at: Placement, y: Array, rows: Array) -> Array:
         e = (y - at.location[rows, 0]) / at.scale[rows, 0] / self.shape[0, 0]
         z = (e[:, None] - self.means[:, 0]) / self.width
-        return (np.exp(at.log_weights[rows]) * (ndtr(z) if np.isinf(self.freedom) else stdtr(self.freedom, z))).sum(
-            axis=1
-        )
+        return np.einsum("ij,ij->i", at.weights[rows], ndtr(z) if np.isinf(self.freedom) else stdtr(self.freedom, z))
 
     def standard_quantile(self, q: Array) -> Array:
         return ndtri(q) if np.isinf(self.freedom) else stdtrit(self.freedom, q)
 
     def bracket(self, at: Placement, q: Array) -> Array:
-        """The lowest and the highest of the bumps' own quantiles, between which the mixture's must lie."""
+        """The lowest and the highest of the components' own quantiles, between which the mixture's must lie."""
         z = self.width * self.standard_quantile(q)
         ends = np.array([[self.means.min() - _MARGIN], [self.means.max() + _MARGIN]]) + z
+        if len(self.means) > 1 and np.isinf(self.freedom):
+            # Cantelli's inequality is often tighter: μ − σ √((1 − q) / q) ≤ quantile ≤ μ + σ √(q / (1 − q)).
+            mean, square = (at.weights @ np.c_[self.means, self.means**2]).T
+            spread, odds = np.sqrt(np.maximum(square - mean**2, 0) + self.width**2), np.sqrt(q / (1 - q))
+            ends = np.array([np.maximum(ends[0], mean - spread / odds), np.minimum(ends[1], mean + spread * odds)])
         return at.location[:, 0] + at.scale[:, 0] * self.shape[0, 0] * ends
 
     def mean(self, at: Placement) -> Array:
-        return at.location + at.scale * (np.exp(at.log_weights) @ self.means @ self.shape)
+        return at.location + at.scale * (at.weights @ self.means @ self.shape)
 
     def sample(self, at: Placement, rng: np.random.Generator) -> Array:
-        bump, size = (at.log_weights + rng.gumbel(size=at.log_weights.shape)).argmax(axis=1), at.location.shape
+        component, size = (at.log_weights + rng.gumbel(size=at.log_weights.shape)).argmax(axis=1), at.location.shape
         noise = rng.normal(size=size) if np.isinf(self.freedom) else rng.standard_t(self.freedom, size)
-        return at.location + at.scale * ((self.means[bump] + self.width * noise) @ self.shape)
+        return at.location + at.scale * ((self.means[component] + self.width * noise) @ self.shape)
 
 
 @dataclass(frozen=True)
@@ -129,12 +138,12 @@ class Mixture:
         return self.response.inverse(found)
 
     def expectation(self, X: Array, function: Callable[[Array], Array], nodes: Array) -> Array:
-        """The mean of a function of a single response, over these quantiles of each bump."""
+        """The mean of a function of a single response, over these quantiles of each component."""
 
         def of_expert(expert: Expert, at: Placement) -> Array:
             e = (expert.means + expert.width * expert.standard_quantile(nodes)) * expert.shape[0, 0]
             y = self.response.inverse(at.location[:, None] + at.scale[:, None] * e)
-            return (np.exp(at.log_weights) * function(y).mean(axis=2)).sum(axis=1)
+            return (at.weights * function(y).mean(axis=2)).sum(axis=1)
 
         return self._map(X, lambda _, places: self.weights @ list(map(of_expert, self.experts, places)))
 
@@ -158,8 +167,8 @@ class Mixture:
 
     def _map(self, X: Array, work: Callable[[slice, list[Placement]], Array]) -> Array:
         def block(at: slice) -> Array:
-            rows = self.inputs(X[at])
-            return work(at, [expert.place(rows) for expert in self.experts])
+            rows, trends = self.inputs(X[at]), Trends()
+            return work(at, [expert.place(rows, trends) for expert in self.experts])
 
         return np.concatenate(list(in_threads(block, blocks(len(X), _BLOCK_ROWS))))
 

@@ -12,11 +12,11 @@ from ratiokit._tables import MIN_ROWS
 from .mixture import Mixture, paired
 from .support import Support
 
-_LEAST_MASS = 0.1  # of the rows; a smaller point mass is well served by a narrow bump
+_LEAST_MASS = 0.1  # of the rows; a smaller point mass is well served by a narrow component
 _STANDS_OUT = 3  # times the next commonest value, which mere rounding does not bring about
 _BOUND_ROWS = 5  # on a bound, where no density can hold them
 _MOST_MASSES = 3  # such as a floor, a ceiling and a default
-_NODES = (np.arange(32) + 0.5) / 32  # quantiles of a bump, over which a mean is taken
+_NODES = (np.arange(32) + 0.5) / 32  # quantiles of a component, over which a mean is taken
 
 
 def point_masses_of(y: Array, bounds: Sequence[float] = ()) -> Array:
@@ -86,9 +86,10 @@ class PointMassMixture:
     def _rest_cdf(self, X: Array, y: Array) -> Array:
         if self.rest is None:
             return np.zeros(len(X))
-        return np.select(
-            [y <= self.support.low, y >= self.support.high], [0, 1], self.rest.cdf(X, self.support.to_line(y))
-        )
+        below = (y >= self.support.high).astype(float)
+        if (inside := (self.support.low < y) & (y < self.support.high)).any():
+            below[inside] = self.rest.cdf(X[inside], self.support.to_line(y[inside]))
+        return below
 
     def inverse_cdf(self, X: Array, levels: Array) -> Array:
         """For a row of levels for each row of X. A level is either within a point mass's step, or one of the rest's."""

@@ -12,8 +12,11 @@ from ratiokit._core.scaling import clip
 from ratiokit._core.stack.models import Examples
 from ratiokit._core.trend import Spread, Trend
 
-_STACKED_ROWS = 2000  # on fewer, nothing in the stack beats the Gaussian process
+_STACKED_ROWS = 1000  # on fewer, the stack gains too little over the Gaussian process for its time
 _INPUT_CENTERS, _LEVEL_CENTERS = 50, 12  # few, since a spread is far noisier to learn than a trend
+
+# The values of trends at one block of rows, by the trends' identities, since most experts share a costly one.
+Trends = dict[int, tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,12 @@ class Standardiser:
     # Nats a row by which held-out residuals flatter it, since its bandwidths were fitted to the same rows.
     optimism: float = 0.0
 
-    def __call__(self, rows: Array) -> tuple[Array, Array]:
+    def __call__(self, rows: Array, trends: Trends) -> tuple[Array, Array]:
         if self.trend is None:
             return np.zeros(len(rows)), np.ones(len(rows))
-        location, inflation = self.trend(rows)
+        if id(self.trend) not in trends:
+            trends[id(self.trend)] = self.trend(rows)
+        location, inflation = trends[id(self.trend)]
         spread = 1 if self.spread is None else np.maximum(self.spread(np.c_[rows, location]), self.least)
         return location, spread * inflation * np.exp(self.optimism)
 

@@ -9,8 +9,8 @@ from ratiokit._core import Array, InputError, check_limit
 from ratiokit._core.samples import Pool, WeightedRows
 from ratiokit._core.scaling import Scaler
 
-_MAX_RESPONSES = 10  # bumps cannot fill more dimensions
-_HEAVIEST_ATOM = 0.2  # a larger share of equal values widens the bumps no further
+_MAX_RESPONSES = 10  # components cannot fill more dimensions
+_HEAVIEST_ATOM = 0.2  # a larger share of equal values widens the components no further
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Training:
 
 
 def _least_width(values: Array) -> float:
-    """Ties make the likelihood unbounded, so a bump is no narrower than half the step of their rounding.
+    """Ties make the likelihood unbounded, so a component is no narrower than half the step of their rounding.
 
     A single point mass, such as one of zeros, has no step, and sets the floor by its share of the rows.
     """

@@ -67,3 +67,14 @@ def test_a_top_coded_amount_has_a_point_mass_at_its_cap_and_nothing_above(roundi
     assert list(found.piles) == [14_000]
     assert found.quantile([[3.0]], 0.95) == 14_000
     assert found.pdf([[2.0]], 14_000) == pytest.approx(lognorm.sf(14, 1, scale=np.exp(2)), abs=0.08)
+
+
+def test_a_cap_costs_no_accuracy_below_it():
+    inputs = np.random.default_rng(1).uniform(-1, 1, (2000, 6))
+    signal = np.sign(inputs[:, 0]) * np.sign(inputs[:, 1]) + inputs[:, 2]
+    y, below = signal + np.random.default_rng(2).normal(0, 0.2, 2000), signal < 1.5
+    free, capped = (
+        np.abs(rk.conditional_density(inputs, np.minimum(y, cap)).quantile(inputs, 0.5) - signal)[below].mean()
+        for cap in (np.inf, 1.85)
+    )
+    assert capped < 1.25 * free
