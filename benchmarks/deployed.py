@@ -85,7 +85,8 @@ def interval_rows() -> Iterator[list[str]]:
                 half = half_lengths(residuals, *weights)
                 ends.append((found.predictions - half, found.predictions + half))
             runs.append([[np.mean((a <= y[target]) & (y[target] <= b)), np.median(b - a)] for a, b in ends])
-        yield [name, *(f"{covered:.1%}, {length:.3g}" for covered, length in np.mean(runs, axis=0))]
+        coverage, lengths = np.transpose(runs)
+        yield [name, *map("{:.1%}, {:.3g}".format, coverage.mean(axis=1), np.median(lengths, axis=1))]
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import ratiokit as rk
 
 SMALL_PVALUE, TABLES, COLUMNS, ROWS = 1e-4, 10, 3000, 200
 SERIES, CLOUDS = 100, 9
+LEAST_SEPARATION = 0.3  # below which `cluster` says that there are none
 
 
 def pvalue_rows() -> Iterator[list[str]]:
@@ -33,8 +34,9 @@ def cluster_rows() -> Iterator[list[str]]:
     rng = np.random.default_rng(0)
     clouds = [rng.normal(size=(300, width)) @ rng.normal(size=(width, width)) for width in [2, 4] * CLOUDS]
     separations = [rk.cluster(cloud, n_clusters).separation for cloud in clouds for n_clusters in (2, 3)]
-    yield [f"one normal cloud, {len(separations)} runs", f"{max(separations):.2f}"]
-    yield ["iris, in three clusters", f"{rk.cluster(load_iris().data, 3).separation:.2f}"]
+    for name, values in ("one normal cloud", separations), ("iris", [rk.cluster(load_iris().data, 3).separation]):
+        n_clustered = np.sum(np.array(values) >= LEAST_SEPARATION)
+        yield [name, str(len(values)), str(n_clustered), f"{np.median(values):.2f}", f"{max(values):.2f}"]
 
 
 def garch(noise: Array, arch: float = 0.1, persistence: float = 0.85) -> Array:
@@ -63,7 +65,11 @@ if __name__ == "__main__":
         ["Columns", "Observed", "Expected"],
         pvalue_rows(),
     )
-    print_table("The separation of clusters", ["Table", "Greatest `separation`"], cluster_rows())
+    print_table(
+        "The separation of clusters",
+        ["Table", "Runs", "Said to have clusters", "Median `separation`", "Greatest"],
+        cluster_rows(),
+    )
     print_table(
         f"Series with a significant change, of {SERIES} without one", ["Series", "Rows", "Alarms"], change_rows()
     )
