@@ -43,7 +43,7 @@ covered = pd.DataFrame(
 )
 print(covered.mean().round(3).to_string())
 
-by_need = covered.groupby(pd.qcut(found.predictions, 4, labels=["fewest", "few", "many", "most"])).mean()
+by_need = covered.groupby(pd.qcut(found.predictions, 4, labels=["fewest", "few", "many", "most"]), observed=True).mean()
 _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
 by_need.plot(ax=ax, marker="o", color=["#d55e00", "#0072b2"], xticks=range(4))
 ax.axhline(0.9, color="k", linestyle=":", label="promised on average")

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -66,17 +67,13 @@ def fit_weighted(model: Any, X: Any, y: Any, weights: Array, params: Mapping[str
 
 def _request_weights(model: Any) -> None:
     """Under metadata routing, send the weights where they go without it, wherever the user has not said."""
-    for each in (model, *model.get_params().values()):
-        for method in ("fit", "score") if hasattr(each, "get_metadata_routing") and not isinstance(each, type) else ():
-            request = getattr(each, f"set_{method}_request", None)
-            if (
-                request
-                and getattr(getattr(each.get_metadata_routing(), method, None), "requests", {}).get(
-                    "sample_weight", False
-                )
-                is None
-            ):
-                request(sample_weight=hasattr(each, "predict"))
+    parts = [part for part in (model, *model.get_params().values()) if not isinstance(part, type)]
+    for part, method in product(parts, ("fit", "score")):
+        if request := getattr(part, f"set_{method}_request", None):
+            requests = getattr(getattr(part.get_metadata_routing(), method, None), "requests", {})
+            # A pipeline's routing hides its own request, which a search reads in scikit-learn 1.7.
+            if requests.get("sample_weight", False) is None or isinstance(part, Pipeline):
+                request(sample_weight=hasattr(part, "predict"))
 
 
 def params_at(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:

@@ -76,7 +76,7 @@ def test_a_trend_has_a_row_for_each_batch_and_text_stays_text(capsys):
     assert checks.problems[1].startswith(f"'{HOSTILE} is -999 in 2.5% of rows")
     assert run("check sales.monitor bad.csv --report one.html") == 1
     for page in (Path(name).read_text(encoding="utf-8") for name in ("report.html", "one.html")):
-        (plot,) = (base64.b64decode(each).decode() for each in re.findall('base64,([^"]+)"', page))
+        (plot,) = (base64.b64decode(each).decode() for each in re.findall('src="[^"]*base64,([^"]+)"', page))
         ElementTree.fromstring(plot)
         assert "<script>" not in page + plot
 
@@ -89,7 +89,7 @@ def test_a_model_s_scores_are_in_the_trend():
     assert run("check m all.csv --by day --output checks.csv --report report.html") == 0
     checks = pd.read_csv("checks.csv")
     assert ((checks.low < checks.actual) & (checks.actual < checks.high)).all()
-    assert Path("report.html").read_text(encoding="utf-8").count("base64,") == 2
+    assert Path("report.html").read_text(encoding="utf-8").count("<img") == 2
 
 
 def test_a_column_of_stray_text_fails_the_batch_and_not_the_run(capsys):

@@ -53,7 +53,7 @@ def test_a_census_table_s_levels_count_as_its_counts_say():
 
 
 def test_levels_too_rare_to_balance_make_the_weights_fragile():
-    with pytest.warns(RatioWarning, match=r"fragile.*'county' differs.*too rare to balance"):
+    with pytest.warns(RatioWarning, match=r"fragile.*'county' differ,.*too rare to balance"):
         importance_weights(people(3000, 1500, 0.5, 1), people(4000, 1500, 0, 2), exclude="y")
 
 
