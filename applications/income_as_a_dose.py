@@ -1,6 +1,6 @@
 """
 The vote at each income, among comparable voters
-==========================================
+================================================
 
 Richer voters are also better educated, and live in other places. ``dose_response`` gives the share who would have voted
 for Dole had all voters had each income, with their other traits as they were. The rows are voters in the American
